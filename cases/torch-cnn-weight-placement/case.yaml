@@ -1,0 +1,21 @@
+version: 1
+title: Submodules kept in a plain list stay on the CPU when their model moves to a GPU
+source: https://github.com/abaisero/asym-rlpo
+notes: |
+  The mistake is the project's, not torch's, so no release fixes it; nn.ModuleList does. The model here is a small
+  one of the same shape. With a GPU, torch raises the reporter's error. The check that needs one has not run yet.
+  With no GPU visible, the thread's workaround, the same code passes. On a CPU the mistake is silent, but it can be
+  seen: the CNN's parameters are not registered. That failure is this case's own assertion.
+needs: {packages: {torch: "*"}}
+checks:
+  test_placement.py::test_cnn_is_registered:
+    needs: {device: [{kind: cpu}, {count: 0}]}
+    expect:
+      - fails: {type: AssertionError, message: parameters are not registered}
+  test_placement.py::test_as_reported:
+    needs: {device: {kind: cuda}}
+    expect:
+      - when: {device: {count: ">=1"}}
+        fails:
+          type: RuntimeError
+          message: Input type (torch.cuda.FloatTensor) and weight type (torch.FloatTensor) should be the same

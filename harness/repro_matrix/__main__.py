@@ -1,0 +1,3 @@
+from repro_matrix.cli import main
+
+main()

@@ -1,0 +1,73 @@
+"""A worker's end of the line to its supervisor, and the set-up that every worker shares."""
+
+import faulthandler
+import json
+import os
+import signal
+import sys
+import traceback
+from typing import Any, Dict
+
+from . import hooks
+
+STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2)
+MESSAGE_LIMIT = 32 * 1024
+
+
+class Channel:
+    def __init__(self, read_fd: str, write_fd: str) -> None:
+        self._replies = open(int(read_fd), "rb")  # noqa: SIM115 (open until the process ends)
+        self._events = open(int(write_fd), "wb")  # noqa: SIM115
+        for file in (self._replies, self._events):
+            os.set_inheritable(file.fileno(), False)
+        self._pid = os.getpid()
+        self._dumps, self._loads = json.dumps, json.loads  # a check may patch json
+
+        stderr = os.dup(2)
+        faulthandler.enable(stderr)
+        # A C-level handler: it prints the stack even while native code holds the GIL.
+        faulthandler.register(STACK_SIGNAL, stderr, all_threads=True)
+        self.task: Dict[str, Any] = self.send("hello")
+        hooks.install(self.task["after_import"])
+
+    def send(self, event: str, **fields: Any) -> Any:
+        """Report, and wait for the answer, so that output is never credited to the wrong check."""
+        if os.getpid() != self._pid:
+            return None  # a forked child that ran on into our code
+        for stream in (sys.stdout, sys.stderr):
+            try:  # noqa: SIM105 (scripts run with as few modules loaded as we can manage)
+                stream.flush()
+            except (AttributeError, OSError, ValueError):
+                pass
+        try:
+            self._events.write(self._dumps(dict(fields, event=event)).encode() + b"\n")
+            self._events.flush()
+            return self._loads(self._replies.readline())
+        except (OSError, ValueError):
+            return None  # the check closed our descriptors; its exit status must speak for it
+
+    def changed_variables(self) -> Dict[str, str]:
+        """The device variables that no longer hold what the cell asked for."""
+        wanted = self.task["guarded"]
+        now = {name: os.environ.get(name, "") for name in wanted}
+        return {name: value for name, value in now.items() if wanted[name] not in value.split()}
+
+
+def describe(error: BaseException) -> Dict[str, Any]:
+    try:
+        message = str(error)
+    except Exception:  # noqa: BLE001 (an exception's __str__ can raise anything)
+        message = "<unprintable>"
+    if len(message) > MESSAGE_LIMIT:
+        message = message[: MESSAGE_LIMIT // 2] + "\n[...]\n" + message[-MESSAGE_LIMIT // 2 :]
+    kind = type(error)
+    return {"kind": "exception", "type": kind.__name__, "module": kind.__module__, "message": message}
+
+
+def format_error(error: BaseException) -> str:
+    """A traceback that starts at the check's own code."""
+    entry = error.__traceback__
+    ours = (__package__, "_pytest", "pluggy", "importlib", "_frozen_importlib", "py")
+    while entry and entry.tb_next and str(entry.tb_frame.f_globals.get("__name__")).split(".")[0] in ours:
+        entry = entry.tb_next
+    return "".join(traceback.format_exception(type(error), error, entry))[-4 * MESSAGE_LIMIT :]

@@ -1,0 +1,42 @@
+"""What is installed, read from package records. A module's own `__version__` can be wrong."""
+
+import glob
+import json
+import os
+import re
+from typing import Any, Dict, Iterable, Optional, Tuple
+
+
+def _identify(record: str) -> Optional[Tuple[str, str]]:
+    for path in (os.path.join(record, "METADATA"), os.path.join(record, "PKG-INFO"), record):
+        if os.path.isfile(path):
+            with open(path, encoding="utf-8", errors="replace") as file:
+                head = file.read(8192)
+            name = re.search(r"^Name: *(\S+)", head, re.MULTILINE)
+            version = re.search(r"^Version: *(\S+)", head, re.MULTILINE)
+            if name and version:
+                return re.sub(r"[-_.]+", "-", name.group(1)).lower(), version.group(1)
+    return None
+
+
+def installed(prefix: str, folders: Iterable[str]) -> Dict[str, Any]:
+    """The Python distributions in `folders` (the first of a name wins), and the prefix's conda packages."""
+    conda = {}
+    owners = {}
+    for path in glob.glob(os.path.join(glob.escape(prefix), "conda-meta", "*.json")):
+        with open(path, encoding="utf-8") as file:
+            package = json.load(file)
+        conda[package["name"]] = package["version"]
+        for owned in package.get("files", ()):
+            found = re.search(r"site-packages/([^/]+\.(dist|egg)-info)", owned)
+            if found:
+                owners[found.group(1)] = package["version"]
+
+    packages: Dict[str, str] = {}
+    for folder in filter(os.path.isdir, folders):
+        for entry in sorted(os.listdir(folder)):
+            if entry.endswith((".dist-info", ".egg-info")) or entry == "EGG-INFO":
+                identity = _identify(os.path.join(folder, entry))
+                if identity:
+                    packages.setdefault(identity[0], owners.get(entry, identity[1]))
+    return {"packages": packages, "conda": conda}

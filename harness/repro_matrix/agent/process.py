@@ -1,0 +1,180 @@
+"""One worker process, watched from outside: it may abort, segfault or deadlock at any moment."""
+
+import contextlib
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import time
+from typing import Any, Callable, Dict, List, Optional
+
+from . import procfs
+from .capture import Capture
+from .channel import STACK_SIGNAL
+
+Event = Dict[str, Any]
+TICK = 0.1
+STACK_DUMP = re.compile(
+    r"^.{0,20}(Fatal Python error: |(Current thread|Thread) 0x|Stack \(most recent)", re.M
+)
+
+
+def _last_words(output: str) -> str:
+    """The end of what the process itself wrote, less our stack dump and native frames."""
+    dump = STACK_DUMP.search(output)
+    lines = output[: dump.start() if dump else None].splitlines()
+    said = [line[:500] for line in lines if line.strip() and not line.startswith("frame #")]
+    return "\n".join(said[-5:])
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return "SIG{}".format(number)
+
+
+class Worker:
+    def __init__(self, timeout: float, memory: int, in_container: bool) -> None:
+        self._timeout = timeout
+        self._memory = memory
+        self._in_container = in_container
+        self._output = Capture()
+        self._stopped_for = ""
+        self._oom_kills = procfs.oom_kills()
+        self._started = time.monotonic()
+        self.status = 0
+        self.greeted = False  # whether our own code got as far as its first event
+        self.notes: List[str] = []
+
+    def restart_clock(self) -> None:
+        self._started = time.monotonic()
+
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def take_output(self) -> str:
+        text, self._output = self._output.text(), Capture()
+        return text
+
+    def run(self, role: str, cwd: str, env: Dict[str, str], answer: Callable[[Event], Any]) -> None:
+        """Run to the end, passing each event to `answer` and its result back. Leaves no process behind."""
+        their_read, replies = os.pipe()
+        events, their_write = os.pipe()
+        agent = os.path.dirname(os.path.abspath(__file__))
+        process = subprocess.Popen(
+            [sys.executable, agent, role, str(their_read), str(their_write)],
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=(their_read, their_write),
+            start_new_session=True,
+        )
+        assert process.stdout
+        output = process.stdout.fileno()
+        os.close(their_read)
+        os.close(their_write)
+        os.set_blocking(output, False)
+        procfs.offer_to_oom_killer(process.pid)
+        try:
+            self._watch(process, output, events, replies, answer)
+        finally:
+            process.kill()
+            self.status = process.wait()
+            left = procfs.end_descendants()
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)  # all that can be done without /proc
+            self._drain(output)
+            process.stdout.close()
+            os.close(events)
+            os.close(replies)
+        if left:
+            self.notes.append("it left {} process(es) running, which were killed".format(left))
+        if self._in_container and procfs.oom_kills() > self._oom_kills:
+            if self.status == -signal.SIGKILL:
+                self._stopped_for = self._stopped_for or "oom"
+            else:
+                self.notes.append("one of its child processes was killed for exceeding the memory limit")
+
+    def _watch(
+        self, process: Any, output: int, events: int, replies: int, answer: Callable[[Event], Any]
+    ) -> None:
+        pending = b""
+        watched = [output, events]
+        memory_checked = time.monotonic()
+        while process.poll() is None:
+            ready = select.select(watched, [], [], TICK if len(watched) == 2 else 0.005)[0]
+            if output in ready and not self._drain(output):
+                watched.remove(output)
+            if events in ready:
+                data = os.read(events, 1 << 16)
+                if not data:
+                    watched.remove(events)
+                *lines, pending = (pending + data).split(b"\n")
+                for line in lines:
+                    self.greeted = True
+                    self._drain(output)
+                    reply = json.dumps(answer(json.loads(line))).encode() + b"\n"
+                    with contextlib.suppress(BrokenPipeError):
+                        os.write(replies, reply)
+            if self.seconds() > self._timeout:
+                self._stopped_for = "timeout"
+                self._dump_stack(process, output)
+                return
+            # A container's limit is the kernel's to enforce. Elsewhere it is ours.
+            if not self._in_container and time.monotonic() - memory_checked > TICK:
+                memory_checked = time.monotonic()
+                if procfs.private_memory() > self._memory:
+                    self._stopped_for = "oom"
+                    return
+
+    def _dump_stack(self, process: Any, output: int) -> None:
+        # Frozen first, so that a flood of output cannot push the stack out of the log.
+        process.send_signal(signal.SIGSTOP)
+        self._drain(output)
+        process.send_signal(STACK_SIGNAL)
+        process.send_signal(signal.SIGCONT)
+        until = time.monotonic() + 0.5
+        dump = b""
+        while time.monotonic() < until and len(dump) < 1 << 16:
+            if select.select([output], [], [], TICK)[0]:
+                data = os.read(output, 1 << 12)
+                if not data:
+                    break
+                dump += data
+        process.kill()
+        self._output.add(b"\n" + dump)
+
+    def _drain(self, output: int) -> bool:
+        """Read what is waiting, but not for ever. False at the end of the stream."""
+        for _ in range(16):
+            try:
+                data = os.read(output, 1 << 16)
+            except BlockingIOError:
+                break
+            if not data:
+                return False
+            self._output.add(data)
+        return True
+
+    def violent_end(self, output: str) -> Optional[Event]:
+        """The failure, if the process did not exit by itself."""
+        if self._stopped_for == "timeout":
+            return {"kind": "timeout", "message": "still running after {:g} s".format(self._timeout)}
+        if self._stopped_for == "oom":
+            return {
+                "kind": "oom",
+                "message": "exceeded the memory limit of {} MiB".format(self._memory >> 20),
+            }
+        if self.status < 0:
+            return {"kind": "signal", "signal": _signal_name(-self.status), "message": _last_words(output)}
+        return None
+
+    def exit_failure(self, output: str, when: str = "") -> Event:
+        message = "exited with status {}{}\n{}".format(self.status, when, _last_words(output))
+        return {"kind": "exit", "status": self.status, "message": message.strip()}

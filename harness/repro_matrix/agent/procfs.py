@@ -1,0 +1,77 @@
+"""What Linux can tell the supervisor about the processes below it."""
+
+import contextlib
+import os
+import signal
+import time
+from typing import Dict, List
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def adopt_orphans() -> None:
+    """Become the parent of whatever a check daemonises, so that it can be found and ended."""
+    with contextlib.suppress(ImportError, AttributeError, OSError):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def offer_to_oom_killer(pid: int) -> None:
+    """When memory runs out, the check should die and not its supervisor."""
+    with contextlib.suppress(OSError), open("/proc/{}/oom_score_adj".format(pid), "w") as file:
+        file.write("1000")
+
+
+def descendants() -> List[int]:
+    children: Dict[int, List[int]] = {}
+    for name in os.listdir("/proc") if os.path.isdir("/proc") else ():
+        fields = _read("/proc/{}/stat".format(name)).rpartition(")")[2].split() if name.isdigit() else []
+        if fields and fields[0] != "Z":
+            children.setdefault(int(fields[1]), []).append(int(name))
+    found = [os.getpid()]
+    for pid in found:
+        found.extend(children.get(pid, ()))
+    return found[1:]
+
+
+def end_descendants() -> int:
+    """Kill and reap everything below this process. Returns how many were still running."""
+    ended = set()
+    deadline = time.monotonic() + 10
+    while True:
+        alive = descendants()
+        for pid in alive:
+            ended.add(pid)
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        if not alive or time.monotonic() > deadline:
+            return len(ended)
+        time.sleep(0.01)
+
+
+def private_memory() -> int:
+    """Bytes of anonymous memory held by the processes below this one."""
+    total = 0
+    for pid in descendants():
+        for line in _read("/proc/{}/status".format(pid)).splitlines():
+            if line.startswith("RssAnon:"):
+                total += int(line.split()[1]) * 1024
+    return total
+
+
+def oom_kills() -> int:
+    """The container's count of out-of-memory kills, under cgroup v2 or v1. SIGKILL alone proves nothing."""
+    text = _read("/sys/fs/cgroup/memory.events") or _read("/sys/fs/cgroup/memory/memory.oom_control")
+    return sum(int(line.split()[1]) for line in text.splitlines() if line.startswith("oom_kill "))

@@ -1,0 +1,64 @@
+"""What the supervisor needs for every check of one case: a fresh folder, a worker, a way to report."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from typing import Any, Callable, Dict
+
+from . import names
+from .process import Event, Worker
+
+
+def emit(event: str, **fields: Any) -> None:
+    sys.stdout.write(json.dumps(dict(fields, event=event)) + "\n")
+    sys.stdout.flush()
+
+
+class CaseRunner:
+    def __init__(self, job: Dict[str, Any], case: Dict[str, Any]) -> None:
+        self.job = job
+        self.case = case
+        self.reported = 0
+
+    def wants(self, check: str) -> bool:
+        only = self.case["only"]
+        return not self.omits(check) and (not only or any(names.selects(glob, check) for glob in only))
+
+    def omits(self, check: str) -> bool:
+        return any(names.covers(glob, check) for glob in self.case["omit"])
+
+    def worker(self) -> Worker:
+        return Worker(self.case["timeout"], self.job["memory"], self.job["in_container"])
+
+    def run(self, worker: Worker, role: str, task: Event, answer: Callable[[Event], Any]) -> None:
+        """Run a worker in its own copy of the case, so that it cannot disturb a later check."""
+        scratch = os.path.realpath(tempfile.mkdtemp(prefix="repro-"))
+        try:
+            top = os.path.join(scratch, "case", self.case["top"])
+            shutil.copytree(os.path.join(self.job["root"], self.case["source"]), top)
+            env = dict(os.environ, **self.case["env"])
+            env["TMPDIR"] = os.path.join(scratch, "tmp")
+            os.mkdir(env["TMPDIR"])
+            if self.job["fresh_home"]:
+                env["HOME"] = os.path.join(scratch, "home")
+                os.mkdir(env["HOME"])
+            if role == "tester" and os.path.isdir(self.job["tooling"]):
+                env["PYTHONPATH"] = os.pathsep.join(
+                    filter(None, [env.get("PYTHONPATH"), self.job["tooling"]])
+                )
+            hello = dict(task, top=top, after_import=self.job["after_import"], guarded=self.job["guarded"])
+
+            def answer_any(event: Event) -> Any:
+                emit("alive")
+                return hello if event["event"] == "hello" else answer(event)
+
+            worker.restart_clock()
+            worker.run(role, os.path.normpath(os.path.join(top, self.case["cwd"])), env, answer_any)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    def report(self, check: str, outcome: Event) -> None:
+        self.reported += 1
+        emit("observation", case=self.case["id"], check=check, outcome=outcome)

@@ -1,0 +1,144 @@
+"""Takes a group of pytest files through as many workers as it needs, until each test has one result."""
+
+from collections import Counter
+from typing import Any, List, Optional, Set, Tuple
+
+from .process import Event
+from .runner import CaseRunner, emit
+
+PYTEST_OWN_ERRORS = (3, 4)  # its exit statuses for an internal error and a usage error
+
+
+def _unique(checks: List[str]) -> List[str]:
+    seen: "Counter[str]" = Counter()
+    names = []
+    for check in checks:
+        seen[check] += 1
+        names.append(check if seen[check] == 1 else "{}[#{}]".format(check, seen[check]))
+    return names
+
+
+class Suite:
+    def __init__(self, runner: CaseRunner, files: List[str]) -> None:
+        self._runner = runner
+        self._files = list(files)
+        self._known: Optional[List[str]] = None  # every test, as first collected
+        self._pending: List[str] = []
+        self._uncollected: Set[str] = set()
+
+    def run(self) -> None:
+        while self._files and (self._known is None or self._pending):
+            self._run_worker()
+
+    def _run_worker(self) -> None:
+        self._worker = self._runner.worker()
+        self._collecting = ""
+        self._collected = False
+        self._import_failure: Event = {}
+        self._queue: List[str] = []
+        self._running = ""
+        self._finished: Optional[Tuple[str, Event]] = None
+        self._runner.run(self._worker, "tester", {"files": self._files}, self._answer)
+        self._settle()
+
+    def _answer(self, event: Event) -> Any:
+        kind = event["event"]
+        if kind == "collecting":
+            self._collecting = event["check"].split("::")[0]
+            self._worker.restart_clock()
+        elif kind == "uncollected":
+            self._on_uncollected(event)
+        elif kind == "collected":
+            return self._choose(_unique(event["checks"]))
+        elif kind == "start":
+            self._release()
+            self._running = self._queue.pop(0)
+            self._worker.restart_clock()
+        elif kind == "finish":
+            # Held back until the next test starts: a crash on the way out belongs to this one.
+            event.update(seconds=self._worker.seconds(), output=self._worker.take_output())
+            self._finished, self._running = (self._running, event), ""
+            self._worker.restart_clock()
+        return None
+
+    def _on_uncollected(self, event: Event) -> None:
+        event.update(output=self._worker.take_output(), seconds=self._worker.seconds())
+        check = event["check"]
+        if self._known is not None:
+            if check not in self._uncollected:
+                self._import_failure = event
+        elif check.split("::")[0] in self._files:
+            self._report_uncollected(check, event)
+        else:  # a conftest.py or a package: no file below it can be collected
+            below = [name for name in self._files if name.startswith(check + "/")]
+            self._give_up_on(below or self._files, event)
+            self._uncollected.add(check)
+
+    def _report_uncollected(self, check: str, outcome: Event) -> None:
+        if check not in self._uncollected and not self._runner.omits(check):
+            self._runner.report(check, outcome)
+        self._uncollected.add(check)
+
+    def _give_up_on(self, files: List[str], outcome: Event) -> None:
+        for name in list(files):
+            self._report_uncollected(name, outcome)
+            self._files.remove(name)
+
+    def _choose(self, checks: List[str]) -> List[int]:
+        self._collected = True
+        if self._known is None:
+            self._known = checks
+            self._pending = list(filter(self._runner.wants, checks))
+            whole = [name for name in self._files if not any(u.startswith(name) for u in self._uncollected)]
+            emit("collected", case=self._runner.case["id"], files=whole, checks=checks, due=self._pending)
+        # Ids built from clocks or random numbers differ between processes; their order does not.
+        renamed = len(checks) == len(self._known) and set(checks) != set(self._known)
+        position = {check: index for index, check in enumerate(self._known if renamed else checks)}
+        batch = self._pending[:1] if self._runner.case["isolation"] == "check" else list(self._pending)
+        for check in batch:
+            if check in position:
+                self._queue.append(check)
+            else:
+                lost = {"problem": "the test was gone when its file was collected again"}
+                self._resolve(check, self._import_failure or lost)
+        self._worker.restart_clock()
+        return [position[check] for check in self._queue]
+
+    def _resolve(self, check: str, outcome: Event) -> None:
+        self._pending.remove(check)
+        self._runner.report(check, outcome)
+
+    def _release(self) -> None:
+        if self._finished:
+            self._resolve(*self._finished)
+            self._finished = None
+
+    def _settle(self) -> None:
+        """The worker has ended. Charge how it ended to the check that was due."""
+        worker = self._worker
+        output = worker.take_output()
+        violent = worker.violent_end(output)
+        if self._finished:
+            outcome = self._finished[1]
+            outcome.update(output=outcome["output"] + output, notes=worker.notes)
+            if not violent and worker.status not in (0, 1):
+                violent = worker.exit_failure(output, " after the test")
+            if violent and ("failure" not in outcome or outcome.get("xfail")):
+                outcome.update(failure=violent, xfail=False, skipped=None)
+                worker.notes.append("the test had finished; its process failed while shutting down")
+            self._release()
+            return
+
+        when = " before the test finished" if self._running else " while collecting tests"
+        failure = violent or worker.exit_failure(output, when)
+        outcome = {"failure": failure, "output": output, "seconds": worker.seconds(), "notes": worker.notes}
+        if not worker.greeted or (not self._collecting and worker.status in PYTEST_OWN_ERRORS):
+            outcome = {"problem": "pytest could not start: " + failure["message"], "output": output}
+        if self._running or self._queue:
+            self._resolve(self._running or self._queue[0], outcome)
+        elif self._collected:
+            return
+        elif self._known is not None:
+            self._resolve(self._pending[0], self._import_failure or outcome)
+        else:
+            self._give_up_on([self._collecting] if self._collecting in self._files else self._files, outcome)

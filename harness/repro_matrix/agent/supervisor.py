@@ -1,0 +1,65 @@
+"""Reads a job, runs its checks one process at a time, and prints what it saw as JSON lines."""
+
+import json
+import os
+import platform
+import signal
+import sys
+from typing import Any, Dict
+
+from . import facts, names, procfs
+from .process import Event
+from .runner import CaseRunner, emit
+from .suite import Suite
+
+
+def _run_script(runner: CaseRunner, file: str) -> Event:
+    worker = runner.worker()
+    outcome: Event = {}
+    runner.run(worker, "script", {"file": file}, outcome.update)
+    output = worker.take_output()
+    failure = outcome.get("failure") or worker.violent_end(output)
+    if not failure and worker.status:
+        failure = worker.exit_failure(output)
+    outcome.update(failure=failure, output=output, seconds=worker.seconds(), notes=worker.notes)
+    return outcome
+
+
+def _run_case(runner: CaseRunner, has_pytest: bool) -> None:
+    case = runner.case
+    for script in filter(runner.wants, case["scripts"]):
+        runner.report(script, _run_script(runner, script))
+    files = [
+        name
+        for name in case["tests"]
+        if not runner.omits(name) and any(names.may_reach(glob, name) for glob in case["only"] or ["*"])
+    ]
+    if not has_pytest:
+        for name in files:
+            runner.report(name, {"problem": "pytest is not installed for " + sys.executable})
+        return
+    for group in [files] if case["isolation"] == "case" else [[name] for name in files]:
+        Suite(runner, group).run()
+    if not (runner.reported or case["only"] or case["omit"]):
+        for name in files:
+            runner.report(name, {"skipped": "pytest found no test in this file"})
+
+
+def main(path: str) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwind, so that workers are ended
+    procfs.adopt_orphans()
+    with open(path, encoding="utf-8") as file:
+        job: Dict[str, Any] = json.load(file)
+    job["root"] = os.path.dirname(os.path.abspath(path))
+    job["tooling"] = os.path.join(sys.prefix, job["tooling"])
+    # One seed for every worker, so that tests parametrised over a set keep their order.
+    os.environ.setdefault("PYTHONHASHSEED", str(int.from_bytes(os.urandom(3), "big") + 1))
+
+    found = facts.installed(sys.prefix, sys.path)
+    tooling = facts.installed(job["tooling"], [job["tooling"]])["packages"]
+    emit("facts", python=platform.python_version(), tooling=tooling, **found)
+    if job["probe"]:
+        emit("probed", outcome=_run_script(CaseRunner(job, job["probe"]), "probe.py"))
+    for case in job["cases"]:
+        _run_case(CaseRunner(job, case), "pytest" in tooling or "pytest" in found["packages"])
+        emit("finished", case=case["id"])

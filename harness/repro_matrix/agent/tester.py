@@ -1,0 +1,120 @@
+"""The worker for pytest files. It collects, runs the tests that its supervisor picks, and reports each."""
+
+import os
+import sys
+from typing import Any, Dict, Iterator, Optional
+
+import pytest
+
+from .channel import Channel, describe, format_error
+
+
+def _failed(error: Optional[BaseException], text: object) -> Dict[str, Any]:
+    if error is None:
+        return {"failure": {"kind": "exception", "type": "Failed", "message": str(text)}}
+    # pytest wraps what an import raised; the user wants the original.
+    if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+        error = error.__cause__ or error.__context__ or error
+    return {"failure": describe(error), "traceback": format_error(error)}
+
+
+def _skipped(report: Any) -> Dict[str, Any]:
+    text = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
+    return {"skipped": text[len("Skipped: ") :] if text.startswith("Skipped: ") else text}
+
+
+class Reporter:
+    """A pytest plugin."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._root = os.getcwd()
+        self._files = {os.path.join(self._root, *name.split("/")) for name in channel.task["files"]}
+        self._folders = set()
+        for path in self._files:
+            while path != os.path.dirname(path):
+                path = os.path.dirname(path)
+                self._folders.add(path)
+        self._outcome: Dict[str, Any] = {}
+        self._called = False
+        self._error: Optional[BaseException] = None
+
+    def _ignore(self, path: str) -> Optional[bool]:
+        wanted = path in self._files or path in self._folders or os.path.basename(path) == "__init__.py"
+        return None if wanted else True
+
+    if int(pytest.__version__.split(".")[0]) >= 7:
+
+        def pytest_ignore_collect(self, collection_path: Any) -> Optional[bool]:
+            return self._ignore(str(collection_path))
+    else:
+
+        def pytest_ignore_collect(self, path: Any) -> Optional[bool]:  # type: ignore[misc]
+            return self._ignore(str(path))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: Any, args: Any) -> Iterator[None]:
+        if early_config.pluginmanager.hasplugin("xdist"):
+            args.extend(["-n", "0"])  # tests must run in this process, whatever addopts says
+        excinfo = (yield).excinfo  # type: ignore[attr-defined]
+        if excinfo and excinfo[0].__name__ == "ConftestImportFailure":
+            self._channel.send("uncollected", check="", **_failed(excinfo[1], ""))
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        self._channel.send("collecting", check=collector.nodeid)
+
+    def pytest_exception_interact(self, call: Any) -> None:
+        self._error = call.excinfo.value
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            outcome = _skipped(report) if report.skipped else _failed(self._error, report.longrepr)
+            self._channel.send("uncollected", check=report.nodeid, **outcome)
+        self._error = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool:
+        chosen = self._channel.send("collected", checks=[item.nodeid for item in session.items])
+        items = [session.items[index] for index in chosen]
+        for position, item in enumerate(items, 1):
+            self._outcome, self._called = {}, False
+            self._channel.send("start")
+            following = items[position] if position < len(items) else None
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            if not (self._outcome or self._called):
+                self._outcome = {"problem": "pytest did not call the test; look at its addopts and plugins"}
+            self._channel.send("finish", changed=self._channel.changed_variables(), **self._outcome)
+        return True
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
+        yield
+        self._error = call.excinfo.value if call.excinfo else None
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        subtest = hasattr(report, "context")
+        if "failure" in self._outcome and not self._outcome.get("xfail"):
+            return  # the first failure stands
+        if report.failed and str(report.longrepr).startswith(("[XPASS(strict)]", "Unexpected success")):
+            self._outcome = {"xfail": True}
+        elif report.failed:
+            self._outcome = _failed(self._error, report.longrepr)
+        elif subtest:
+            return
+        elif report.skipped and str(getattr(report, "wasxfail", "")).startswith("[NOTRUN]"):
+            self._outcome = {"skipped": "xfail " + report.wasxfail}
+        elif report.skipped and hasattr(report, "wasxfail"):
+            self._outcome = dict(_failed(self._error, report.wasxfail), xfail=True)
+        elif report.skipped:
+            self._outcome = _skipped(report)
+        elif report.when == "call":
+            self._called = True
+
+
+def main(read_fd: str, write_fd: str) -> None:
+    channel = Channel(read_fd, write_fd)
+    root = os.getcwd()
+    sys.path.insert(0, root)  # as `python -m pytest` does
+    arguments = ["-qq", "--tb=no", "-rN", "--capture=no", "--maxfail=0", "--rootdir", root]
+    sys.argv = ["pytest", *arguments, "--confcutdir", channel.task["top"], root]
+    sys.exit(pytest.main(sys.argv[1:], plugins=[Reporter(channel)]))

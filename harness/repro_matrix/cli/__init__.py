@@ -1,0 +1,58 @@
+"""The command line: the only code that prints or exits."""
+
+import os
+import signal
+import sys
+from itertools import pairwise
+from types import FrameType
+
+import typer
+
+from repro_matrix.cli.commands import app
+from repro_matrix.cli.output import Output
+from repro_matrix.errors import Interrupted, ReproError
+
+INTERRUPTED = 130
+COMMANDS = [command.name for command in app.registered_commands]
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Once only: a second Ctrl-C must not abandon the containers that the first is removing."""
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda *_: None)
+    raise Interrupted
+
+
+def _json_target(arguments: list[str]) -> str | None:
+    """Found by hand, since a usage error must reach it too."""
+    arguments = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    words = [
+        part for word in arguments for part in (word.split("=", 1) if word.startswith("--json=") else [word])
+    ]
+    target = next((value for flag, value in pairwise(words) if flag == "--json"), None)
+    return None if target and target.startswith("--") else target
+
+
+def _dispatch(arguments: list[str], output: Output) -> int:
+    try:
+        output.require_writable()
+        return int(app(arguments or ["--help"], prog_name="repro", standalone_mode=False, obj=output) or 0)
+    except typer.TyperException as error:
+        command = arguments[0] + " " if arguments and arguments[0] in COMMANDS else ""
+        return output.fail(f"{error.format_message()} See `repro {command}--help`.", 2)
+    except ReproError as error:
+        return output.fail(str(error), error.exit_status)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 3
+    except OSError as error:
+        return output.fail(f"{error.filename or 'the system'}: {error.strerror or error}", 3)
+    except Interrupted:
+        return output.fail("interrupted", INTERRUPTED)
+
+
+def main() -> None:
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, _interrupt)
+    arguments = sys.argv[1:]
+    sys.exit(_dispatch(arguments, Output(_json_target(arguments))))

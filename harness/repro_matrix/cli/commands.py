@@ -1,0 +1,212 @@
+"""Each command: flags in, a workflow, and its report out. Each returns its exit status.
+
+`--json` is declared here for its help; Output has already read it.
+"""
+
+import signal
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from repro_matrix.cli import flags, views
+from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.progress import showing_progress
+from repro_matrix.errors import ConfigError
+from repro_matrix.monitor import Monitor
+from repro_matrix.runtimes.base import host_platform
+from repro_matrix.spec.adhoc import Adhoc
+from repro_matrix.spec.document import seconds
+from repro_matrix.spec.selection import Filters
+from repro_matrix.spec.selector import Platform
+from repro_matrix.workflows import prepare
+from repro_matrix.workflows.attempt import attempt
+from repro_matrix.workflows.doctor import examine
+from repro_matrix.workflows.plan import plan
+from repro_matrix.workflows.project import Options, open_project
+from repro_matrix.workflows.run import run
+from repro_matrix.workflows.shell import open_shell
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"repro-matrix {installed_version('repro-matrix')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """On which framework versions and devices does this bug appear?"""
+
+
+def _filters(*lists: flags.Repeated) -> Filters:
+    return Filters(*(values or () for values in lists))
+
+
+@app.command("plan")
+def plan_command(
+    context: typer.Context,
+    file: flags.File = MATRIX,
+    profile: flags.Profiles = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    runtime: Annotated[RuntimeName, typer.Option(hidden=True)] = RuntimeName.AUTO,
+    jobs: flags.IdleJobs = None,
+    json: flags.Json = None,
+) -> int:
+    """List the cells. Needs no engine and no network."""
+    filters = _filters(profile, cell, case, check)
+    project = open_project(file, filters, Options(Monitor()))
+    return views.show_plan(context.obj, plan(project, filters, host_platform()))
+
+
+@app.command("lock")
+def lock_command(
+    context: typer.Context,
+    file: flags.File = MATRIX,
+    profile: flags.Profiles = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    upgrade: flags.Upgrade = False,
+    platform: flags.Platforms = None,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Resolve each environment, and write the lock beside the matrix."""
+    filters = _filters(profile, cell, case, check)
+    platforms: list[Platform] = [name.value for name in platform or ()]
+    with showing_progress(context.obj.errors) as monitor:
+        options = Options(monitor, runtime, jobs=jobs, upgrade=upgrade)
+        prepared = prepare.lock(open_project(file, filters, options), filters, options, platforms)
+    return views.show_prepared(context.obj, prepared)
+
+
+@app.command("build")
+def build_command(
+    context: typer.Context,
+    file: flags.File = MATRIX,
+    profile: flags.Profiles = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    upgrade: flags.Upgrade = False,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Lock what is not locked, and build each environment."""
+    filters = _filters(profile, cell, case, check)
+    with showing_progress(context.obj.errors) as monitor:
+        options = Options(monitor, runtime, jobs=jobs, upgrade=upgrade)
+        prepared = prepare.build(open_project(file, filters, options), filters, options)
+    return views.show_prepared(context.obj, prepared)
+
+
+@app.command("run")
+def run_command(
+    context: typer.Context,
+    file: flags.File = MATRIX,
+    profile: flags.Profiles = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    upgrade: flags.Upgrade = False,
+    strict: flags.Strict = False,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    interpreter: flags.Interpreter = None,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Run every case in every cell that it applies to, locking and building as needed."""
+    with showing_progress(context.obj.errors) as monitor:
+        options = Options(monitor, runtime, interpreter, jobs, upgrade, strict)
+        finished = run(file, _filters(profile, cell, case, check), options)
+    return views.show_run(context.obj, finished)
+
+
+@app.command("try")
+def try_command(
+    context: typer.Context,
+    target: Annotated[
+        Path, typer.Argument(metavar="SCRIPT_OR_CASE", help="A script, a pytest file or a case's folder.")
+    ],
+    requirements: flags.With = None,
+    python: flags.Python = None,
+    device: flags.Devices = None,
+    as_of: flags.AsOf = None,
+    timeout: flags.Timeout = None,
+    environment: flags.EnvironmentName = None,
+    file: flags.File = MATRIX,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    strict: flags.Strict = False,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    interpreter: flags.Interpreter = None,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Run one script or case in an environment given by flags. Needs no matrix."""
+    try:
+        deadline = seconds(timeout) if timeout else None
+    except ValueError as error:
+        raise ConfigError(f"--timeout: {error}") from error
+    adhoc = Adhoc(requirements or (), python, device or (), as_of, deadline, environment, file)
+    with showing_progress(context.obj.errors) as monitor:
+        options = Options(monitor, runtime, interpreter, jobs, strict=strict)
+        finished = attempt(target, adhoc, _filters(None, cell, case, check), options)
+    return views.show_run(context.obj, finished)
+
+
+@app.command("shell")
+def shell_command(
+    context: typer.Context,
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Default: a shell.")
+    ] = None,
+    file: flags.File = MATRIX,
+    profile: flags.Profiles = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    interpreter: flags.Interpreter = None,
+    jobs: flags.IdleJobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Open a shell in one cell, with a copy of its cases."""
+    filters = _filters(profile, cell, case, check)
+    with showing_progress(context.obj.errors) as monitor:
+        options = Options(monitor, runtime, interpreter)
+        enter = open_shell(open_project(file, filters, options), filters, options, command or ())
+    # From here on, Ctrl-C is meant for the program inside.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    status = enter()
+    context.obj.json({"status": status})
+    return status
+
+
+@app.command("doctor")
+def doctor_command(
+    context: typer.Context,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.IdleJobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Show what this machine can run."""
+    return views.show_findings(context.obj, list(examine(Options(Monitor(), runtime))))

@@ -1,0 +1,55 @@
+"""The flags that commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class RuntimeName(StrEnum):
+    AUTO = "auto"
+    DOCKER = "docker"
+    LOCAL = "local"
+    HOST = "host"
+
+
+class PlatformName(StrEnum):
+    X86_64 = "linux-x86_64"
+    AARCH64 = "linux-aarch64"
+
+
+MATRIX = Path("matrix.yaml")
+Repeated = list[str] | None
+
+File = Annotated[Path, Option("-f", "--file", metavar="FILE", help="The matrix.")]
+Profiles = Annotated[Repeated, Option("--profile", metavar="NAME", help="Only this profile's cells.")]
+Cells = Annotated[Repeated, Option("--cell", metavar="GLOB", help="Only these cells.")]
+Cases = Annotated[Repeated, Option("--case", metavar="GLOB", help="Only these cases.")]
+Checks = Annotated[Repeated, Option("--check", metavar="GLOB", help="Only these checks.")]
+Runtime = Annotated[
+    RuntimeName, Option(help="auto is docker where an engine is configured, otherwise local.")
+]
+Interpreter = Annotated[str | None, Option(metavar="PATH", help="The Python for --runtime host.")]
+Jobs = Annotated[
+    int | None, Option("-j", "--jobs", min=1, metavar="N", help="How many at once. Default: cores, up to 4.")
+]
+Json = Annotated[str | None, Option("--json", metavar="FILE", help="Also write JSON; - is standard output.")]
+Upgrade = Annotated[bool, Option("--upgrade", help="Resolve afresh, and rewrite the lock.")]
+Strict = Annotated[bool, Option("--strict", help="Exit 3 if anything is skipped.")]
+Platforms = Annotated[
+    list[PlatformName] | None, Option("--platform", help="Lock for this one, not the runtime's own.")
+]
+
+With = Annotated[Repeated, Option("--with", metavar="REQ", help="A package, as numpy==1.26.4.")]
+Python = Annotated[str | None, Option(metavar="VERSION", help="Default: one of the packages' time.")]
+Devices = Annotated[Repeated, Option("--device", metavar="NAME", help="Default: cpu.")]
+AsOf = Annotated[
+    str | None, Option(metavar="X", help="Resolve the rest at a date, now, or a package's release.")
+]
+Timeout = Annotated[str | None, Option(metavar="SECONDS", help="Each check's deadline. Default: 120.")]
+EnvironmentName = Annotated[
+    str | None, Option("--environment", metavar="NAME", help="Start from this one in the matrix.")
+]
+IdleJobs = Annotated[int | None, Option("-j", "--jobs", hidden=True)]
+"""For commands with nothing to run in parallel, so that scripts can pass the same flags to all."""

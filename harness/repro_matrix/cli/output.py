@@ -1,0 +1,66 @@
+"""Where words go: the report to standard output, unless JSON has it, and the rest to standard error."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from repro_matrix.errors import ConfigError
+from repro_matrix.reports.documents import Document, dumps
+from repro_matrix.reports.terminal import printable
+
+PLAIN_WIDTH = 120
+
+
+class Output:
+    def __init__(self, json_target: str | None) -> None:
+        self._json_target = json_target
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        self.errors = Console(stderr=True, soft_wrap=True, highlight=False)
+        self._report = self.errors if json_target == "-" else Console(soft_wrap=True, highlight=False)
+
+    @property
+    def width(self) -> int:
+        return self._report.width if self._report.is_terminal or "COLUMNS" in os.environ else PLAIN_WIDTH
+
+    def require_writable(self) -> None:
+        """Asked before the work, so that an hour's results are not lost to a typing slip."""
+        if self._json_target not in (None, "-"):
+            path = Path(self._json_target)
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.open("a").close()
+            except OSError as error:
+                raise ConfigError(
+                    f"--json {path}: cannot be written: {error.strerror}. Choose another file."
+                ) from error
+
+    def show(self, lines: Iterable[Text]) -> None:
+        self._report.print(Text("\n").join(lines))
+
+    def columns(self, rows: Sequence[Sequence[str]]) -> None:
+        """The first row is the heading."""
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        self.show([Text(lines[0], "bold"), *map(Text, lines[1:])])
+
+    def json(self, document: Document) -> None:
+        if self._json_target == "-":
+            sys.stdout.write(dumps(document))
+            sys.stdout.flush()
+        elif self._json_target:
+            Path(self._json_target).write_text(dumps(document), encoding="utf-8")
+
+    def complain(self, message: str) -> None:
+        self.errors.print(Text.assemble(("error: ", "bold red"), printable(message)))
+
+    def fail(self, message: str, status: int) -> int:
+        self.complain(message)
+        with suppress(OSError):
+            self.json({"error": {"message": message}})
+        return status

@@ -1,0 +1,85 @@
+"""Progress bars on a terminal; one plain line an event anywhere else."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from repro_matrix.monitor import Monitor
+
+
+class Lines(Monitor):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+        self._total = self._done = 0
+        self._unit = ""
+
+    def begin(self, total: int, unit: str) -> None:
+        self._total, self._unit = total, unit
+
+    def advance(self, summary: str) -> None:
+        with self._guard:
+            self._done += 1
+            position = f"[{self._done}/{self._total}]"
+        self.note(f"{position} {summary}")
+
+    def note(self, text: str) -> None:
+        self._console.print(Text(text))
+
+    def cancel(self) -> None:
+        self.note("Stopping, and removing what is unfinished.")
+        super().cancel()
+
+    @contextmanager
+    def step(self, text: str) -> Iterator[None]:
+        self.checkpoint()
+        started = time.monotonic()
+        self.note(f"{text} ...")
+        yield
+        self.note(f"{text} took {time.monotonic() - started:.1f} s")
+
+
+class Bars(Lines):
+    def __init__(self, progress: Progress) -> None:
+        super().__init__(progress.console)
+        self._progress = progress
+        self._overall: TaskID | None = None
+
+    def begin(self, total: int, unit: str) -> None:
+        super().begin(total, unit)
+        self._overall = self._progress.add_task(f"0/{total} {unit}", total=total)
+
+    def advance(self, summary: str) -> None:
+        super().advance(summary)
+        if self._overall is not None:
+            self._progress.update(
+                self._overall, advance=1, description=f"{self._done}/{self._total} {self._unit}"
+            )
+
+    @contextmanager
+    def step(self, text: str) -> Iterator[None]:
+        self.checkpoint()
+        task = self._progress.add_task(text, total=None)
+        try:
+            yield
+        finally:
+            self._progress.remove_task(task)
+
+
+@contextmanager
+def showing_progress(console: Console) -> Iterator[Monitor]:
+    if not console.is_interactive:
+        yield Lines(console)
+        return
+    columns = (
+        SpinnerColumn(),
+        BarColumn(20),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        yield Bars(progress)

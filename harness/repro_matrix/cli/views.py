@@ -1,0 +1,74 @@
+"""Shows what a workflow returned, as text and as JSON, and gives the exit status."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from repro_matrix.cli.output import Output
+from repro_matrix.environments.lockfile import Lock
+from repro_matrix.reports.documents import Document, plan_document, run_document
+from repro_matrix.reports.run_folder import Run
+from repro_matrix.reports.terminal import render
+from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.workflows import prepare
+from repro_matrix.workflows.doctor import Finding
+from repro_matrix.workflows.prepare import Prepared
+
+
+def _versions(environment: Environment, lock: Lock | None) -> tuple[str, str]:
+    """The Python and the packages that were named: as locked, or else as typed."""
+    locked = lock.versions(environment) if lock else {}
+    named = [f"{request.name} {locked.get(request.name, request.text)}" for request in environment.requests]
+    more = [f"and {len(named) - 4} more"] if len(named) > 4 else []
+    return lock.python if lock else environment.python.text, ", ".join(named[:4] + more)
+
+
+def show_plan(output: Output, cells: Sequence[tuple[Cell, Lock | None]]) -> int:
+    rows = [(cell.id, "yes" if lock else "no", *_versions(cell.environment, lock)) for cell, lock in cells]
+    output.json(plan_document(cells))
+    output.columns([("cell", "locked", "python", "packages"), *rows])
+    return 0
+
+
+def _prepared_document(item: Prepared) -> Document:
+    return {
+        "id": item.environment.id,
+        "platform": item.platform,
+        "status": item.status,
+        "reason": str(item.error or ""),
+        "python": item.lock and item.lock.python,
+        "packages": item.lock.versions(item.environment) if item.lock else {},
+        "image": item.place and item.place.image,
+    }
+
+
+def show_prepared(output: Output, prepared: Sequence[Prepared]) -> int:
+    rows = []
+    for item in prepared:
+        python, packages = _versions(item.environment, item.lock)
+        made = item.place and (item.place.image or item.place.prefix)
+        detail = str(item.error) if item.status == "skipped" else made or packages
+        rows.append((item.environment.id, item.platform, item.status, python, detail))
+    problems = list(dict.fromkeys(str(item.error) for item in prepared if item.status == "broken"))
+    error = {"error": {"message": "\n".join(problems)}} if problems else {}
+    output.json(error | {"environments": list(map(_prepared_document, prepared))})
+    output.columns([("environment", "platform", "status", "python", ""), *rows])
+    for problem in problems:
+        output.complain(problem)
+    return prepare.exit_status(prepared)
+
+
+def show_run(output: Output, run: Run) -> int:
+    output.json(run_document(run))
+    if run.results or not run.error:
+        output.show(render(run, output.width))
+    if run.error:
+        output.complain(str(run.error))
+    return run.exit_status
+
+
+def show_findings(output: Output, findings: Sequence[Finding]) -> int:
+    output.json({"findings": list(map(asdict, findings))})
+    output.columns(
+        [("part", "status", ""), *((f.name, f.status, " ".join(f.detail.split())) for f in findings)]
+    )
+    return 3 if any(finding.status == "problem" for finding in findings) else 0

@@ -1,0 +1,1 @@
+"""What hardware a cell gets, and how that is verified from inside."""

@@ -1,0 +1,89 @@
+"""Pythons and other packages from conda-forge."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from repro_matrix.agent.facts import installed
+from repro_matrix.environments.lockfile import CondaPackage
+from repro_matrix.environments.network import certificates
+from repro_matrix.environments.store import Store
+from repro_matrix.environments.tags import GLIBC
+from repro_matrix.errors import BrokenError, ConfigError
+from repro_matrix.runtimes.processes import run_process
+from repro_matrix.spec.selector import Platform
+
+SUBDIRS: dict[Platform, str] = {"linux-x86_64": "linux-64", "linux-aarch64": "linux-aarch64"}
+CondaPackages = Mapping[str, CondaPackage]
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    version: str
+    build: str
+    sha256: str
+    date: datetime | None
+    minors: Sequence[int]
+    """The Pythons that it can be installed with."""
+
+
+class Conda:
+    def __init__(self, store: Store, platform: Platform) -> None:
+        self._store = store
+        self.platform = platform
+
+    def _call(self, action: str, specs: Sequence[str], **fields: Any) -> list[Record]:
+        request = {
+            "action": action,
+            "specs": specs,
+            "cache": str(self._store.folder("conda")),
+            "channel": os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge",
+            "subdir": SUBDIRS[self.platform],
+            **fields,
+        }
+        command = [sys.executable, "-P", "-m", f"{__package__}.conda_tool", json.dumps(request)]
+        env = os.environ | {"SSL_CERT_FILE": str(certificates())}
+        answer = json.loads(run_process(command, self._store.monitor, env).require("use conda-forge").stdout)
+        if "unsolvable" in answer:
+            raise ConfigError(answer["unsolvable"])
+        if "error" in answer:
+            raise BrokenError(f"could not fetch from conda-forge: {answer['error']}\nCheck the network.")
+        return [
+            Record(**r | {"date": r["date"] and datetime.fromisoformat(r["date"])}) for r in answer["records"]
+        ]
+
+    def records(self, spec: str) -> list[Record]:
+        """Those that match, oldest version first."""
+        return self._call("list", [spec])
+
+    def solve(self, specs: Sequence[str], cutoff: datetime | None) -> dict[str, CondaPackage]:
+        """Raises ConfigError where there is no solution."""
+        records = self._call("solve", specs, cutoff=cutoff and cutoff.isoformat(), glibc=f"2.{GLIBC}")
+        return {
+            r.name: CondaPackage(version=r.version, build=r.build, sha256=r.sha256)
+            for r in sorted(records, key=lambda r: r.name)
+        }
+
+    def install(self, packages: CondaPackages, prefix: Path, final_prefix: str | None = None) -> None:
+        """Install at `prefix`, to be run from `final_prefix`. No package's own script is run."""
+        specs = [f"{name} =={package.version} {package.build}" for name, package in packages.items()]
+        hashes = [package.sha256 for package in packages.values()]
+        found = self._call("install", specs, hashes=hashes, prefix=str(prefix), final_prefix=final_prefix)
+        if gone := sorted(set(packages) - {record.name for record in found}):
+            listed = ", ".join(f"{name} {packages[name].version} {packages[name].build}" for name in gone)
+            raise BrokenError(
+                f"conda-forge has no file with the locked hash for {listed}. Run `repro lock --upgrade`."
+            )
+
+    def distributions(self, packages: CondaPackages) -> dict[str, str]:
+        """The Python distributions inside. Their names cannot be guessed: pytorch holds torch."""
+        with self._store.scratch() as prefix:
+            self.install(packages, prefix)
+            folders = map(str, prefix.glob("lib/python*/site-packages"))
+            return dict(sorted(installed(str(prefix), folders)["packages"].items()))

@@ -1,0 +1,125 @@
+"""Releases, their dates and their files, as package indexes list them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import requests
+from packaging.version import InvalidVersion, Version
+from pypi_simple import (
+    DistributionPackage,
+    NoSuchProjectError,
+    PyPISimple,
+    UnsupportedContentTypeError,
+    UnsupportedRepoVersionError,
+)
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from repro_matrix.environments.network import Indexes, certificates
+from repro_matrix.errors import BrokenError
+from repro_matrix.monitor import Monitor
+
+File = DistributionPackage
+TIMEOUT = (10, 120)
+
+
+@dataclass(frozen=True)
+class Release:
+    version: Version
+    files: tuple[File, ...]
+    date: datetime | None
+    """When its first file was uploaded."""
+    rank: int
+    """The position of its index. The default index is last."""
+
+    @property
+    def yanked(self) -> bool:
+        return all(file.is_yanked for file in self.files)
+
+    @property
+    def source(self) -> File | None:
+        return next((file for file in self.files if file.package_type == "sdist"), None)
+
+
+class Index:
+    def __init__(self, addresses: Indexes, monitor: Monitor) -> None:
+        self.addresses = addresses
+        self._monitor = monitor
+        self._known: dict[str, list[Release]] = {}
+
+    @contextmanager
+    def _session(self, doing: str) -> Iterator[requests.Session]:
+        self._monitor.checkpoint()
+        retry = Retry(3, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
+        try:
+            with requests.Session() as session:
+                session.verify = str(certificates())
+                for scheme in ("http://", "https://"):
+                    session.mount(scheme, HTTPAdapter(max_retries=retry))
+                yield session
+        except (OSError, ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
+            advice = "Check the network, and the index's address and credentials."
+            raise BrokenError(self.addresses.redact(f"could not {doing}: {error}\n{advice}")) from None
+
+    def releases(self, name: str) -> list[Release]:
+        """Oldest first, from every index. Empty if none has the package."""
+        if name not in self._known:
+            grouped: dict[tuple[Version, int], list[File]] = defaultdict(list)
+            for rank, url in enumerate((*self.addresses.extra, self.addresses.default)):
+                for file in self._files(name, url):
+                    try:
+                        grouped[Version(file.version or ""), rank].append(file)
+                    except InvalidVersion:
+                        continue
+            # An undated index often mirrors, or rebuilds as +local, what a dated one has.
+            dates: dict[Version, list[datetime]] = defaultdict(list)
+            for (version, _), files in grouped.items():
+                dates[Version(version.public)] += [file.upload_time for file in files if file.upload_time]
+            self._known[name] = [
+                Release(version, tuple(files), min(dates[Version(version.public)], default=None), rank)
+                for (version, rank), files in sorted(grouped.items())
+            ]
+        return self._known[name]
+
+    def _files(self, name: str, url: str) -> list[File]:
+        with self._session(f"list the releases of {name}") as session:
+            try:
+                page = PyPISimple(url, session=session).get_project_page(name, timeout=TIMEOUT)
+            except NoSuchProjectError:
+                return []
+            except requests.HTTPError as error:
+                # An index in an S3 bucket, as PyTorch's is, answers 403 for what it lacks.
+                if error.response.status_code == 403 and error.response.headers.get("server") == "AmazonS3":
+                    return []
+                raise
+        return [file for file in page.packages if file.package_type in ("wheel", "sdist")]
+
+    def files(self, name: str, version: str) -> list[File]:
+        return [file for r in self.releases(name) if r.version == Version(version) for file in r.files]
+
+    def download(self, file: File, folder: Path) -> tuple[Path, str]:
+        """The file and its SHA-256."""
+        path, digest = folder / Path(file.filename).name, hashlib.sha256()
+        origin = urlsplit(file.url)
+        indexes = map(urlsplit, (*self.addresses.extra, self.addresses.default))
+        own = next((i for i in indexes if (i.hostname, i.port) == (origin.hostname, origin.port)), origin)
+        auth = requests.utils.get_auth_from_url(own.geturl()) if own.username else None
+        with (
+            self._session(f"download {file.filename}") as session,
+            session.get(file.url, stream=True, timeout=TIMEOUT, auth=auth) as response,
+            path.open("wb") as out,
+        ):
+            response.raise_for_status()
+            for chunk in response.iter_content(1 << 20):
+                self._monitor.checkpoint()
+                digest.update(chunk)
+                out.write(chunk)
+        if file.digests.get("sha256", digest.hexdigest()) != digest.hexdigest():
+            raise BrokenError(f"{file.filename} does not match the hash that its index lists. Run again.")
+        return path, digest.hexdigest()

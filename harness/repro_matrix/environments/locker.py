@@ -1,0 +1,46 @@
+"""Gives each environment its lock: from the lock file while that is in force, otherwise resolved."""
+
+from dataclasses import dataclass, replace
+
+from repro_matrix.environments.lockfile import Lock, LockFile
+from repro_matrix.environments.resolver import Resolver
+from repro_matrix.environments.store import Store
+from repro_matrix.environments.workshop import Workshop
+from repro_matrix.errors import UnavailableError
+from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.spec.selector import Facts, Platform
+
+
+@dataclass(frozen=True)
+class Locks:
+    """Where locks are kept, and what a command wants of them."""
+
+    file: LockFile
+    needs_pytest: bool
+    upgrade: bool = False
+
+    def known(self, environment: Environment, platform: Platform) -> Lock | None:
+        found = None if self.upgrade else self.file.find(environment, platform)
+        return found if isinstance(found, Lock) else None
+
+    def facts(self, cell: Cell, platform: Platform) -> Facts:
+        """What can be said of a cell without resolving anything."""
+        typed = cell.typed_facts(platform)
+        if lock := self.known(cell.environment, platform):
+            return replace(typed, python=lock.python, packages=lock.versions(cell.environment))
+        return replace(typed, partial=True)
+
+    def obtain(self, environment: Environment, platform: Platform, workshop: Workshop, store: Store) -> Lock:
+        found = None if self.upgrade else self.file.find(environment, platform)
+        if found is None or (isinstance(found, Lock) and self.needs_pytest and found.tooling is None):
+            resolver = Resolver(environment, platform, workshop, store)
+            with store.monitor.step(f"resolve {environment.id}"):
+                try:
+                    found = found or resolver.resolve()
+                    found = resolver.add_tooling(found) if self.needs_pytest else found
+                except UnavailableError as reason:
+                    found = str(reason)
+        self.file.record(environment, platform, found)
+        if isinstance(found, str):
+            raise UnavailableError(found)
+        return found if self.needs_pytest else found.model_copy(update={"tooling": None})

@@ -1,0 +1,179 @@
+"""Turns an environment's text into a lock: pins, date, Python, conda packages, wheels, pytest."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+
+from packaging.markers import Marker
+
+from repro_matrix.environments import interpreter, pins
+from repro_matrix.environments.conda import Conda, CondaPackages
+from repro_matrix.environments.index import Index
+from repro_matrix.environments.lockfile import CondaPackage, Lock
+from repro_matrix.environments.pins import CondaPin, Pin
+from repro_matrix.environments.solver import Solver
+from repro_matrix.environments.store import Store
+from repro_matrix.environments.tags import Target
+from repro_matrix.environments.uv import Problem, timestamp
+from repro_matrix.environments.workshop import Workshop, index_for, sources_for, tools_date
+from repro_matrix.errors import ConfigError, ReproError, UnavailableError
+from repro_matrix.spec.cell import Environment
+from repro_matrix.spec.request import Request
+from repro_matrix.spec.selector import Platform
+
+SEEDS = ("pip", "setuptools")
+"""Every environment had them once, so old packages import them without saying so."""
+PYTHONS_TO_TRY = 3
+CONDA_DELAYS = (0, 30, 180, 730)
+"""Days to add to the cutoff until conda-forge has a solution. Its solver has no cutoff per package."""
+
+
+def _line(request: Request, specifier: str) -> str:
+    return request.name + (f"[{','.join(request.extras)}]" if request.extras else "") + specifier
+
+
+def _applies(request: Request, python: str, target: Target) -> bool:
+    system = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
+    versions = {"python_version": f"3.{target.minor}", "python_full_version": python}
+    return not request.marker or Marker(request.marker).evaluate(
+        system | versions | {"platform_machine": target.machine}
+    )
+
+
+@dataclass
+class Resolver:
+    environment: Environment
+    platform: Platform
+    workshop: Workshop
+    store: Store
+
+    @cached_property
+    def _index(self) -> Index:
+        return index_for(self.environment, self.store)
+
+    @cached_property
+    def _conda(self) -> Conda:
+        return Conda(self.store, self.platform)
+
+    @cached_property
+    def _conda_elsewhere(self) -> Conda:
+        return Conda(self.store, interpreter.other_platform(self.platform))
+
+    @cached_property
+    def _conda_pins(self) -> list[CondaPin]:
+        return [pins.find_conda_pin(r, self._conda, self._conda_elsewhere) for r in self.environment.conda]
+
+    def resolve(self) -> Lock:
+        environment = self.environment
+        pinned, likely, cutoff = self._settle(
+            [request for request in environment.packages if not request.marker]
+        )
+        records = self._conda.records("python")
+        pythons = interpreter.offered(environment.python, records)
+        if not pythons:
+            elsewhere = self._conda_elsewhere.records("python")
+            raise interpreter.no_such_python(environment.python, records, elsewhere, self.platform)
+        wants = interpreter.Wants(environment.python, pinned, self._conda_pins, likely)
+        refusals: list[ReproError] = []
+        for minor in wants.candidates(set(pythons), self.platform, cutoff or datetime.now(UTC))[
+            :PYTHONS_TO_TRY
+        ]:
+            try:
+                return self._resolve_on(pythons[minor], Target(minor, self.platform))
+            except (ConfigError, UnavailableError) as refusal:
+                refusals.append(refusal)
+        raise refusals[0]
+
+    def _settle(self, requests: Sequence[Request]) -> tuple[list[Pin], list[Pin], datetime | None]:
+        """The releases that are fixed, those that ranges will probably get, and the cutoff."""
+        pinned = [pins.find_pin(request, self._index) for request in requests if request.kind != "range"]
+        cutoff = pins.cutoff_of(self.environment, pinned, self._conda_pins)
+        ranges = [
+            pins.range_at(request, self._index, cutoff) for request in requests if request.kind == "range"
+        ]
+        pinned += [pin for pin, existed in ranges if not existed]
+        return pinned, [pin for pin, existed in ranges if existed], cutoff
+
+    def _resolve_on(self, python: str, target: Target) -> Lock:
+        pinned, likely, cutoff = self._settle(
+            [r for r in self.environment.packages if _applies(r, python, target)]
+        )
+        conda = self._solve_conda(python, target, cutoff)
+        provided = self._conda.distributions(conda)
+        when = cutoff or datetime.now(UTC)
+        problem = Problem(
+            [_line(pin.request, f"=={pin.release.version}") for pin in pinned]
+            + [_line(pin.request, pin.request.specifier) for pin in likely]
+            + list(SEEDS),
+            cutoff,
+            own_cutoffs={seed: tools_date(target.minor, when) for seed in SEEDS},
+        )
+        problem.own_cutoffs |= {pin.request.name: None for pin in pinned}
+        numpy = next(
+            (f"numpy=={pin.release.version}" for pin in pinned if pin.request.name == "numpy"), "numpy"
+        )
+        with self._solver(conda, target, when, numpy, "these packages conflict") as solver:
+            packages = solver.solve(problem, provided)
+        return Lock(
+            python=conda["python"].version,
+            as_of=timestamp(when),
+            conda=conda,
+            provided=provided,
+            packages=packages,
+        )
+
+    def add_tooling(self, lock: Lock) -> Lock:
+        """Today's pytest for this Python, as far as it goes with the locked versions. Those never move."""
+        held = lock.provided | {name: package.version for name, package in lock.packages.items()}
+        if "pytest" in held:
+            return lock.model_copy(update={"tooling": {}})
+        target, trouble = Target(lock.minor, self.platform), "no pytest goes with these packages"
+        with self._solver(lock.conda, target, datetime.now(UTC), "numpy", trouble) as solver:
+            return lock.model_copy(update={"tooling": solver.solve(Problem(["pytest>=4.6"], None), held)})
+
+    def _solve_conda(self, python: str, target: Target, cutoff: datetime | None) -> dict[str, CondaPackage]:
+        """A bare Python is its newest patch release, so that environments share it. Beside conda
+        packages it is of their time, as they were built against its libraries."""
+        if not self._conda_pins:
+            return self._conda.solve([_python_spec(f"=={python}", target)], None)
+        version = f"=={python}" if self.environment.python.kind == "exact" else f"3.{target.minor}.*"
+        specs = [_python_spec(version, target), *(pin.spec for pin in self._conda_pins)]
+        if cutoff:
+            start = max([cutoff, *(pin.date + pins.GRACE for pin in self._conda_pins if pin.date)])
+            for days in CONDA_DELAYS:
+                try:
+                    return self._conda.solve(specs, start + timedelta(days))
+                except ConfigError:
+                    continue
+        try:
+            return self._conda.solve(specs, None)
+        except ConfigError as error:
+            said = "\n".join(str(error).splitlines()[:20])
+            raise ConfigError(
+                f"{self.environment.place}: its conda packages conflict. Change one.\n{said}"
+            ) from error
+
+    @contextmanager
+    def _solver(
+        self, conda: CondaPackages, target: Target, when: datetime, numpy: str, trouble: str
+    ) -> Iterator[Solver]:
+        if self.platform != self.workshop.platform:  # uv needs a Python that runs here, to read setup.py
+            native = Conda(self.store, self.workshop.platform)
+            conda = native.solve([_python_spec(f"3.{target.minor}.*", target)], None)
+        with (
+            self.workshop.bench(self.environment, conda, self._index) as uv,
+            sources_for(self.workshop, self.environment, conda, self._index, self.store, when) as sources,
+        ):
+            try:
+                yield Solver(uv, sources, self.store, target, numpy)
+            except ConfigError as error:
+                message = f"{trouble} on Python 3.{target.minor}. {error} Change or loosen a pin."
+                raise ConfigError(f"{self.environment.place}: {message}") from error
+
+
+def _python_spec(version: str, target: Target) -> str:
+    """conda-forge has free-threaded builds under the same name, and no wheel of ours would fit them."""
+    build = f"*_cp3{target.minor}" if target.minor >= 13 else ""
+    return f"python {version} {build}".strip()

@@ -1,0 +1,1 @@
+"""Observes checks in cells, and judges what was seen."""

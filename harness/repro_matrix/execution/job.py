@@ -1,0 +1,145 @@
+"""The job that the agent is given, and the observations that it sends back."""
+
+import json
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from repro_matrix import agent
+from repro_matrix.devices.setup import DeviceSetup
+from repro_matrix.environments.workshop import TOOLING
+from repro_matrix.errors import BrokenError, ConfigError
+from repro_matrix.outcomes.observation import Failure, Observation
+from repro_matrix.runtimes.base import Launch, Runtime
+from repro_matrix.spec.case import Case
+from repro_matrix.spec.cell import Environment
+
+AGENT = "_repro_agent"
+PROBE_TIMEOUT = 300.0
+SLACK = 120.0
+"""Seconds beyond a check's deadline before a silent agent is given up on."""
+THREAD_POOLS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A case, and which of its checks to run."""
+
+    case: Case
+    only: Sequence[str] = ()
+    omit: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Installed:
+    """What the agent found inside the environment."""
+
+    python: str
+    packages: Mapping[str, str]
+    conda: Mapping[str, str] = field(default_factory=dict)
+    tooling: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_event(cls, event: Event) -> "Installed":
+        return cls(event["python"], event["packages"], event["conda"], event["tooling"])
+
+    def versions(self, environment: Environment) -> dict[str, str]:
+        """Python distributions, and the conda packages that were asked for by name."""
+        asked = {r.name: self.conda[r.name] for r in environment.conda if r.name in self.conda}
+        return dict(sorted({**asked, **self.packages}.items()))
+
+
+def launch_for(environment: Environment, setup: DeviceSetup, files: Mapping[str, bytes | Path]) -> Launch:
+    for name, folder in environment.data.items():
+        if not folder.is_dir():
+            raise ConfigError(
+                f"{environment.place}: its data '{name}' is not a folder: {folder}. Correct the path."
+            )
+    limits = environment.limits
+    # A CPU quota does not change the count that thread pools size themselves by.
+    threads = dict.fromkeys(THREAD_POOLS, str(max(1, int(limits.cpus)))) if limits.cpus else {}
+    return Launch(
+        files, setup.over(threads | dict(environment.env)), limits, environment.network, environment.data
+    )
+
+
+def _entry(source: str, timeout: float, **fields: Any) -> Event:
+    defaults = {"top": "probe", "cwd": ".", "env": {}, "only": (), "omit": ()}
+    return defaults | {"source": source, "timeout": timeout} | fields
+
+
+def run_agent(
+    runtime: Runtime, place: str, environment: Environment, setup: DeviceSetup, work: Sequence[Assignment]
+) -> Generator[Event, None, None]:
+    """The agent's events. With no work, it only says what is installed."""
+    files: dict[str, bytes | Path] = {
+        f"{AGENT}/{p.name}": p for p in Path(agent.__file__).parent.glob("*.py")
+    }
+    files["probe/probe.py"] = setup.probe.encode()
+    cases = []
+    for number, assignment in enumerate(work):
+        case, settings = assignment.case, assignment.case.settings
+        files |= {f"cases/{number}/{name}": case.root / name for name in case.files}
+        cases.append(
+            _entry(
+                f"cases/{number}",
+                settings.timeout or environment.limits.timeout,
+                id=case.id,
+                top=case.root.resolve().name or "case",  # kept, since it may be a package's name
+                cwd=case.folder.relative_to(case.root).as_posix(),
+                env=setup.over({**environment.env, **settings.env}),
+                only=assignment.only,
+                omit=assignment.omit,
+                scripts=case.scripts,
+                tests=case.tests,
+                isolation=settings.isolation,
+            )
+        )
+    job = {
+        "cases": cases,
+        "probe": _entry("probe", PROBE_TIMEOUT) if work else None,
+        "tooling": TOOLING,
+        "memory": environment.limits.memory,
+        "in_container": runtime.name == "docker",
+        "fresh_home": runtime.name != "host",
+        "after_import": setup.after_import,
+        "guarded": setup.guarded,
+    }
+    launch = launch_for(environment, setup, files | {"job.json": json.dumps(job).encode()})
+    silence = max([PROBE_TIMEOUT, *(case["timeout"] for case in cases)]) + SLACK
+    with closing(runtime.stream(place, launch, [AGENT, "supervisor", "job.json"], silence)) as lines:
+        for line in lines:
+            if line.startswith(b'{"'):  # a .pth file may print as Python starts
+                try:
+                    yield json.loads(line)
+                except ValueError as error:
+                    raise BrokenError(f"the agent's report is garbled: {line[:200]!r}") from error
+
+
+def _text(text: str | None) -> str | None:
+    """A message may hold lone surrogates, which no file or terminal can take."""
+    return text and text.encode("utf-8", "backslashreplace").decode()
+
+
+def observation_from(case: str, check: str, outcome: Event) -> Observation:
+    seen = outcome.get("failure")
+    failure = Failure(**seen | {"message": _text(seen["message"])}) if seen else None
+    problem = _text(outcome.get("problem"))
+    if outcome.get("changed") and not failure and outcome.get("skipped") is None:
+        now = ", ".join(f"{name} to '{value}'" for name, value in outcome["changed"].items())
+        problem = f"the check changed {now}, so it may not have run on this cell's device"
+    return Observation(
+        case,
+        _text(check) or "",
+        failure,
+        _text(outcome.get("skipped")),
+        problem,
+        bool(outcome.get("xfail")),
+        tuple(outcome.get("notes", ())),
+        _text("\n".join(filter(None, [outcome.get("output"), outcome.get("traceback")]))) or "",
+        round(outcome.get("seconds", 0.0), 3),
+    )

@@ -1,0 +1,149 @@
+"""A runtime, and the environments prepared for it. Each is prepared once, however many cells use it."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from repro_matrix.devices.setup import set_up
+from repro_matrix.environments.images import ImageWorkshop
+from repro_matrix.environments.locker import Locks
+from repro_matrix.environments.lockfile import Lock
+from repro_matrix.environments.prefixes import PrefixWorkshop
+from repro_matrix.environments.store import Store
+from repro_matrix.environments.workshop import Place, Workshop
+from repro_matrix.errors import BrokenError, ConfigError, ReproError, UnavailableError
+from repro_matrix.execution.job import Installed, run_agent
+from repro_matrix.execution.verify import departures, unmet_requests
+from repro_matrix.runtimes.base import Runtime, host_platform
+from repro_matrix.runtimes.docker_runtime import DockerRuntime
+from repro_matrix.runtimes.engine import Engine, engine_is_configured
+from repro_matrix.runtimes.local import ProcessRuntime
+from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.spec.device import Device
+from repro_matrix.spec.selector import Facts, Platform
+
+T = TypeVar("T")
+
+
+class Lab:
+    """For docker and local, where environments are locked and built."""
+
+    def __init__(self, runtime: Runtime, workshop: Workshop, store: Store, locks: Locks) -> None:
+        self.runtime = runtime
+        self.store = store
+        self.locks = locks
+        self._workshop = workshop
+        self._gates: dict[object, threading.Lock] = {}
+        self._outcomes: dict[object, Any] = {}
+
+    def _once(self, key: object, work: Callable[[], T]) -> T:
+        """Failures are remembered too, or every cell would wait for the same one."""
+        with self._gates.setdefault(key, threading.Lock()):
+            if key not in self._outcomes:
+                self.store.monitor.checkpoint()
+                try:
+                    self._outcomes[key] = work()
+                except ReproError as error:
+                    self._outcomes[key] = error
+        if isinstance(outcome := self._outcomes[key], ReproError):
+            raise outcome
+        return outcome  # type: ignore[no-any-return]
+
+    @property
+    def platform(self) -> Platform:
+        """This machine's if the engine is silent, so that the cells that it breaks can be named."""
+        try:
+            return self.require_runtime()
+        except BrokenError:
+            return host_platform()
+
+    def require_runtime(self) -> Platform:
+        return self._once("platform", lambda: self.runtime.platform)
+
+    def facts(self, cell: Cell) -> Facts:
+        return self.locks.facts(cell, self.platform)
+
+    def lock(self, environment: Environment, platform: Platform | None = None) -> Lock:
+        target = platform or self.require_runtime()
+        return self._once(
+            ("lock", environment.id, target),
+            lambda: self.locks.obtain(environment, target, self._workshop, self.store),
+        )
+
+    def contents(self, environment: Environment) -> tuple[str, dict[str, str]]:
+        """The Python and the packages that the environment will have, known before it is built."""
+        self._once(("system", environment.id), lambda: self._workshop.require_system(environment))
+        lock = self.lock(environment)
+        return lock.python, lock.versions(environment)
+
+    def place(self, environment: Environment) -> Place:
+        self.contents(environment)
+        return self._once(
+            ("place", environment.id), lambda: self._workshop.make(environment, self.lock(environment))
+        )
+
+    def verify(self, environment: Environment, found: Installed) -> None:
+        lock = self.lock(environment)
+        if wrong := [*unmet_requests(environment, found, lock), *departures(lock, found)]:
+            raise BrokenError(
+                f"the environment is not what was asked for: {'; '.join(list(dict.fromkeys(wrong))[:5])}. "
+                "If the lock was edited, run `repro lock --upgrade`; "
+                f"otherwise remove {self.place(environment).removable}."
+            )
+
+
+class HostLab(Lab):
+    """One interpreter, as it is. A cell that asks for anything else is skipped."""
+
+    def __init__(self, interpreter: str, store: Store, locks: Locks) -> None:
+        super().__init__(ProcessRuntime("host", store.monitor), PrefixWorkshop(store), store, locks)
+        self._interpreter = interpreter
+
+    def facts(self, cell: Cell) -> Facts:
+        return replace(cell.typed_facts(self.platform), partial=True)
+
+    def _survey(self, environment: Environment) -> Installed:
+        setup = set_up(Device("cpu", "cpu"), ())
+        with closing(run_agent(self.runtime, self._interpreter, environment, setup, ())) as events:
+            for event in events:
+                return Installed.from_event(event)
+        raise BrokenError(f"{self._interpreter} did not run the agent. It must be a Python, 3.6 or newer.")
+
+    def contents(self, environment: Environment) -> tuple[str, dict[str, str]]:
+        self._workshop.require_system(environment)
+        found = self._once(("survey", environment.name), lambda: self._survey(environment))
+        self.verify(environment, found)
+        return found.python, found.versions(environment)
+
+    def place(self, environment: Environment) -> Place:
+        self.contents(environment)
+        return Place(self._interpreter)
+
+    def verify(self, environment: Environment, found: Installed) -> None:
+        lock = self.locks.known(environment, self.platform)
+        if wrong := list(unmet_requests(environment, found, lock)):
+            raise UnavailableError(f"{self._interpreter} is not this environment: {'; '.join(wrong)}")
+
+
+def open_lab(runtime: str, interpreter: str | None, store: Store, locks: Locks) -> Lab:
+    if interpreter and runtime not in ("auto", "host"):
+        raise ConfigError(f"--interpreter is for --runtime host, not {runtime}. Drop one of the two.")
+    if interpreter or runtime == "host":
+        found = shutil.which(os.path.expanduser(interpreter)) if interpreter else shutil.which("python3")
+        if not found:
+            raise ConfigError(
+                f"--interpreter {interpreter or 'python3'}: no such program. Give the path of a Python."
+            )
+        return HostLab(os.path.abspath(found), store, locks)
+    if runtime == "docker" or (runtime == "auto" and engine_is_configured()):
+        engine = Engine(store.monitor)
+        return Lab(DockerRuntime(engine), ImageWorkshop(engine, store), store, locks)
+    if runtime == "auto":
+        store.monitor.note(
+            "No Docker engine is configured, so checks run as plain processes (--runtime local)."
+        )
+    return Lab(ProcessRuntime("local", store.monitor), PrefixWorkshop(store), store, locks)

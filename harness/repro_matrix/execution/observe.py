@@ -1,0 +1,129 @@
+"""Observe these checks in this cell. Every command reaches an environment through `observe`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+from repro_matrix.agent.names import covers, may_reach, selects
+from repro_matrix.devices.setup import require_supported, set_up
+from repro_matrix.environments.workshop import Place
+from repro_matrix.errors import BrokenError, ReproError, UnavailableError
+from repro_matrix.execution.job import Assignment, Event, Installed, observation_from, run_agent
+from repro_matrix.execution.lab import Lab
+from repro_matrix.outcomes.observation import Observation
+from repro_matrix.spec.case import Case
+from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.outline import visible_checks
+from repro_matrix.spec.selector import Facts
+
+Admits = Callable[[Cell, str, Mapping[str, str]], bool]
+
+
+@dataclass
+class Visit:
+    """All that was seen in one cell."""
+
+    cell: Cell
+    facts: Facts
+    place: Place | None = None
+    installed: Installed | None = None
+    observations: list[Observation] = field(default_factory=list)
+    error: ReproError | None = None
+    """What stopped the cell, if anything did. Its remaining checks are observed as skipped or broken."""
+    collected: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """By case, then by pytest file that was collected whole: its tests, selected or not."""
+    due: dict[str, list[str]] = field(default_factory=dict)
+    """By case: the collected tests that were selected."""
+    finished: set[str] = field(default_factory=set)
+
+
+def observe(
+    lab: Lab, cell: Cell, cases: Sequence[Case], only: Sequence[str] = (), admits: Admits | None = None
+) -> Visit:
+    """Lock, build, verify and run. A failure of any step is part of the answer, and is never raised."""
+    environment = cell.environment
+    visit = Visit(cell, lab.facts(cell))
+    if not any(case.applies(visit.facts) is not False for case in cases):
+        return visit
+    try:
+        require_supported(cell.device)
+        python, packages = lab.contents(environment)
+        visit.facts = replace(visit.facts, python=python, packages=packages, partial=False)
+        work = _assign(cases, only, visit.facts)
+        if work and (admits is None or admits(cell, python, packages)):
+            visit.place = lab.place(environment)
+            _run(lab, visit, visit.place, work)
+    except ReproError as error:
+        visit.error = error
+    except OSError as error:
+        visit.error = BrokenError(
+            f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
+        )
+    if visit.error:
+        visit.observations += list(_unobserved(visit, cases, only, visit.error))
+    return visit
+
+
+def _assign(cases: Sequence[Case], only: Sequence[str], facts: Facts) -> list[Assignment]:
+    return [Assignment(case, only, case.omitted(facts)) for case in cases if case.applies(facts) is not False]
+
+
+def _run(lab: Lab, visit: Visit, place: Place, work: Sequence[Assignment]) -> None:
+    cell = visit.cell
+    setup = set_up(cell.device, visit.facts.packages)
+    with (
+        lab.store.monitor.step(f"run {cell.id}"),
+        closing(run_agent(lab.runtime, place.location, cell.environment, setup, work)) as events,
+    ):
+        for event in events:
+            _take(lab, visit, event)
+    if len(visit.finished) < len(work):
+        raise BrokenError("the agent stopped before it had run every check")
+
+
+def _take(lab: Lab, visit: Visit, event: Event) -> None:
+    match event["event"]:
+        case "facts":
+            visit.installed = Installed.from_event(event)
+            lab.verify(visit.cell.environment, visit.installed)
+        case "probed":
+            if failure := observation_from("", "", event["outcome"]).failure:
+                raise BrokenError(f"the device {visit.cell.device.name} could not be verified: {failure}")
+        case "collected":
+            files = {
+                file: [c for c in event["checks"] if c.split("::")[0] == file] for file in event["files"]
+            }
+            visit.collected.setdefault(event["case"], {}).update(files)
+            visit.due.setdefault(event["case"], []).extend(event["due"])
+        case "observation":
+            visit.observations.append(observation_from(event["case"], event["check"], event["outcome"]))
+        case "finished":
+            visit.finished.add(event["case"])
+
+
+def _unobserved(
+    visit: Visit, cases: Sequence[Case], only: Sequence[str], error: ReproError
+) -> Iterator[Observation]:
+    """One observation for each check that the error kept from running."""
+    # With no lock, only the packages named are known. If no case wants those, one may want a dependency.
+    work = _assign(cases, only, replace(visit.facts, partial=False)) or _assign(cases, only, visit.facts)
+    seen = {(observation.case, observation.check) for observation in visit.observations}
+    for assignment in (a for a in work if a.case.id not in visit.finished):
+        case = assignment.case
+        reached = {*visit.collected.get(case.id, ()), *(check for name, check in seen if name == case.id)}
+        unreached = [check for check in _likely_checks(assignment) if check.split("::")[0] not in reached]
+        for check in (*visit.due.get(case.id, ()), *unreached):
+            if (case.id, check) not in seen:
+                if isinstance(error, UnavailableError):
+                    yield Observation(case.id, check, skipped=str(error))
+                else:
+                    yield Observation(case.id, check, problem=str(error))
+
+
+def _likely_checks(assignment: Assignment) -> list[str]:
+    case, only = assignment.case, assignment.only or ["*"]
+    checks = [
+        check for check in visible_checks(case) if any(selects(glob.split("[")[0], check) for glob in only)
+    ]
+    checks = checks or [file for file in case.tests if any(may_reach(glob, file) for glob in only)]
+    return [check for check in checks if not any(covers(glob, check) for glob in assignment.omit)]

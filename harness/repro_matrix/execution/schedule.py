@@ -1,0 +1,42 @@
+"""Runs work in parallel, and lets it clean up when the user interrupts."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+from repro_matrix.monitor import Monitor
+from repro_matrix.spec.cell import Cell
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def default_jobs() -> int:
+    """Few, because each cell is a framework with thread pools and gigabytes of its own."""
+    return min(4, os.cpu_count() or 1)
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int, monitor: Monitor) -> list[R]:
+    """Even one item gets a thread, so that Ctrl-C never lands in the middle of its clean-up."""
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            futures = [pool.submit(work, item) for item in items]
+            for future in as_completed(futures):
+                future.result()
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            monitor.cancel()
+            raise
+    return [future.result() for future in futures]
+
+
+def spread(cells: Sequence[Cell]) -> list[Cell]:
+    """Each environment's first cell first, so that no worker merely waits for another's build."""
+    seen: Counter[str] = Counter()
+    turns = {}
+    for cell in cells:
+        turns[cell.id] = seen[cell.environment.id]
+        seen[cell.environment.id] += 1
+    return sorted(cells, key=lambda cell: turns[cell.id])

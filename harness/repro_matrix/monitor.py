@@ -1,0 +1,54 @@
+"""What long work reports its progress to, and how it is told to stop."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from repro_matrix.errors import Interrupted
+
+
+class Monitor:
+    """Shows nothing; the CLI overrides the display methods. Safe to share between threads."""
+
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._stoppers: list[Callable[[], None]] = []
+        self._cancelled = False
+
+    def begin(self, total: int, unit: str) -> None:
+        """There are this many things to finish."""
+
+    def advance(self, summary: str) -> None:
+        """One of them is finished."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should know."""
+
+    @contextmanager
+    def step(self, text: str) -> Iterator[None]:
+        self.checkpoint()
+        yield
+
+    def cancel(self) -> None:
+        with self._guard:
+            self._cancelled = True
+            stoppers = list(self._stoppers)
+        for stop in stoppers:
+            stop()
+
+    def checkpoint(self) -> None:
+        if self._cancelled:
+            raise Interrupted
+
+    @contextmanager
+    def stoppable(self, stop: Callable[[], None]) -> Iterator[None]:
+        """Let `cancel` end blocking work by calling `stop`. Whatever that breaks becomes Interrupted."""
+        with self._guard:
+            self.checkpoint()
+            self._stoppers.append(stop)
+        try:
+            yield
+        finally:
+            with self._guard:
+                self._stoppers.remove(stop)
+            self.checkpoint()

@@ -1,0 +1,1 @@
+"""Observations, signatures and verdicts. Pure: nothing here touches a file or a process."""

@@ -1,0 +1,66 @@
+"""A builder container: root, the host's network, the store volume, and a scratch volume."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import IO
+
+from docker.types import Mount
+
+from repro_matrix.runtimes.archives import packed
+from repro_matrix.runtimes.base import Completed, Files
+from repro_matrix.runtimes.engine import Engine, asking
+
+STORE_VOLUME = "repro-matrix-store"
+
+
+class DockerBuilder:
+    """Variables go to each command and not to the container, so that no commit can keep a token."""
+
+    scratch = "/mnt/scratch"
+    store = "/mnt/store"
+
+    def __init__(self, engine: Engine, container: str) -> None:
+        self._engine = engine
+        self.container = container
+
+    def put(self, files: Files) -> None:
+        with packed(files) as archive, asking("copy files into a builder"):
+            self._engine.api.put_archive(self.container, self.scratch, archive)
+
+    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
+        engine = self._engine
+        stdout, stderr = bytearray(), bytearray()
+        with engine.monitor.stoppable(lambda: engine.kill(self.container)), asking("run a build step"):
+            variables = {"TMPDIR": self.scratch, **(env or {})}
+            handle = engine.api.exec_create(
+                self.container, command, environment=variables, workdir=self.scratch
+            )
+            with closing(engine.api.exec_start(handle, stream=True, demux=True)) as frames:
+                for out, err in frames:
+                    stdout += out or b""
+                    stderr += err or b""
+            status = engine.api.exec_inspect(handle)["ExitCode"]
+        # No status means that the stream was cut while the command still ran.
+        return Completed(
+            -1 if status is None else status, *(b.decode(errors="replace") for b in (stdout, stderr))
+        )
+
+    def export(self, folder: str, into: IO[bytes]) -> None:
+        """Write a folder of the container as a tar, whose entries start with the folder's own name."""
+        with asking("copy files out of a builder"):
+            for chunk in self._engine.api.get_archive(self.container, folder)[0]:
+                self._engine.monitor.checkpoint()
+                into.write(chunk)
+
+
+@contextmanager
+def docker_builder(engine: Engine, image: str) -> Iterator[DockerBuilder]:
+    mounts = [
+        Mount(DockerBuilder.store, STORE_VOLUME, labels={"repro-matrix.kind": "store"}),
+        Mount(DockerBuilder.scratch, ""),
+    ]
+    host = {"init": True, "network_mode": "host", "mounts": mounts}
+    with engine.container(image, host, command=["sleep", "infinity"], user="0") as container:
+        with asking("start a builder"):
+            engine.api.start(container)
+        yield DockerBuilder(engine, container)

@@ -1,0 +1,110 @@
+"""The `docker` runtime: each cell runs in a locked-down container."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from docker.types import Mount
+
+from repro_matrix.errors import BrokenError
+from repro_matrix.runtimes.archives import packed
+from repro_matrix.runtimes.base import Completed, Launch, platform_of
+from repro_matrix.runtimes.engine import Engine, asking
+from repro_matrix.runtimes.processes import watched_lines
+from repro_matrix.spec.selector import Platform
+
+PREFIX = "/opt/python"
+ROOT = "repro"
+USER = 10001  # as in system.Dockerfile
+MAX_PROCESSES = 4096
+
+
+def _tree(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder, followlinks=True):
+        yield from (path for path in (Path(parent, name) for name in names) if path.is_file())
+
+
+def _mountable(folder: Path) -> bool:
+    """Whether the container's user could read all of it. A link may point outside the mount."""
+    paths = [folder, *folder.rglob("*")]
+    return not any(p.is_symlink() or ~p.stat().st_mode & (0o005 if p.is_dir() else 0o004) for p in paths)
+
+
+class DockerRuntime:
+    name = "docker"
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    @property
+    def platform(self) -> Platform:
+        return platform_of(self._engine.info["Architecture"])
+
+    @contextmanager
+    def _laid_out(self, image: str, launch: Launch, owner: int, **config: Any) -> Iterator[str]:
+        files = {f"{ROOT}/{name}": content for name, content in launch.files.items()}
+        mounts = []
+        same_machine = self._engine.info.get("Name") == os.uname().nodename
+        for name, folder in launch.data.items():
+            if same_machine and _mountable(folder.resolve()):
+                mounts.append(Mount(f"/data/{name}", str(folder.resolve()), type="bind", read_only=True))
+            else:
+                files |= {
+                    f"data/{name}/{path.relative_to(folder).as_posix()}": path for path in _tree(folder)
+                }
+        limits = launch.limits
+        host = {
+            "init": True,
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "network_mode": "host" if launch.network else "none",
+            "mem_limit": limits.memory,
+            "memswap_limit": limits.memory,
+            "shm_size": limits.shm,
+            "pids_limit": MAX_PROCESSES,
+            "nano_cpus": limits.cpus and int(min(limits.cpus, self._engine.info["NCPU"]) * 1e9),
+            "ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
+            "mounts": mounts,
+        }
+        env = {"REPRO_DATA": "/data", **launch.env}
+        with self._engine.container(image, host, user="repro", environment=env, **config) as container:
+            with packed(files, owner) as archive, asking("copy the cases in"):
+                self._engine.api.put_archive(container, "/", archive)
+            yield container
+
+    def stream(
+        self, place: str, launch: Launch, arguments: Sequence[str], silence: float
+    ) -> Generator[bytes, None, None]:
+        engine, errors = self._engine, bytearray()
+        command = [f"{PREFIX}/bin/python", *arguments]
+
+        def stdout(frames: Iterator[tuple[bytes | None, bytes | None]]) -> Iterator[bytes]:
+            for out, err in frames:
+                errors[:] = (errors + (err or b""))[-8192:]
+                yield out or b""
+
+        with (
+            self._laid_out(place, launch, 0, command=command, working_dir=f"/{ROOT}") as container,
+            asking("run the checks"),
+            closing(engine.api.attach(container, stream=True, demux=True)) as frames,
+        ):
+            engine.api.start(container)
+            with engine.monitor.stoppable(lambda: engine.kill(container)):
+                yield from watched_lines(stdout(frames), silence, lambda: engine.kill(container))
+                status = engine.api.wait(container, timeout=60)["StatusCode"]
+        if status:
+            said = Completed(status, "", errors.decode(errors="replace")).tail()
+            raise BrokenError(f"the container ended with status {status}\n{said}".strip())
+
+    def interact(self, place: str, launch: Launch, command: Sequence[str], cwd: str) -> int:
+        client = shutil.which("docker")  # the SDK cannot drive a terminal
+        if not client:
+            raise BrokenError("a shell needs the `docker` command. Install it, or pass --runtime local.")
+        config = {"command": list(command), "working_dir": f"/{ROOT}/{cwd}", "stdin_open": True}
+        with self._laid_out(place, launch, USER, tty=sys.stdin.isatty(), **config) as container:
+            return subprocess.run([client, "start", "--attach", "--interactive", container]).returncode

@@ -1,0 +1,1 @@
+"""What the user wrote: the matrix, cases and selectors."""

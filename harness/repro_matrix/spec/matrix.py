@@ -1,0 +1,189 @@
+"""Reads matrix.yaml and expands its axes into cells."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from repro_matrix.agent.names import glob_matches
+from repro_matrix.errors import ConfigError, did_you_mean
+from repro_matrix.spec.cell import Cell, Environment, parse_as_of
+from repro_matrix.spec.device import Device, built_in_device, find_device
+from repro_matrix.spec.document import Document
+from repro_matrix.spec.matrix_schema import EnvironmentModel, MatrixModel
+from repro_matrix.spec.request import Request, conda_request, package_request, python_request
+from repro_matrix.spec.requirements import read_requirements
+from repro_matrix.spec.selector import Selector
+from repro_matrix.spec.yaml_text import Location
+
+MAX_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Matrix:
+    path: Path
+    cells: tuple[Cell, ...]
+    """Before `exclude`."""
+    devices: Mapping[str, Device]
+    exclude: Sequence[Selector]
+    profiles: Mapping[str, Sequence[Selector]]
+    cases: Mapping[Path, str]
+    """Each `cases` entry, with the place where it is written."""
+
+    @property
+    def lock_path(self) -> Path:
+        return self.path.with_suffix(".lock")
+
+
+@dataclass(frozen=True)
+class _Choices:
+    section: str
+    requests: list[Request]
+    is_axis: bool
+
+
+def read_matrix(path: Path) -> Matrix:
+    if path.is_dir():
+        path = path / "matrix.yaml"
+    if not path.exists():
+        advice = "Run this where the matrix is, name it with -f, or use `repro try`, which needs none."
+        raise ConfigError(f"{path}: no such file. {advice}")
+    document = Document.read(path)
+    model = document.validate(MatrixModel)
+    devices = dict(_custom_devices(document, model))
+    cells: list[Cell] = []
+    for name, environment in model.environments.items():
+        cells += _Expander(document, name, environment).cells(devices, MAX_CELLS - len(cells))
+    _check_names(document, ("exclude",), model.exclude, model)
+    for name, selectors in model.profiles.items():
+        _check_names(document, ("profiles", name), selectors, model)
+    cases = {path.parent / entry: document.place("cases", i) for i, entry in enumerate(model.cases)}
+    return Matrix(path, tuple(cells), devices, model.exclude, model.profiles, cases)
+
+
+def _custom_devices(document: Document, model: MatrixModel) -> Iterator[tuple[str, Device]]:
+    for name, device in model.devices.items():
+        if built_in_device(name):
+            problem = "this name is built in. Choose another."
+        elif device.emulated and (device.kind != "cuda" or not device.count):
+            problem = "only CUDA devices can be emulated. Write `kind: cuda` and a count of 1 or more."
+        elif device.kind == "cpu" and (not device.count or device.memory or device.capability):
+            problem = "a CPU takes only a count, of 1 or more. For memory, use the environment's `limits`."
+        else:
+            yield name, Device(name, **dict(device))
+            continue
+        raise document.error(("devices", name), problem)
+
+
+def _check_names(document: Document, at: Location, selectors: Sequence[Selector], model: MatrixModel) -> None:
+    """A misspelt name would quietly select nothing."""
+    for position, selector in enumerate(selectors):
+        for glob in selector.environment or ():
+            if not any(glob_matches(glob, name) for name in model.environments):
+                message = f"no environment is named '{glob}'. {did_you_mean(glob, model.environments)}"
+                raise document.error((*at, position, "environment"), message)
+        check_device_names(document, (*at, position), selector, list(model.devices))
+
+
+def check_device_names(document: Document, at: Location, selector: Selector, custom: Sequence[str]) -> None:
+    for name in (device.name for device in selector.device or ()):
+        if name and name not in custom and not set(name) & set("*?"):
+            try:
+                find_device(name, dict.fromkeys(custom, Device("", "cpu")))
+            except ValueError as error:
+                raise document.error((*at, "device"), str(error)) from error
+
+
+class _Expander:
+    """The cells of one entry under `environments`."""
+
+    def __init__(self, document: Document, name: str, model: EnvironmentModel) -> None:
+        self._document = document
+        self._name = name
+        self._model = model
+        self._at = ("environments", name)
+        self._folder = document.path.parent
+
+    def _place(self, *location: str | int) -> str:
+        return self._document.place(*self._at, *location)
+
+    def cells(self, custom: Mapping[str, Device], room: int) -> list[Cell]:
+        model = self._model
+        if model.project is not None:
+            advice = "Put its dependencies under `packages`, and its code in a case's folder."
+            raise ConfigError(f"{self._place('project')}: this release cannot install a project. {advice}")
+        devices = self._devices(custom)
+        choices = self._all_choices()
+        if math.prod(len(c.requests) for c in choices) * len(devices) > room:
+            raise ConfigError(f"{self._place()}: the matrix has over {MAX_CELLS:,} cells. Shorten its lists.")
+        listed = read_requirements(self._folder / model.requirements) if model.requirements else []
+        environments = (
+            self._environment(choices, chosen, listed)
+            for chosen in itertools.product(*(c.requests for c in choices))
+        )
+        return [Cell(environment, device) for environment in environments for device in devices]
+
+    def _devices(self, custom: Mapping[str, Device]) -> list[Device]:
+        devices = []
+        for position, name in enumerate(self._model.devices):
+            try:
+                devices.append(find_device(name, custom))
+            except ValueError as error:
+                raise ConfigError(f"{self._place('devices', position)}: {error}") from error
+            if devices[-1] in devices[:-1]:
+                raise ConfigError(f"{self._place('devices', position)}: '{name}' is listed twice. Keep one.")
+        return devices
+
+    def _all_choices(self) -> list[_Choices]:
+        model = self._model
+        choices = [self._choices(("python",), model.python, lambda _, text, at: python_request(text, at))]
+        choices += [self._choices(("packages", k), v, package_request) for k, v in model.packages.items()]
+        choices += [self._choices(("conda", k), v, conda_request) for k, v in model.conda.items()]
+        seen: set[str] = set()
+        for request in (choice.requests[0] for choice in choices):
+            if request.name == "python" and seen:
+                raise request.error("set Python with the environment's own `python` key.")
+            if request.name in seen:
+                raise request.error(f"duplicate package: {request.name} is already listed. Keep one.")
+            seen.add(request.name)
+        return choices
+
+    def _choices(
+        self, at: tuple[str, ...], texts: list[str], parse: Callable[[str, str, str], Request]
+    ) -> _Choices:
+        requests = [parse(at[-1], text, self._place(*at, i)) for i, text in enumerate(texts)]
+        seen: set[str] = set()
+        for request in requests:
+            if request.label in seen:
+                raise request.error(f"'{request.text}' is listed twice. Keep one.")
+            seen.add(request.label)
+        written_as_list = self._place(*at, 0) != self._place(*at)
+        return _Choices(at[0], requests, written_as_list)
+
+    def _environment(
+        self, choices: list[_Choices], chosen: tuple[Request, ...], listed: list[Request]
+    ) -> Environment:
+        model = self._model
+        picks = list(zip(choices, chosen, strict=True))
+        named = {request.name for request in chosen}
+        packages = [request for choice, request in picks if choice.section == "packages"]
+        packages += [request for request in listed if request.name not in named]
+        conda = tuple(request for choice, request in picks if choice.section == "conda")
+        return Environment(
+            name=self._name,
+            axes=tuple(request.name for choice, request in picks if choice.is_axis),
+            python=chosen[0],
+            packages=tuple(packages),
+            conda=conda,
+            index=tuple(model.index),
+            as_of=model.as_of and parse_as_of(model.as_of, (*packages, *conda), self._place("as_of")),
+            apt=tuple(sorted(set(model.apt))),
+            base=model.base,
+            env=model.env,
+            network=model.network,
+            limits=model.limits,
+            data={name: (self._folder / folder).absolute() for name, folder in model.data.items()},
+            default=model.default,
+            place=self._place(),
+        )

@@ -1,0 +1,44 @@
+"""The shape of matrix.yaml."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from repro_matrix.spec.cell import Limits
+from repro_matrix.spec.device import DeviceModel
+from repro_matrix.spec.document import Many, Model, Name, Text, Variables, matching
+from repro_matrix.spec.selector import Selector, Selectors
+
+Axis = Annotated[Many[Text], Field(min_length=1)]
+AptPackage = Annotated[str, matching(r"[a-z0-9][a-z0-9+.-]+(=[\w.+:~*-]+)?", "a Debian package's name")]
+IndexUrl = Annotated[
+    str, matching(r"(https?://|\$\{)\S+", "an http(s) address, or a ${VARIABLE} that holds one")
+]
+Image = Annotated[str, matching(r"[a-zA-Z0-9][\w.:/@-]*", "an image's name")]
+
+
+class EnvironmentModel(Model):
+    python: Axis = Field(default_factory=lambda: ["auto"])
+    packages: dict[str, Axis] = Field(default_factory=dict)
+    conda: dict[str, Axis] = Field(default_factory=dict)
+    requirements: Text | None = None
+    index: Many[IndexUrl] = Field(default_factory=list)
+    as_of: str | None = None
+    apt: Many[AptPackage] = Field(default_factory=list)
+    base: Image | None = None
+    devices: Axis = Field(default_factory=lambda: ["cpu"])
+    default: bool = True
+    env: Variables = Field(default_factory=dict)
+    network: bool = False
+    limits: Limits = Field(default_factory=Limits)
+    data: dict[Name, Text] = Field(default_factory=dict)
+    project: str | None = None
+
+
+class MatrixModel(Model):
+    version: str = "1"
+    environments: Annotated[dict[Name, EnvironmentModel], Field(min_length=1)]
+    devices: dict[Name, DeviceModel] = Field(default_factory=dict)
+    exclude: Many[Selector] = Field(default_factory=list)
+    profiles: dict[Name, Selectors] = Field(default_factory=dict)
+    cases: Axis = Field(default_factory=lambda: ["cases"])

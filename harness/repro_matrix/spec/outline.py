@@ -1,0 +1,72 @@
+"""What a case's Python files hold, read without running them."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from repro_matrix.agent.names import may_reach, selects
+from repro_matrix.spec.case import Case
+
+
+def _parse(path: Path) -> ast.Module:
+    """An empty module where this Python cannot read the file: the cell's Python will judge it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(path.read_bytes())
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
+def _tests(body: list[ast.stmt], prefix: str) -> Iterator[str]:
+    for node in body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test"):
+            yield f"{prefix}::{node.name}"
+        elif isinstance(node, ast.ClassDef) and (node.name.startswith("Test") or node.bases):
+            yield from _tests(node.body, f"{prefix}::{node.name}")
+
+
+def visible_checks(case: Case) -> list[str]:
+    """The checks that can be seen from outside, without their parameters. Only pytest knows them all."""
+    checks = list(case.scripts)
+    for file in case.tests:
+        checks += dict.fromkeys(_tests(_parse(case.folder / file).body, file)) or [file]
+    return checks
+
+
+def cannot_define(path: Path, name: str) -> bool:
+    """Whether a file certainly has nothing of this name at its top level."""
+    tree = _parse(path)
+    words = {getattr(node, key, None) for node in ast.walk(tree) for key in ("name", "id", "asname")}
+    return bool(tree.body) and not words & {name, "*", "globals", "locals", "vars", "setattr", "exec"}
+
+
+def may_select(case: Case, glob: str) -> bool:
+    """Whether `--check GLOB` could select anything in the case. Only a sure no is a no."""
+    if any(selects(glob, script) for script in case.scripts):
+        return True
+    files = [case.folder / file for file in case.tests if may_reach(glob, file)]
+    name = glob.split("[")[0].split("::")[-1]
+    if not name.isidentifier():
+        return bool(files)
+    # A test may be inherited from a class in another file.
+    return any(
+        not cannot_define(file, name) or any(getattr(node, "bases", None) for node in ast.walk(_parse(file)))
+        for file in files
+    )
+
+
+def neighbours(file: Path) -> list[Path]:
+    """The modules and packages beside a lone file that it imports, directly or not."""
+    found = [file]
+    for source in found:
+        for module in [source] if source.is_file() else source.rglob("*.py"):
+            for node in ast.walk(_parse(module)):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    origin = getattr(node, "module", None)
+                    for name in [origin] if origin else [alias.name for alias in node.names]:
+                        stem = file.parent / name.split(".")[0]
+                        path = stem if (stem / "__init__.py").is_file() else stem.with_suffix(".py")
+                        if path.exists() and path not in found:
+                            found.append(path)
+    return found

@@ -1,0 +1,163 @@
+"""One wanted package and its version: a pin or a range."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from repro_matrix.errors import ConfigError
+
+NEWEST = "999999"
+"""Stands for `latest`, and the end of a series, where a selector must judge a pin as it was typed."""
+OLDEST_PYTHON = 6
+Kind = Literal["exact", "series", "latest", "range"]
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    text: str
+    """The version as typed."""
+    kind: Kind
+    specifier: str
+    extras: tuple[str, ...] = ()
+    marker: str = ""
+    build: str = ""
+    """A conda build string."""
+    place: str = field(default="", compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.text}"
+
+    @property
+    def label(self) -> str:
+        return "-".join([self.name, *self.text.split()])
+
+    def allows(self, version: str) -> bool:
+        return satisfies(version, self.specifier)
+
+    @property
+    def typed_version(self) -> str | None:
+        """What a selector sees before anything is resolved. None if that cannot be known yet."""
+        if self.kind == "range":
+            return None
+        return self.specifier.removeprefix("==").replace("*", NEWEST) or NEWEST
+
+    def error(self, message: str) -> ConfigError:
+        return ConfigError(f"{self.place}: {message}")
+
+
+def satisfies(version: str, specifier: str) -> bool:
+    if not specifier:
+        return True
+    try:
+        return SpecifierSet(specifier).contains(Version(version), prereleases=True)
+    except (InvalidSpecifier, InvalidVersion):  # conda has versions such as 2023c
+        return version == specifier.removeprefix("==")
+
+
+def classify(text: str) -> tuple[Kind, str]:
+    """The kind of a version as typed, and its PEP 440 specifier. Raises ValueError."""
+    bare = "".join(text.split()).removeprefix("==")
+    if bare.lower() == "latest":
+        return "latest", ""
+    if bare in ("", "*"):
+        return "range", ""
+    is_pin = bare[0].isalnum() and "," not in bare
+    specifier = f"=={bare}" if is_pin else "".join(text.split())
+    try:
+        if re.search(r"\w\s+\w", text) or specifier.startswith("==="):
+            raise InvalidSpecifier
+        SpecifierSet(specifier)
+    except InvalidSpecifier:
+        advice = "Write 2.9.1, 2.9.*, latest, or a specifier such as '>=2.9,<3'; for several, a list in [ ]."
+        raise ValueError(f"'{text}' is not a version. {advice}") from None
+    if not is_pin:
+        return "range", specifier
+    return ("series", specifier) if bare.endswith("*") else ("exact", f"=={Version(bare)}")
+
+
+def package_request(key: str, text: str, place: str) -> Request:
+    """From `name[extra]: version` in a matrix."""
+    try:
+        named = Requirement(key)
+    except InvalidRequirement:
+        named = None
+    if not named or named.specifier or named.url or named.marker:
+        raise ConfigError(f"{place}: '{key}' is not a package's name. Write `name: version`.")
+    try:
+        kind, specifier = classify(text)
+    except ValueError as error:
+        raise ConfigError(f"{place}: {error}") from error
+    extras = tuple(sorted(map(canonicalize_name, named.extras)))
+    return Request(canonicalize_name(named.name), text.strip() or "*", kind, specifier, extras, place=place)
+
+
+def line_request(line: str, place: str) -> Request:
+    """From a requirement as pip takes it; `name==latest` is allowed too."""
+    wanted, _, condition = line.partition(";")
+    parts = re.fullmatch(r"\s*([\w.-]+\s*(?:\[[^\]]*\])?)\s*\(?([<>=!~][^()]*)?\)?\s*", wanted)
+    try:
+        marker = str(Requirement(f"x;{condition}").marker) if condition.strip() else ""
+    except InvalidRequirement:
+        parts = None
+    if not parts:
+        advice = "Write a package from an index, as numpy==1.26.4. Paths, URLs and options are not supported."
+        raise ConfigError(f"{place}: '{line}' is not a requirement. {advice}")
+    request = package_request(parts[1].strip(), parts[2] or "", place)
+    text = request.text.removeprefix("==").strip() if request.kind != "range" else request.text
+    return Request(request.name, text, request.kind, request.specifier, request.extras, marker, place=place)
+
+
+def conda_request(name: str, text: str, place: str) -> Request:
+    """From `name: "version build"` in a matrix."""
+    version, _, build = re.sub(r"([<>=!~,])\s+", r"\1", text.strip()).partition(" ")
+    if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII) or not re.fullmatch(
+        r"[\w.*+]*", build.strip(), re.ASCII
+    ):
+        raise ConfigError(
+            f"{place}: write a conda-forge package as `name: version` or `name: version build`."
+        )
+    if name.lower() == "python":
+        raise ConfigError(f"{place}: set Python with the environment's own `python` key.")
+    kind: Kind
+    try:
+        kind, specifier = classify(version)
+        if kind == "exact":
+            specifier = "==" + version.removeprefix("==")  # conda does not normalise as PEP 440 does
+    except ValueError as error:
+        if not re.fullmatch(r"\d[\w.]*", version, re.ASCII):
+            raise ConfigError(f"{place}: {error}") from error
+        kind, specifier = "exact", f"=={version}"
+    return Request(name.lower(), text.strip() or "*", kind, specifier, build=build.strip(), place=place)
+
+
+def python_request(text: str, place: str) -> Request:
+    """`3.8` means the series, as everyone says it; `auto` is a range that allows any."""
+    typed = text.strip()
+    try:
+        kind, specifier = classify("*" if typed == "auto" else typed)
+    except ValueError as error:
+        raise ConfigError(
+            f"{place}: '{text}' is not a Python version. Write 3.10, 3.10.4 or auto."
+        ) from error
+    if kind in ("exact", "series"):
+        release = Version(specifier[2:].removesuffix(".*")).release
+        if release[0] != 3 or (len(release) > 1 and release[1] < OLDEST_PYTHON):
+            raise ConfigError(f"{place}: Python {typed} is not supported. Use 3.{OLDEST_PYTHON} or newer.")
+        if len(release) < 3:
+            kind, specifier = ("series", f"==3.{release[1]}.*") if len(release) == 2 else ("range", "")
+    return Request("python", typed, kind, specifier, place=place)
+
+
+def python_satisfies(version: str, specifier: str) -> bool:
+    """`<=3.8` takes in 3.8.20: a clause that names no patch release ignores it."""
+    minor = ".".join(version.split(".")[:2])
+    return all(
+        satisfies(version if clause.version.removesuffix(".*").count(".") > 1 else minor, str(clause))
+        for clause in SpecifierSet(specifier)
+    )

@@ -1,0 +1,152 @@
+"""YAML text to plain data. Every scalar stays the string that was typed, so 3.10 is never 3.1."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from repro_matrix.errors import ConfigError
+
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 32
+MAX_VALUES = 1_000_000
+QUOTE_ADVICE = """A value that starts with *, >, !, @, % or ` needs quotes, as in numpy: ">=1.20"."""
+
+Location = tuple[str | int, ...]
+
+
+@dataclass
+class Node:
+    value: "str | list[Node] | dict[str, Node] | None"
+    line: int
+    size: int = 1
+
+    def plain(self) -> Any:
+        if isinstance(self.value, list):
+            return [item.plain() for item in self.value]
+        if isinstance(self.value, dict):
+            return {key: item.plain() for key, item in self.value.items()}
+        return self.value
+
+    def find(self, location: Location) -> tuple[int, str]:
+        """The line and dotted path of the deepest part of `location` that was really written."""
+        node, path = self, ""
+        for step in location:
+            if isinstance(node.value, dict) and isinstance(step, str) and step in node.value:
+                node, path = node.value[step], f"{path}.{step}"
+            elif isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
+                node, path = node.value[step], f"{path}[{step}]"
+        return node.line, path.removeprefix(".")
+
+
+def read_text(path: Path) -> str:
+    """A user's file, in UTF-8 or, as Windows tools write it, UTF-16."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
+    if len(data) > MAX_BYTES:
+        raise ConfigError(f"{path}: is larger than the limit of {MAX_BYTES >> 20} MiB. Split it.")
+    try:
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from error
+
+
+def parse(text: str, path: Path) -> Node:
+    try:
+        return _Parser(text, path).document()
+    except yaml.MarkedYAMLError as error:
+        # The context is where the broken construct began, which is nearer the slip than where it ended.
+        mark = error.context_mark if "scanning" in (error.context or "") else error.problem_mark
+        line = mark.line if mark else 0
+        source = "".join(text.splitlines()[line : line + 1])
+        if "\t" in source:
+            advice = "Indent with spaces, not tabs."
+        elif any(f"{lead}{sign}" in source for lead in " [" for sign in "*>!@%`"):
+            advice = QUOTE_ADVICE
+        else:
+            advice = "Check the indentation, brackets and quotes here and just above."
+        raise ConfigError(f"{path}:{line + 1}: not valid YAML: {error.problem}. {advice}") from error
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise ConfigError(f"{path}:{line}: holds a control character. Remove it.") from error
+
+
+class _Parser:
+    def __init__(self, text: str, path: Path) -> None:
+        loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+        self._events: Iterator[Any] = yaml.parse(text, loader)
+        self._path = path
+        self._anchors: dict[str, Node] = {}
+
+    def _error(self, line: int, message: str) -> ConfigError:
+        return ConfigError(f"{self._path}:{line}: {message}")
+
+    def document(self) -> Node:
+        documents = [
+            self._node(next(self._events), 0)
+            for event in self._events
+            if isinstance(event, yaml.DocumentStartEvent)
+        ]
+        documents = [node for node in documents if node.value is not None]
+        if len(documents) > 1:
+            raise self._error(documents[1].line, "a second YAML document starts here. Remove the '---'.")
+        return documents[0] if documents else Node({}, 1)
+
+    def _node(self, event: Any, depth: int) -> Node:
+        line = event.start_mark.line + 1
+        if depth > MAX_DEPTH:
+            raise self._error(line, f"nested more than {MAX_DEPTH} levels deep. Flatten it.")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(line, f"*{event.anchor} refers to no anchor. {QUOTE_ADVICE}")
+            target = self._anchors[event.anchor]
+            return Node(target.value, line, target.size)
+        if event.tag and not event.tag.startswith("tag:yaml.org"):
+            raise self._error(line, f"'{event.tag}' reads as a YAML tag. {QUOTE_ADVICE}")
+        if isinstance(event, yaml.ScalarEvent):
+            null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
+            if event.style == ">" and not event.value:  # an unquoted `>2` is an empty block of text
+                raise self._error(line, f"this value reads as empty. {QUOTE_ADVICE}")
+            node = Node(None if null else event.value, line)
+        else:
+            items = list(self._children(depth))
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            node = Node(items if is_list else self._mapping(items), line, 1 + sum(i.size for i in items))
+        if node.size > MAX_VALUES:
+            raise self._error(line, f"expands to more than {MAX_VALUES:,} values. Use fewer aliases.")
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _children(self, depth: int) -> Iterator[Node]:
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                return
+            yield self._node(event, depth + 1)
+
+    def _mapping(self, items: list[Node]) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        for key, item in zip(items[::2], items[1::2], strict=True):
+            if not isinstance(key.value, str):
+                advice = "A value such as ${NAME} needs quotes inside brackets."
+                raise self._error(key.line, f"a key must be plain text. {advice}")
+            if key.value == "<<":
+                for source in item.value if isinstance(item.value, list) else [item]:
+                    if not isinstance(source.value, dict):
+                        raise self._error(key.line, "'<<' merges mappings only, as in <<: *defaults.")
+                    merged = source.value | merged
+            elif key.value in own:
+                first = own[key.value].line
+                raise self._error(key.line, f"duplicate key '{key.value}' (first on line {first}). Keep one.")
+            else:
+                own[key.value] = Node(item.value, key.line, item.size)
+        return merged | own

@@ -1,0 +1,1 @@
+"""One short file a use, joining the parts below."""

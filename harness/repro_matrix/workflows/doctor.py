@@ -1,0 +1,108 @@
+"""`repro doctor`: what this machine can run, and what stands in the way."""
+
+import platform
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Literal
+
+from repro_matrix.devices.setup import require_supported
+from repro_matrix.environments.bootstrap import debian_mirror
+from repro_matrix.environments.conda import Conda
+from repro_matrix.environments.images import BOOTSTRAPPED_BASE, DEFAULT_BASE, may_pull
+from repro_matrix.environments.index import Index
+from repro_matrix.environments.interpreter import offered
+from repro_matrix.environments.network import Indexes
+from repro_matrix.environments.store import Store
+from repro_matrix.errors import BrokenError, ReproError, UnavailableError
+from repro_matrix.runtimes.base import host_platform
+from repro_matrix.runtimes.docker_images import Images
+from repro_matrix.runtimes.engine import Engine, engine_is_configured
+from repro_matrix.spec.device import BUILT_IN, find_device
+from repro_matrix.spec.request import python_request
+from repro_matrix.workflows.project import Options
+
+Status = Literal["ok", "warning", "problem"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Status
+    detail: str
+
+
+def _look(name: str, probe: Callable[[], str], otherwise: Status = "problem") -> Finding:
+    try:
+        return Finding(name, "ok", probe())
+    except ReproError as error:
+        return Finding(name, otherwise, str(error))
+
+
+def examine(options: Options) -> Iterator[Finding]:
+    store = options.store
+    about = f"{version('repro-matrix')}, with uv {version('uv')}, on Python {platform.python_version()}"
+    yield Finding("repro", "ok", about)
+    yield _look("store", lambda: _store(store))
+    if options.runtime == "docker" or (options.runtime == "auto" and engine_is_configured()):
+        engine = Engine(options.monitor)
+        yield (answered := _look("runtime", lambda: _engine(engine)))
+        if answered.status == "ok":
+            yield _look("base", lambda: _base(engine))
+            if not engine.info.get("MemoryLimit", True):
+                yield Finding(
+                    "limits", "warning", "this engine cannot limit memory. Enable its memory cgroup."
+                )
+    else:
+        name = "local" if options.runtime == "auto" else options.runtime
+        yield Finding("runtime", "ok", f"{name}: checks run as plain processes, with no container")
+    # What is already built runs without either.
+    yield _look("index", lambda: _index(store), "warning")
+    yield _look("conda-forge", lambda: _pythons(store), "warning")
+    yield Finding("devices", "ok", _devices())
+
+
+def _store(store: Store) -> str:
+    with store.scratch():
+        return f"{store.root}, {shutil.disk_usage(store.root).free / 2**30:.0f} GiB free"
+
+
+def _engine(engine: Engine) -> str:
+    info = engine.info
+    size = f"{info['NCPU']} cores, {info['MemTotal'] / 2**30:.0f} GiB"
+    return f"docker {info['ServerVersion']} on {info['Architecture']}, {size}, {info['Driver']}"
+
+
+def _base(engine: Engine) -> str:
+    if present := next(filter(Images(engine).find, (DEFAULT_BASE, BOOTSTRAPPED_BASE)), None):
+        return present
+    if may_pull():
+        return f"{DEFAULT_BASE} will be pulled, or made from Debian's packages if no registry answers"
+    debian_mirror(engine.monitor)
+    return "will be made from Debian's packages, since REPRO_PULL is 'never'"
+
+
+def _index(store: Store) -> str:
+    releases = Index(Indexes.expand((), "pip's settings"), store.monitor).releases("pip")
+    if not any(release.date for release in releases):
+        raise BrokenError(
+            "the package index lists no upload times, so all that is not pinned resolves as of now."
+        )
+    return "the package index answers, with upload times"
+
+
+def _pythons(store: Store) -> str:
+    minors = offered(python_request("auto", ""), Conda(store, host_platform()).records("python"))
+    return "Python " + ", ".join(f"3.{minor}" for minor in minors)
+
+
+def _devices() -> str:
+    usable, skipped = [], []
+    for name in (*BUILT_IN[:1], "cpu-x2", *BUILT_IN[1:]):
+        try:
+            require_supported(find_device(name, {}))
+            usable.append(name.replace("x2", "xN"))
+        except UnavailableError:
+            skipped.append(name)
+    return f"{', '.join(usable)}; skipped: {', '.join(skipped)}"

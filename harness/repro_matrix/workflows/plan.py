@@ -1,0 +1,24 @@
+"""`repro plan`: the cells that a command would work on. It uses neither the engine nor the network."""
+
+from repro_matrix.environments.lockfile import Lock
+from repro_matrix.errors import ConfigError
+from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.selection import Filters, select_cells
+from repro_matrix.spec.selector import Platform
+from repro_matrix.workflows.project import Project
+
+
+def plan(project: Project, filters: Filters, platform: Platform) -> list[tuple[Cell, Lock | None]]:
+    selection = select_cells(project.matrix, filters, platform)
+    planned = []
+    for cell in selection.cells:
+        lock = project.locks.known(cell.environment, platform)
+        facts = project.locks.facts(cell, platform)
+        if lock and not selection.admits(cell, lock.python, lock.versions(cell.environment)):
+            continue
+        if (filters.cases or filters.checks) and all(case.applies(facts) is False for case in project.cases):
+            continue
+        planned.append((cell, lock))
+    if not planned:
+        raise ConfigError("these filters leave no cell: each matches something, but not together. Drop one.")
+    return planned

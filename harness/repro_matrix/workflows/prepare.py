@@ -1,0 +1,102 @@
+"""`repro lock` and `repro build`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from repro_matrix.devices.setup import require_supported
+from repro_matrix.environments.lockfile import Lock
+from repro_matrix.environments.workshop import Place
+from repro_matrix.errors import ConfigError, ReproError, UnavailableError
+from repro_matrix.execution.lab import Lab
+from repro_matrix.execution.schedule import in_parallel
+from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.spec.selection import Filters
+from repro_matrix.spec.selector import Platform
+from repro_matrix.workflows.plan import plan
+from repro_matrix.workflows.project import Options, Project
+
+
+@dataclass
+class Prepared:
+    environment: Environment
+    platform: Platform
+    lock: Lock | None = None
+    place: Place | None = None
+    error: ReproError | None = None
+
+    @property
+    def status(self) -> str:
+        if self.error:
+            return "skipped" if isinstance(self.error, UnavailableError) else "broken"
+        return "built" if self.place else "locked"
+
+
+def _open(project: Project, options: Options) -> Lab:
+    lab = options.lab(project.locks)
+    if lab.runtime.name == "host":
+        raise ConfigError("the host runtime locks and installs nothing. Use --runtime docker or local.")
+    return lab
+
+
+def _each(items: list[Prepared], work: Callable[[Prepared], None], options: Options) -> list[Prepared]:
+    def attempt(item: Prepared) -> Prepared:
+        try:
+            work(item)
+        except ReproError as error:
+            item.error = error
+        options.monitor.advance(f"{item.environment.id}: {item.status}")
+        return item
+
+    options.monitor.begin(len(items), "environments")
+    return in_parallel(attempt, items, options.workers, options.monitor)
+
+
+def _by_environment(project: Project, filters: Filters, platform: Platform) -> dict[str, list[Cell]]:
+    groups: dict[str, list[Cell]] = {}
+    for cell, _ in plan(project, filters, platform):
+        groups.setdefault(cell.environment.id, []).append(cell)
+    return groups
+
+
+def lock(
+    project: Project, filters: Filters, options: Options, platforms: Sequence[Platform]
+) -> list[Prepared]:
+    lab = _open(project, options)
+
+    def work(item: Prepared) -> None:
+        item.lock = lab.lock(item.environment, item.platform)
+
+    items = [
+        Prepared(cells[0].environment, platform)
+        for platform in dict.fromkeys(platforms or [lab.require_runtime()])
+        for cells in _by_environment(project, filters, platform).values()
+    ]
+    prepared = _each(items, work, options)
+    project.locks.file.tidy([cell.environment for cell in project.matrix.cells])
+    return prepared
+
+
+def build(project: Project, filters: Filters, options: Options) -> list[Prepared]:
+    lab = _open(project, options)
+    groups = _by_environment(project, filters, lab.require_runtime())
+
+    def work(item: Prepared) -> None:
+        _require_any_device(groups[item.environment.id])
+        item.place = lab.place(item.environment)
+        item.lock = lab.lock(item.environment)
+
+    return _each([Prepared(cells[0].environment, lab.platform) for cells in groups.values()], work, options)
+
+
+def _require_any_device(cells: Sequence[Cell]) -> None:
+    """Nothing large is downloaded for cells that could not run."""
+    for cell in cells[:-1]:
+        with suppress(UnavailableError):
+            return require_supported(cell.device)
+    return require_supported(cells[-1].device)
+
+
+def exit_status(prepared: Sequence[Prepared]) -> int:
+    failures = [item.error.exit_status for item in prepared if item.error and item.status == "broken"]
+    return min(failures, default=0)

@@ -1,0 +1,49 @@
+"""`repro shell`: a terminal in one cell, with its cases at hand."""
+
+import posixpath
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from repro_matrix.devices.setup import require_supported, set_up
+from repro_matrix.environments.workshop import TOOLING
+from repro_matrix.errors import ConfigError
+from repro_matrix.execution.job import launch_for
+from repro_matrix.execution.schedule import in_parallel
+from repro_matrix.spec.selection import Filters
+from repro_matrix.workflows.plan import plan
+from repro_matrix.workflows.project import Options, Project
+
+ANY_SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash --norc || exec sh")
+WITH_PYTEST = 'export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$0" PATH="$PATH:$0/bin"; exec "$@"'
+
+
+def open_shell(
+    project: Project, filters: Filters, options: Options, command: Sequence[str]
+) -> Callable[[], int]:
+    """Builds the cell. What it returns takes over the terminal, and gives the command's exit status."""
+    lab = options.lab(project.locks)
+    cells = [cell for cell, _ in plan(project, filters, lab.require_runtime())]
+    if len(cells) > 1:
+        listed = "".join(f"\n  {cell.id}" for cell in cells[:20])
+        raise ConfigError(f"a shell needs one cell, and {len(cells)} match. Name one with --cell:{listed}")
+    cell, environment = cells[0], cells[0].environment
+    require_supported(cell.device)
+    place = in_parallel(lab.place, [environment], 1, options.monitor)[0]
+    python, packages = lab.contents(environment)
+    facts = replace(lab.facts(cell), python=python, packages=packages, partial=False)
+    cases = [case for case in project.cases if case.applies(facts)]
+
+    files: dict[str, bytes | Path] = {"cases/.keep": b""}
+    cwd = "cases"
+    for case in cases:
+        # Cases that share files keep their places below one root; any other has a folder of its own.
+        shares = case.root != case.folder
+        top = "cases" if shares or case.id in case.files else f"cases/{case.id}"
+        files |= {f"{top}/{name}": case.root / name for name in case.files}
+        if len(cases) == 1:
+            cwd = posixpath.normpath(f"{top}/{case.folder.relative_to(case.root).as_posix()}")
+            environment = replace(environment, env={**environment.env, **case.settings.env})
+    launch = launch_for(environment, set_up(cell.device, packages), files)
+    tooling = ("sh", "-c", WITH_PYTEST, f"{place.prefix}/{TOOLING}") if place.prefix else ()
+    return lambda: lab.runtime.interact(place.location, launch, [*tooling, *(command or ANY_SHELL)], cwd)
