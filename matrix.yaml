@@ -8,6 +8,7 @@ environments:
   paddle: # both bugs turn on the number of devices; the reported 1.5 has left the index
     python: "3.7"
     packages: {paddlepaddle: 1.8.5}
+    apt: [libglib2.0-0, libsm6, libxext6, libxrender1] # for OpenCV, which it imports
     devices: [cpu, cpu-x2]
 
   hip: # CPU builds, and Debian's HIP runtime; the abort ends in 1.13.0

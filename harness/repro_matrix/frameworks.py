@@ -104,9 +104,9 @@ def frameworks_among(packages: Iterable[str]) -> list[Framework]:
     return [f for f in FRAMEWORKS if f.name in families]
 
 
-def missing_system_library(text: str) -> tuple[str, str] | None:
-    """The library that a loader error complains of, and its Debian package, if we know it."""
+def missing_system_library(text: str) -> str | None:
+    """The remedy for a loader's error, if it names a library that we know."""
     found = re.search(r"([\w.+-]+\.so[\d.]*)'?: cannot open shared object file", text)
     if found and found[1] in SYSTEM_LIBRARIES:
-        return found[1], SYSTEM_LIBRARIES[found[1]]
+        return f"{found[1]} is missing. Add {SYSTEM_LIBRARIES[found[1]]} to the environment's apt list."
     return None

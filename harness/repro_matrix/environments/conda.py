@@ -19,6 +19,7 @@ from repro_matrix.runtimes.processes import run_process
 from repro_matrix.spec.selector import Platform
 
 SUBDIRS: dict[Platform, str] = {"linux-x86_64": "linux-64", "linux-aarch64": "linux-aarch64"}
+COMPILER_RUNTIME = ("libstdcxx", "libgcc", "libgomp", "_libgcc_mutex", "_openmp_mutex", "ld_impl")
 CondaPackages = Mapping[str, CondaPackage]
 
 
@@ -31,6 +32,10 @@ class Record:
     date: datetime | None
     minors: Sequence[int]
     """The Pythons that it can be installed with."""
+
+
+def _exactly(name: str, package: CondaPackage) -> str:
+    return f"{name} =={package.version} {package.build}"
 
 
 class Conda:
@@ -62,7 +67,16 @@ class Conda:
         """Those that match, oldest version first."""
         return self._call("list", [spec])
 
-    def solve(self, specs: Sequence[str], cutoff: datetime | None) -> dict[str, CondaPackage]:
+    def solve_as_of(self, specs: Sequence[str], cutoff: datetime) -> dict[str, CondaPackage]:
+        """The compiler's runtime stays today's. It shadows the system's, and apt's libraries need a new one."""
+        then = self.solve(specs, cutoff)
+        held = [_exactly(name, package) for name, package in then.items() if not name.startswith(COMPILER_RUNTIME)]
+        try:
+            return self.solve([*specs, *held])
+        except ConfigError:
+            return then
+
+    def solve(self, specs: Sequence[str], cutoff: datetime | None = None) -> dict[str, CondaPackage]:
         """Raises ConfigError where there is no solution."""
         records = self._call("solve", specs, cutoff=cutoff and cutoff.isoformat(), glibc=f"2.{GLIBC}")
         return {
@@ -72,7 +86,7 @@ class Conda:
 
     def install(self, packages: CondaPackages, prefix: Path, final_prefix: str | None = None) -> None:
         """Install at `prefix`, to be run from `final_prefix`. No package's own script is run."""
-        specs = [f"{name} =={package.version} {package.build}" for name, package in packages.items()]
+        specs = [_exactly(name, package) for name, package in packages.items()]
         hashes = [package.sha256 for package in packages.values()]
         found = self._call("install", specs, hashes=hashes, prefix=str(prefix), final_prefix=final_prefix)
         if gone := sorted(set(packages) - {record.name for record in found}):

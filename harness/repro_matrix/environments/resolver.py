@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
@@ -137,18 +137,18 @@ class Resolver:
         """A bare Python is its newest patch release, so that environments share it. Beside conda
         packages it is of their time, as they were built against its libraries."""
         if not self._conda_pins:
-            return self._conda.solve([_python_spec(f"=={python}", target)], None)
+            return self._conda.solve([_python_spec(f"=={python}", target)])
         version = f"=={python}" if self.environment.python.kind == "exact" else f"3.{target.minor}.*"
         specs = [_python_spec(version, target), *(pin.spec for pin in self._conda_pins)]
         if cutoff:
             start = max([cutoff, *(pin.date + pins.GRACE for pin in self._conda_pins if pin.date)])
             for days in CONDA_DELAYS:
                 try:
-                    return self._conda.solve(specs, start + timedelta(days))
+                    return self._conda.solve_as_of(specs, start + timedelta(days))
                 except ConfigError:
                     continue
         try:
-            return self._conda.solve(specs, None)
+            return self._conda.solve(specs)
         except ConfigError as error:
             said = "\n".join(str(error).splitlines()[:20])
             raise ConfigError(
@@ -159,11 +159,14 @@ class Resolver:
     def _solver(
         self, conda: CondaPackages, target: Target, when: datetime, numpy: str, trouble: str
     ) -> Iterator[Solver]:
-        if self.platform != self.workshop.platform:  # uv needs a Python that runs here, to read setup.py
+        # uv needs only a bare Python that runs here. The whole environment is made if a source needs it.
+        bare = conda
+        if self.platform != self.workshop.platform or self.environment.conda:
             native = Conda(self.store, self.workshop.platform)
-            conda = native.solve([_python_spec(f"3.{target.minor}.*", target)], None)
+            bare = native.solve([_python_spec(f"3.{target.minor}.*", target)])
+        conda = conda if self.platform == self.workshop.platform else bare
         with (
-            self.workshop.bench(self.environment, conda, self._index) as uv,
+            self.workshop.bench(replace(self.environment, apt=()), bare, self._index) as uv,
             sources_for(self.workshop, self.environment, conda, self._index, self.store, when) as sources,
         ):
             try:

@@ -49,7 +49,7 @@ class Solver:
     def _stand_in(self, name: str, version: str) -> str:
         """An empty wheel, since the index may not have this version, and its dependencies are settled."""
         stem = f"{name.replace('-', '_')}-{version}"
-        self.uv.builder.put({f"provided/{stem}-py3-none-any.whl": empty_wheel(stem, name, version)})
+        self.uv.builder.put({f"provided/{stem}-py3-none-any.whl": _empty_wheel(stem, name, version)})
         return f"./provided/{stem}-py3-none-any.whl"
 
     def _recover(self, problem: Problem, refusal: Refusal) -> None:
@@ -140,10 +140,12 @@ class Solver:
             return self.uv.index.download(file, scratch)[1]
 
 
-def empty_wheel(stem: str, name: str, version: str) -> bytes:
+def _empty_wheel(stem: str, name: str, version: str) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as wheel:
         wheel.writestr(
             f"{stem}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         )
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
     return content.getvalue()

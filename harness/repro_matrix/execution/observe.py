@@ -10,6 +10,7 @@ from repro_matrix.environments.workshop import Place
 from repro_matrix.errors import BrokenError, ReproError, UnavailableError
 from repro_matrix.execution.job import Assignment, Event, Installed, observation_from, run_agent
 from repro_matrix.execution.lab import Lab
+from repro_matrix.frameworks import missing_system_library
 from repro_matrix.outcomes.observation import Observation
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell
@@ -88,7 +89,8 @@ def _take(lab: Lab, visit: Visit, event: Event) -> None:
             lab.verify(visit.cell.environment, visit.installed)
         case "probed":
             if failure := observation_from("", "", event["outcome"]).failure:
-                raise BrokenError(f"the device {visit.cell.device.name} could not be verified: {failure}")
+                unverified = f"the device {visit.cell.device.name} could not be verified: {failure}"
+                raise BrokenError(missing_system_library(failure.message) or unverified)
         case "collected":
             files = {
                 file: [c for c in event["checks"] if c.split("::")[0] == file] for file in event["files"]

@@ -45,7 +45,7 @@ def _judge(seen: Observation, expected: Sequence[Signature]) -> tuple[Verdict, s
     if any(signature.matches(seen.failure, seen.output) for signature in expected):
         return Verdict.REPRODUCED, f"failed as expected: {wanted}"
     if missing := missing_system_library(seen.failure.message):
-        return Verdict.BROKEN, f"{missing[0]} is missing. Add {missing[1]} to the environment's apt list."
+        return Verdict.BROKEN, missing
     if expected:
         return Verdict.CHANGED, f"expected {wanted}, but it failed in another way"
     if seen.xfail:

@@ -1,0 +1,24 @@
+from support.cli import HOST
+
+
+def test_a_wide_matrix_is_split_to_fit_and_quiet_rows_are_folded(repro):
+    devices = ", ".join(f"cpu-x{n}" for n in range(2, 8))
+    repro.write("matrix.yaml", f"environments: {{e: {{devices: [{devices}]}}}}")
+    repro.write("cases/c/case.yaml", "isolation: case")
+    repro.write(
+        "cases/c/test_a.py",
+        """
+        import os, pytest
+        @pytest.mark.parametrize("n", range(40))
+        def test_n(n): assert (n, os.environ["REPRO_DEVICE"]) != (39, "cpu-x7")
+        """,
+    )
+
+    text = repro("run", *HOST, env={"COLUMNS": "60"}).text
+
+    rows = [line for line in text.splitlines() if line.startswith("  test_a.py")]
+    assert len(rows) == 2
+    assert max(map(len, rows)) <= 60
+    assert " ".join(rows).split().count("passed") == 5
+    assert rows[0].split()[:2] == ["test_a.py::test_n[39]", "regressed"]
+    assert "(39 checks passed wherever they ran)" in text

@@ -1,0 +1,80 @@
+import pytest
+
+from repro_matrix.errors import ConfigError
+from repro_matrix.spec.discovery import find_cases
+
+
+def cases(repro, *entries):
+    return {case.id: case for case in find_cases({repro.folder / entry: "here" for entry in entries}, [])}
+
+
+def test_a_case_is_named_by_its_path_below_the_entry(repro):
+    for name in (
+        "cases/tf/add/test_a.py",
+        "cases/tf/add/more/b_test.py",
+        "cases/one/repro.py",
+        "cases/one/x.py",
+    ):
+        repro.write(name)
+    for name in ("suite/test_top.py", "suite/unit/test_u.py", "suite/.venv/test_no.py", "lone.py"):
+        repro.write(name)
+
+    found = cases(repro, "cases", "suite", "lone.py")
+
+    assert {name: (case.scripts, case.tests) for name, case in found.items()} == {
+        "one": (("repro.py",), ()),
+        "tf/add": ((), ("more/b_test.py", "test_a.py")),
+        "suite": ((), ("test_top.py", "unit/test_u.py")),
+        "lone.py": (("lone.py",), ()),
+    }
+    assert found["one"].files == ("repro.py", "x.py")
+
+
+def test_a_link_back_up_the_tree_is_not_followed(repro):
+    repro.write("c/repro.py")
+    (repro.folder / "c/up").symlink_to("..")
+    assert cases(repro, "c")["c"].files == ("repro.py",)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (
+            "checks: {'test_a.py::test_bgu': }",
+            "this entry names no check. Did you mean 'test_a.py::test_bug'?",
+        ),
+        ("checks: {test_b.py: }", "names no check"),
+        ("checks: {test_bug: }", "names no check"),
+        ("checks: {test_a.py: {expect: [fails: {}]}}", "say which failure"),
+        ("checks: {test_a.py: {expect: [fail: {type: E}]}}", "Did you mean 'fails'?"),
+        ("checks: {test_a.py: {expect: [fails: {signal: SEGFAULT}]}}", "is not a signal"),
+        ("checks: {test_a.py: {expect: [fails: {pattern: '('}]}}", "not a regular expression"),
+        ("checks: {test_a.py: {expect: [fails: {type: E, oom: true}]}}", "no failure has both"),
+        ("needs: {device: gpu}", "unknown device 'gpu'"),
+        ("scripts: [gone.py]", "no file is named 'gone.py'"),
+        ("isolation: test", "expected 'check', 'file' or 'case'"),
+    ],
+)
+def test_a_mistake_in_case_yaml_is_named(repro, settings, message):
+    repro.write("c/test_a.py", "def test_bug(): pass")
+    path = repro.write("c/case.yaml", f"title: t\n{settings}")
+    with pytest.raises(ConfigError) as caught:
+        cases(repro, "c")
+    assert str(caught.value).startswith(f"{path}:2: ")
+    assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["a/notes.txt", "b/repro.py"], "holds no checks"),
+        (["a/case.yml", "a/repro.py", "b/repro.py"], "Rename it to case.yaml"),
+        (["a/x/repro.py", "b/x/repro.py"], "would both be the case 'x'"),
+        (["a/repro.py"], "does not exist"),
+    ],
+)
+def test_a_folder_that_would_quietly_run_less_is_refused(repro, files, message):
+    for name in files:
+        repro.write(name)
+    with pytest.raises(ConfigError, match=message):
+        cases(repro, "a", "b")

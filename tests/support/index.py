@@ -1,0 +1,118 @@
+"""A real package index on loopback, whose releases and dates a test chooses."""
+
+import base64
+import contextlib
+import hashlib
+import io
+import json
+import tarfile
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from repro_matrix.environments.network import Indexes
+
+
+def wheel(name, version, requires=(), code=""):
+    info = f"{name}-{version}.dist-info"
+    metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
+    files = {
+        f"{name}.py": f"VERSION = {version!r}\n{code}",
+        f"{info}/METADATA": "\n".join(metadata + [f"Requires-Dist: {line}" for line in requires]) + "\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for path, text in files.items():
+            archive.writestr(zipfile.ZipInfo(path), text)
+    return content.getvalue()
+
+
+def sdist(name, version, files):
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w:gz") as archive:
+        for path, text in files.items():
+            entry = tarfile.TarInfo(f"{name}-{version}/{path}")
+            entry.size, entry.mtime = len(text.encode()), 1_600_000_000
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    return content.getvalue()
+
+
+class LocalIndex:
+    def __init__(self):
+        self.projects = {}
+        self.files = {}
+        self.requests = []
+        self.token = None
+        self.upstream = None
+        """Where to send questions about other packages, when this stands in for the default index."""
+        self.on_download = lambda filename: None
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
+        self.address = f"127.0.0.1:{self._server.server_port}"
+        self.url = f"http://{self.address}/simple"
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def as_default(self):
+        self.upstream = Indexes.expand((), "").default.rstrip("/")
+        return {"UV_DEFAULT_INDEX": self.url}
+
+    def add(self, name, version, date, requires=(), *, tag="py3-none-any", yanked=False, code=""):
+        self._add(name, f"{name}-{version}-{tag}.whl", wheel(name, version, requires, code), date, yanked)
+
+    def add_source(self, name, version, date, files):
+        self._add(name, f"{name}-{version}.tar.gz", sdist(name, version, files), date, False)
+
+    def _add(self, name, filename, content, date, yanked):
+        self.files[filename] = content
+        hashes = {"sha256": hashlib.sha256(content).hexdigest()}
+        entry = {"filename": filename, "url": f"/files/{filename}", "hashes": hashes, "yanked": yanked}
+        self.projects.setdefault(name, []).append(
+            entry | ({"upload-time": f"{date}T12:00:00Z"} if date else {})
+        )
+
+    def _answer(self, path, authorization):
+        self.requests.append(path)
+        if (
+            self.token
+            and authorization != "Basic " + base64.b64encode(f"user:{self.token}".encode()).decode()
+        ):
+            return 401, {"WWW-Authenticate": "Basic"}, b""
+        kind, name = path.replace("%2B", "+").strip("/").split("/")
+        if kind == "files":
+            self.on_download(name)
+            return 200, {}, self.files[name]
+        if name in self.projects:
+            page = {
+                "meta": {"api-version": "1.1"},
+                "name": name,
+                "files": self.projects[name],
+                "versions": [],
+            }
+            headers = {"Content-Type": "application/vnd.pypi.simple.v1+json", "Cache-Control": "no-store"}
+            return 200, headers, json.dumps(page).encode()
+        return (302, {"Location": f"{self.upstream}/{name}/"}, b"") if self.upstream else (404, {}, b"")
+
+    def _handler(self):
+        index = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                status, headers, body = index._answer(self.path, self.headers.get("Authorization"))
+                with contextlib.suppress(ConnectionError):  # a test may interrupt the client
+                    self.send_response(status)
+                    for key, value in (headers | {"Content-Length": len(body)}).items():
+                        self.send_header(key, value)
+                    self.end_headers()
+                    self.wfile.write(body if self.command == "GET" else b"")
+
+            do_HEAD = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        return Handler
