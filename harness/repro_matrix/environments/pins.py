@@ -39,11 +39,10 @@ class CondaPin:
         version = (request.specifier or "*") if request.kind == "range" else f"=={self.records[-1].version}"
         return f"{request.name} {version} {request.build}".strip()
 
-    @property
-    def date(self) -> datetime | None:
-        """Of its last build, so that the cutoff hides none of them."""
-        dates = [record.date for record in self.records if record.date]
-        return max(dates) if dates and self.request.kind != "range" else None
+    def first_built(self, minor: int | None = None) -> datetime | None:
+        """For this Python, or for any. None for a range."""
+        dates = [r.date for r in self.records if r.date and (minor is None or minor in r.minors)]
+        return min(dates) if dates and self.request.kind != "range" else None
 
 
 def nearest(request: Request, versions: Sequence[str]) -> str:
@@ -113,7 +112,7 @@ def cutoff_of(
     environment: Environment, pins: Sequence[Pin], conda_pins: Sequence[CondaPin]
 ) -> datetime | None:
     """None means now."""
-    dates = {pin.request: pin.release.date for pin in pins} | {pin.request: pin.date for pin in conda_pins}
+    dates = {pin.request: pin.release.date for pin in pins} | {pin.request: pin.first_built() for pin in conda_pins}
     as_of = environment.as_of
     if as_of == "now":
         return None

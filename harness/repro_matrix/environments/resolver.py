@@ -141,7 +141,8 @@ class Resolver:
         version = f"=={python}" if self.environment.python.kind == "exact" else f"3.{target.minor}.*"
         specs = [_python_spec(version, target), *(pin.spec for pin in self._conda_pins)]
         if cutoff:
-            start = max([cutoff, *(pin.date + pins.GRACE for pin in self._conda_pins if pin.date)])
+            built = (pin.first_built(target.minor) for pin in self._conda_pins)
+            start = max([cutoff, *(date + pins.GRACE for date in built if date)])
             for days in CONDA_DELAYS:
                 try:
                     return self._conda.solve_as_of(specs, start + timedelta(days))
