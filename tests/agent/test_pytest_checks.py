@@ -101,7 +101,7 @@ def test_pytest_features_keep_their_meaning(repro, isolation):
 @pytest.mark.parametrize(("isolation", "processes"), [("check", 4), ("file", 3), ("case", 2)])
 def test_isolation_shares_a_process_and_goes_on_after_a_crash(repro, isolation, processes):
     repro.write("c/case.yaml", f"isolation: {isolation}")
-    say = "import os\ndef say(): print('pid', os.getpid(), flush=True)\n"
+    say = "import os\ndef say(): print('said by', os.getpid(), flush=True)\n"
     repro.write(
         "c/test_a.py", say + "def test_1(): say()\ndef test_2(): say(); os.abort()\ndef test_3(): say()"
     )
@@ -110,7 +110,7 @@ def test_isolation_shares_a_process_and_goes_on_after_a_crash(repro, isolation, 
     run = repro("try", "c", *HOST)
 
     assert run.verdicts == {"test_1": "passed", "test_2": "regressed", "test_3": "passed", "test_4": "passed"}
-    said = [log_of(result).split("pid ")[1:] for result in run.results]
+    said = [log_of(result).split("\nsaid by ")[1:] for result in run.results]
     assert [len(parts) for parts in said] == [1, 1, 1, 1]
     assert len({parts[0].split()[0] for parts in said}) == processes
 

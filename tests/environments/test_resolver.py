@@ -20,8 +20,10 @@ def dated(index):
     index.add("zzframe", "1.2", "2023-07-01", ["zzdep>=4"])
     index.add("zzframe", "2.0", "2024-01-01", ["zzdep"])
     index.add("zzframe", "3.0rc1", "2024-06-01", ["zzdep"])
-    for version, date in [("1", "2023-01-01"), ("2", "2023-03-02"), ("3", "2023-03-04"), ("4", "2023-08-01")]:
-        index.add("zzdep", version, date)
+    index.add("zzdep", "1", "2023-01-01")
+    index.add("zzdep", "2", "2023-03-02T11:00:00Z")
+    index.add("zzdep", "3", "2023-03-02T13:00:00Z")
+    index.add("zzdep", "4", "2023-08-01")
     index.add("zzdep", "5", "2024-03-01")
     index.add("zzdep", "1.5", "2024-04-01")  # a backport
     return index

@@ -52,7 +52,8 @@ def test_ctrl_c_during_a_check_ends_it(repro, runtime, index, novel):
         "cases/c/repro.py",
         f"""
         import subprocess, sys, urllib.request
-        subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)", "{novel}"], start_new_session=True)
+        sleeper = [sys.executable, "-c", "import time; time.sleep(600)", "{novel}"]
+        subprocess.Popen(sleeper, start_new_session=True)
         urllib.request.urlopen("http://{index.address}/files/started")
         """,
     )

@@ -17,11 +17,13 @@ def test_capabilities():
 def test_network():
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "docker"))] == []
 def test_variables():
-    assert "HOST_SECRET" not in os.environ and os.environ["OWN"] == "yes" and os.environ["OMP_NUM_THREADS"] == "1"
+    assert "HOST_SECRET" not in os.environ
+    assert (os.environ["OWN"], os.environ["OMP_NUM_THREADS"]) == ("yes", "1")
 def test_shared_memory():
     stats = os.statvfs("/dev/shm")
     assert stats.f_blocks * stats.f_frsize == 300 * 2**20
-@pytest.mark.parametrize("folder", ["/data/open", "/data/private", "/repro/cases/0", sysconfig.get_path("purelib")])
+FOLDERS = ["/data/open", "/data/private", "/repro/cases/0", sysconfig.get_path("purelib")]
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_read_only(folder):
     assert os.listdir(folder)
     with pytest.raises(OSError):
@@ -66,7 +68,10 @@ def test_with_no_engine_auto_is_local(repro):
     repro.write("w/file", "here")
     repro.write(
         "cases/c/repro.py",
-        "import os\nassert open(os.environ['REPRO_DATA'] + '/weights/file').read() and 'SECRET' not in os.environ",
+        """
+        import os
+        assert open(os.environ["REPRO_DATA"] + "/weights/file").read() and "SECRET" not in os.environ
+        """,
     )
     # The machine's own engine must stay, so only the path that it is looked for at is moved.
     hide = (

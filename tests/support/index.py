@@ -72,7 +72,7 @@ class LocalIndex:
         hashes = {"sha256": hashlib.sha256(content).hexdigest()}
         entry = {"filename": filename, "url": f"/files/{filename}", "hashes": hashes, "yanked": yanked}
         self.projects.setdefault(name, []).append(
-            entry | ({"upload-time": f"{date}T12:00:00Z"} if date else {})
+            entry | ({"upload-time": date if "T" in date else f"{date}T12:00:00Z"} if date else {})
         )
 
     def _answer(self, path, authorization):

@@ -68,9 +68,11 @@ class Conda:
         return self._call("list", [spec])
 
     def solve_as_of(self, specs: Sequence[str], cutoff: datetime) -> dict[str, CondaPackage]:
-        """The compiler's runtime stays today's. It shadows the system's, and apt's libraries need a new one."""
+        """The compiler's runtime stays today's: it shadows the system's, which apt's libraries need."""
         then = self.solve(specs, cutoff)
-        held = [_exactly(name, package) for name, package in then.items() if not name.startswith(COMPILER_RUNTIME)]
+        held = [
+            _exactly(name, package) for name, package in then.items() if not name.startswith(COMPILER_RUNTIME)
+        ]
         try:
             return self.solve([*specs, *held])
         except ConfigError:

@@ -112,7 +112,9 @@ def cutoff_of(
     environment: Environment, pins: Sequence[Pin], conda_pins: Sequence[CondaPin]
 ) -> datetime | None:
     """None means now."""
-    dates = {pin.request: pin.release.date for pin in pins} | {pin.request: pin.first_built() for pin in conda_pins}
+    dates = {pin.request: pin.release.date for pin in pins} | {
+        pin.request: pin.first_built() for pin in conda_pins
+    }
     as_of = environment.as_of
     if as_of == "now":
         return None
