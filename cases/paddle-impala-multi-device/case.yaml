@@ -6,7 +6,8 @@ notes: |
   elementwise_mul fails on several GPUs and not on one. This is the pair of settings that PARL's IMPALA combines,
   without PARL, on CPU places in place of GPUs, and on 1.8.5 in place of 1.5.2, which has left the index.
   It is a race between operators: most runs fail in elementwise_mul, as reported, and some in sum.
-needs: {packages: {paddlepaddle: "<2"}, device: {kind: cpu}}
+needs: {packages: {paddlepaddle: "<2"}, device: {kind: [cpu, cuda], count: ">=1"}}
+values: ignored # the losses are fetched, but only counted
 checks:
   test_impala.py::test_as_reported:
     expect:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 class LogicalCpus:
     """How a framework is given N logical CPU devices. `{n}` stands for N."""
 
-    module: str
     count: str
     """An expression that asks the imported module how many it sees."""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -18,15 +17,31 @@ class LogicalCpus:
 
 
 @dataclass(frozen=True)
+class Gpus:
+    """How a framework is asked about GPUs, once its module is imported."""
+
+    built: str
+    """An expression: whether this build can use any."""
+    count: str
+    exercise: str
+    """Code that copies to the second GPU and back, then launches a kernel and reads nothing from it."""
+
+
+@dataclass(frozen=True)
 class Framework:
     name: str
+    module: str
     builds: tuple[str, ...]
     """Other distributions of the same code. A selector on `name` matches these too."""
+    gpus: Gpus
     logical_cpus: LogicalCpus | None = None
 
 
+_PADDLE = "(paddle.base if hasattr(paddle, 'base') else paddle.fluid)"
+
 FRAMEWORKS = (
     Framework(
+        "tensorflow",
         "tensorflow",
         (
             "tensorflow-cpu",
@@ -39,8 +54,21 @@ FRAMEWORKS = (
             "tf-nightly",
             "tf-nightly-cpu",
         ),
+        Gpus(
+            built=(
+                "tensorflow.test.is_built_with_cuda()"
+                " or getattr(tensorflow.test, 'is_built_with_rocm', bool)()"
+            ),
+            count="len(tensorflow.config.experimental.list_physical_devices('GPU'))",
+            exercise=(
+                "tensorflow.compat.v1.enable_eager_execution()\n"
+                "with tensorflow.device('/GPU:1'):\n"
+                "    there = tensorflow.identity(tensorflow.constant([[1.0, 2.0]]))\n"
+                "    assert there.device.endswith('GPU:1') and there.numpy().tolist() == [[1, 2]]\n"
+                "    tensorflow.matmul(there + there, there, transpose_b=True)"
+            ),
+        ),
         LogicalCpus(
-            "tensorflow",
             count="len(tensorflow.config.experimental.list_logical_devices('CPU'))",
             after_import=(
                 "config = tensorflow.config.experimental\n"
@@ -49,21 +77,55 @@ FRAMEWORKS = (
             ),
         ),
     ),
-    Framework("torch", ("pytorch", "pytorch-cpu", "pytorch-gpu")),
+    Framework(
+        "torch",
+        "torch",
+        ("pytorch", "pytorch-cpu", "pytorch-gpu"),
+        Gpus(
+            built="torch.version.cuda or getattr(torch.version, 'hip', None)",
+            count="torch.cuda.device_count() if torch.cuda.is_available() else 0",
+            exercise=(
+                "there = torch.tensor([[1.0, 2.0]]).to('cuda:1')\n"
+                "assert there.cpu().tolist() == [[1, 2]]\n"
+                "(there + there) @ there.t()"
+            ),
+        ),
+    ),
     Framework(
         "paddlepaddle",
+        "paddle",
         ("paddlepaddle-gpu",),
+        Gpus(
+            built=f"{_PADDLE}.core.is_compiled_with_cuda()",
+            count=f"{_PADDLE}.core.get_cuda_device_count()",
+            exercise=(
+                f"import numpy; base = {_PADDLE}\n"
+                "with base.dygraph.guard(base.CUDAPlace(1)):\n"
+                "    convert = getattr(paddle, 'to_tensor', None) or base.dygraph.to_variable\n"
+                "    there = convert(numpy.array([1, 2], 'float32'))\n"
+                "    assert there.numpy().tolist() == [1, 2]\n"
+                "    there + there"
+            ),
+        ),
         LogicalCpus(
-            "paddle",
             count="len((paddle.static if hasattr(paddle, 'static') else paddle.fluid).cpu_places())",
             env={"CPU_NUM": "{n}"},
         ),
     ),
     Framework(
         "jax",
+        "jax",
         (),
+        Gpus(
+            built="jax.default_backend() == 'gpu'",
+            count="jax.device_count()",
+            exercise=(
+                "there = jax.device_put(1.0, jax.devices()[1])\n"
+                "assert float(there) == 1\n"
+                "(there + there).block_until_ready()"
+            ),
+        ),
         LogicalCpus(
-            "jax",
             count="jax.device_count('cpu')",
             env={"XLA_FLAGS": "--xla_force_host_platform_device_count={n}"},
         ),

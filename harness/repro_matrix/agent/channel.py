@@ -53,7 +53,21 @@ class Channel:
         return {name: value for name, value in now.items() if wanted[name] not in value.split()}
 
 
-def describe(error: BaseException) -> Dict[str, Any]:
+def _asserted(error: BaseException, top: str) -> bool:
+    """Whether it is an assertion, or comes from a `raise` in the case's own files, which lie below `top`."""
+    import opcode
+
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    if entry is None or isinstance(error, AssertionError) or not isinstance(error, Exception):
+        return True  # pytest.fail raises what is no Exception
+    code = entry.tb_frame.f_code
+    own = os.path.abspath(code.co_filename).startswith(top + os.sep)
+    return own and opcode.opname[code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
+
+
+def describe(error: BaseException, top: str) -> Dict[str, Any]:
     try:
         message = str(error)
     except Exception:  # noqa: BLE001 (an exception's __str__ can raise anything)
@@ -61,7 +75,8 @@ def describe(error: BaseException) -> Dict[str, Any]:
     if len(message) > MESSAGE_LIMIT:
         message = message[: MESSAGE_LIMIT // 2] + "\n[...]\n" + message[-MESSAGE_LIMIT // 2 :]
     kind = type(error)
-    return {"kind": "exception", "type": kind.__name__, "module": kind.__module__, "message": message}
+    about = {"type": kind.__name__, "module": kind.__module__, "asserted": _asserted(error, top)}
+    return dict(about, kind="exception", message=message)
 
 
 def format_error(error: BaseException) -> str:

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from typing import Any, Callable, Dict
 
-from . import names
+from . import emulation, names
 from .process import Event, Worker
 
 
@@ -21,6 +21,7 @@ class CaseRunner:
         self.job = job
         self.case = case
         self.reported = 0
+        self._journal = ""
 
     def wants(self, check: str) -> bool:
         only = self.case["only"]
@@ -48,6 +49,11 @@ class CaseRunner:
                 env["PYTHONPATH"] = os.pathsep.join(
                     filter(None, [env.get("PYTHONPATH"), self.job["tooling"]])
                 )
+            if self.job["emulator"]:
+                # Kept after the worker ends, as its last check is reported then.
+                descriptor, self._journal = tempfile.mkstemp(prefix="journal-", dir=self.job["emulator"])
+                os.close(descriptor)
+                emulation.activate(env, self.job["emulator"], self._journal)
             hello = dict(task, top=top, after_import=self.job["after_import"], guarded=self.job["guarded"])
 
             def answer_any(event: Event) -> Any:
@@ -59,6 +65,10 @@ class CaseRunner:
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
+    def with_journal(self, outcome: Event) -> Event:
+        """All that the worker's process did counts: an earlier test may have kept a value."""
+        return dict(outcome, emulation=emulation.read_journal(self._journal)) if self._journal else outcome
+
     def report(self, check: str, outcome: Event) -> None:
         self.reported += 1
-        emit("observation", case=self.case["id"], check=check, outcome=outcome)
+        emit("observation", case=self.case["id"], check=check, outcome=self.with_journal(outcome))

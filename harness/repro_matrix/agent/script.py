@@ -27,6 +27,6 @@ def main(read_fd: str, write_fd: str) -> None:
         channel.send("finish", changed=channel.changed_variables())
         raise
     except BaseException as error:  # noqa: BLE001 (whatever the script raised is the result)
-        channel.send("finish", failure=describe(error), traceback=format_error(error))
+        channel.send("finish", failure=describe(error, channel.task["top"]), traceback=format_error(error))
         sys.exit(1)
     channel.send("finish", changed=channel.changed_variables())

@@ -5,9 +5,10 @@ import os
 import platform
 import signal
 import sys
+import tempfile
 from typing import Any, Dict
 
-from . import facts, names, procfs
+from . import emulation, facts, names, procfs
 from .process import Event
 from .runner import CaseRunner, emit
 from .suite import Suite
@@ -58,8 +59,12 @@ def main(path: str) -> None:
     found = facts.installed(sys.prefix, sys.path)
     tooling = facts.installed(job["tooling"], [job["tooling"]])["packages"]
     emit("facts", python=platform.python_version(), tooling=tooling, **found)
+    if job["emulator"]:
+        job["emulator"] = tempfile.mkdtemp(prefix="repro-emulator-")
+        emulation.lay_out(job["root"], job["emulator"])
     if job["probe"]:
-        emit("probed", outcome=_run_script(CaseRunner(job, job["probe"]), "probe.py"))
+        runner = CaseRunner(job, job["probe"])
+        emit("probed", outcome=runner.with_journal(_run_script(runner, "probe.py")))
     for case in job["cases"]:
         _run_case(CaseRunner(job, case), "pytest" in tooling or "pytest" in found["packages"])
         emit("finished", case=case["id"])

@@ -9,15 +9,6 @@ import pytest
 from .channel import Channel, describe, format_error
 
 
-def _failed(error: Optional[BaseException], text: object) -> Dict[str, Any]:
-    if error is None:
-        return {"failure": {"kind": "exception", "type": "Failed", "message": str(text)}}
-    # pytest wraps what an import raised; the user wants the original.
-    if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
-        error = error.__cause__ or error.__context__ or error
-    return {"failure": describe(error), "traceback": format_error(error)}
-
-
 def _skipped(report: Any) -> Dict[str, Any]:
     text = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
     return {"skipped": text[len("Skipped: ") :] if text.startswith("Skipped: ") else text}
@@ -39,6 +30,16 @@ class Reporter:
         self._called = False
         self._error: Optional[BaseException] = None
 
+    def _failed(self, error: Optional[BaseException], text: object) -> Dict[str, Any]:
+        if error is None:
+            return {
+                "failure": {"kind": "exception", "type": "Failed", "message": str(text), "asserted": True}
+            }
+        # pytest wraps what an import raised; the user wants the original.
+        if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+            error = error.__cause__ or error.__context__ or error
+        return {"failure": describe(error, self._channel.task["top"]), "traceback": format_error(error)}
+
     def _ignore(self, path: str) -> Optional[bool]:
         wanted = path in self._files or path in self._folders or os.path.basename(path) == "__init__.py"
         return None if wanted else True
@@ -58,7 +59,7 @@ class Reporter:
             args.extend(["-n", "0"])  # tests must run in this process, whatever addopts says
         excinfo = (yield).excinfo  # type: ignore[attr-defined]
         if excinfo and excinfo[0].__name__ == "ConftestImportFailure":
-            self._channel.send("uncollected", check="", **_failed(excinfo[1], ""))
+            self._channel.send("uncollected", check="", **self._failed(excinfo[1], ""))
 
     def pytest_collectstart(self, collector: Any) -> None:
         self._channel.send("collecting", check=collector.nodeid)
@@ -68,7 +69,7 @@ class Reporter:
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
-            outcome = _skipped(report) if report.skipped else _failed(self._error, report.longrepr)
+            outcome = _skipped(report) if report.skipped else self._failed(self._error, report.longrepr)
             self._channel.send("uncollected", check=report.nodeid, **outcome)
         self._error = None
 
@@ -98,13 +99,13 @@ class Reporter:
         if report.failed and str(report.longrepr).startswith(("[XPASS(strict)]", "Unexpected success")):
             self._outcome = {"xfail": True}
         elif report.failed:
-            self._outcome = _failed(self._error, report.longrepr)
+            self._outcome = self._failed(self._error, report.longrepr)
         elif subtest:
             return
         elif report.skipped and str(getattr(report, "wasxfail", "")).startswith("[NOTRUN]"):
             self._outcome = {"skipped": "xfail " + report.wasxfail}
         elif report.skipped and hasattr(report, "wasxfail"):
-            self._outcome = dict(_failed(self._error, report.wasxfail), xfail=True)
+            self._outcome = dict(self._failed(self._error, report.wasxfail), xfail=True)
         elif report.skipped:
             self._outcome = _skipped(report)
         elif report.when == "call":

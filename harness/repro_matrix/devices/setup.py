@@ -1,40 +1,18 @@
-"""Turns a device into variables, and into a probe that counts what a process really sees."""
+"""Turns a device into variables, access to hardware, and a probe that counts what a process really sees."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from repro_matrix.errors import UnavailableError
+from repro_matrix.devices.discovery import KFD, Gpu
+from repro_matrix.devices.probes import count_devices
 from repro_matrix.frameworks import frameworks_among
+from repro_matrix.runtimes.base import GpuAccess
 from repro_matrix.spec.device import Device
 
-HIDE_GPUS = {
-    "CUDA_VISIBLE_DEVICES": "",
-    "NVIDIA_VISIBLE_DEVICES": "void",
-    "HIP_VISIBLE_DEVICES": "-1",
-    "ROCR_VISIBLE_DEVICES": "-1",
-}
-
-COUNT_GPUS = """\
-import ctypes
-
-def gpus(libraries, start, count):
-    for name in libraries:
-        try:
-            library = ctypes.CDLL(name)
-        except OSError:
-            continue
-        found = ctypes.c_int(0)
-        if getattr(library, start)(0) == 0 and getattr(library, count)(ctypes.byref(found)) == 0:
-            return found.value
-    return 0
-
-def expect(what, seen, wanted):
-    assert seen == wanted, "asked for {} {}, but found {}".format(wanted, what, seen)
-
-expect("CUDA devices", gpus(["libcuda.so.1"], "cuInit", "cuDeviceGetCount"), 0)
-hip = ["libamdhip64.so" + suffix for suffix in ("", ".7", ".6", ".5")]
-expect("ROCm devices", gpus(hip, "hipInit", "hipGetDeviceCount"), 0)
-"""
+HIDE_NVIDIA = {"CUDA_VISIBLE_DEVICES": "", "NVIDIA_VISIBLE_DEVICES": "void"}
+HIDE_AMD = {"HIP_VISIBLE_DEVICES": "-1", "ROCR_VISIBLE_DEVICES": "-1"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +23,9 @@ class DeviceSetup:
     after_import: Mapping[str, str]
     probe: str
     """A script that fails unless it sees exactly this device."""
+    gpus: GpuAccess = field(default_factory=GpuAccess)
+    emulator: Path | None = None
+    """The folder of its libraries."""
 
     def over(self, env: Mapping[str, str]) -> dict[str, str]:
         """The user's variables with the device's on top. A variable that holds flags keeps the user's."""
@@ -54,25 +35,64 @@ class DeviceSetup:
                 merged[name] = f"{env[name]} {word}"
         return merged
 
-
-def require_supported(device: Device) -> None:
-    if device.emulated:
-        raise UnavailableError(f"{device.name} is an emulated GPU, which this release cannot provide")
-    if device.kind != "cpu" and device.count:
-        raise UnavailableError(f"{device.name} is a real GPU, which this release cannot give to a check")
+    def filled_with(self, byte: int) -> "DeviceSetup":
+        """The emulator gives this byte for every one that a skipped kernel may have written."""
+        return replace(self, env={**self.env, "REPRO_EMULATOR_FILL": str(byte)})
 
 
-def set_up(device: Device, packages: Iterable[str]) -> DeviceSetup:
-    cpus = device.count if device.kind == "cpu" else 1
-    known = [f.logical_cpus for f in frameworks_among(packages) if f.logical_cpus] if cpus > 1 else []
-    guarded = {name: value.format(n=cpus) for logical in known for name, value in logical.env.items()}
-    after_import = {c.module: c.after_import.format(n=cpus) for c in known if c.after_import}
-    counts = "".join(
-        f"import {c.module}\nexpect('CPU devices in {c.module}', {c.count}, {cpus})\n" for c in known
-    )
-    about = {
+def _first(count: int) -> str:
+    return ",".join(map(str, range(count)))
+
+
+def _about(device: Device) -> dict[str, str]:
+    return {
         "REPRO_DEVICE": device.name,
         "REPRO_DEVICE_KIND": device.kind,
         "REPRO_DEVICE_COUNT": str(device.count),
     }
-    return DeviceSetup(HIDE_GPUS | about | guarded, guarded, after_import, COUNT_GPUS + counts)
+
+
+def without_gpus(device: Device, packages: Iterable[str]) -> DeviceSetup:
+    frameworks = frameworks_among(packages)
+    known = {f.module: f.logical_cpus for f in frameworks if f.logical_cpus and device.count > 1}
+    guarded = {name: value.format(n=device.count) for c in known.values() for name, value in c.env.items()}
+    after_import = {m: c.after_import.format(n=device.count) for m, c in known.items() if c.after_import}
+    env = HIDE_NVIDIA | HIDE_AMD | _about(device) | guarded
+    return DeviceSetup(env, guarded, after_import, count_devices(device, frameworks))
+
+
+def with_emulator(device: Device, emulator: Path) -> DeviceSetup:
+    settings = {
+        "CUDA_VISIBLE_DEVICES": _first(device.count),
+        "REPRO_EMULATOR_COUNT": str(device.count),
+        "REPRO_EMULATOR_MEMORY": str(device.memory),
+        "REPRO_EMULATOR_CAPABILITY": str(device.capability).replace(".", ""),
+    }
+    env = HIDE_NVIDIA | HIDE_AMD | _about(device) | settings
+    return DeviceSetup(env, {}, {}, count_devices(device, ()), emulator=emulator)
+
+
+def with_gpus(
+    device: Device, packages: Iterable[str], gpus: Sequence[Gpu], *, container: bool
+) -> DeviceSetup:
+    """A container holds only these GPUs. A plain process has them all, and is told which to use."""
+    chosen = _first(len(gpus)) if container else ",".join(gpu.selector for gpu in gpus)
+    if device.kind == "cuda":
+        env = HIDE_AMD | {"CUDA_VISIBLE_DEVICES": chosen} | ({} if container else _driver_settings())
+        access = GpuAccess(nvidia=tuple(gpu.id for gpu in gpus))
+    else:
+        aliases = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+        env = HIDE_NVIDIA | dict.fromkeys(aliases, _first(len(gpus))) | {"ROCR_VISIBLE_DEVICES": chosen}
+        groups = tuple(sorted({group for gpu in gpus for group in gpu.groups}))
+        access = GpuAccess(nodes=(KFD, *(gpu.render_node for gpu in gpus)), groups=groups)
+    return DeviceSetup(
+        env | _about(device), {}, {}, count_devices(device, frameworks_among(packages)), access
+    )
+
+
+def _driver_settings() -> dict[str, str]:
+    """Those of the caller's variables under which the GPUs were found and numbered."""
+    path = os.environ.get("LD_LIBRARY_PATH", "")
+    needed = any(Path(folder, "libcuda.so.1").exists() for folder in path.split(os.pathsep) if folder)
+    names = ["CUDA_DEVICE_ORDER", *["LD_LIBRARY_PATH"] * needed]
+    return {name: os.environ[name] for name in names if name in os.environ}

@@ -57,7 +57,7 @@ class ImageWorkshop:
         with self._store.exclusive(tag):
             return self._images.find(tag) or build()
 
-    def _base(self, name: str | None) -> Image:
+    def base(self, name: str | None) -> Image:
         with self._store.exclusive(name or DEFAULT_BASE):
             for tag in [name] if name else [DEFAULT_BASE, BOOTSTRAPPED_BASE]:
                 if image := self._images.find(tag):
@@ -81,14 +81,14 @@ class ImageWorkshop:
 
     def _system_key(self, environment: Environment, extra: tuple[str, ...] = ()) -> str:
         """A user's own base counts by content, as it may be rebuilt under one name."""
-        base = self._base(environment.base).digest if environment.base else DEFAULT_BASE
+        base = self.base(environment.base).digest if environment.base else DEFAULT_BASE
         return content_key(self.platform, base, Template.read("system"), sorted({*environment.apt, *extra}))
 
     def _system(self, environment: Environment, extra: tuple[str, ...]) -> Image:
         tag, apt = f"{LABEL}/system:{self._system_key(environment, extra)}", (*environment.apt, *extra)
 
         def build() -> Image:
-            base, template = self._base(environment.base), Template.read("system")
+            base, template = self.base(environment.base), Template.read("system")
             step = self._monitor.step(f"install {' '.join(apt)}" if apt else "prepare the base image")
             with step, docker_builder(self._engine, base.tag) as builder:
                 done = template.run(builder, {"APT": " ".join(apt)})

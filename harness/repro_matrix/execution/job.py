@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from repro_matrix import agent
+from repro_matrix.agent import emulation
 from repro_matrix.devices.setup import DeviceSetup
 from repro_matrix.environments.workshop import TOOLING
 from repro_matrix.errors import BrokenError, ConfigError
-from repro_matrix.outcomes.observation import Failure, Observation
+from repro_matrix.outcomes.observation import Emulation, Failure, Observation
 from repro_matrix.runtimes.base import Launch, Runtime
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
@@ -62,9 +63,11 @@ def launch_for(environment: Environment, setup: DeviceSetup, files: Mapping[str,
     limits = environment.limits
     # A CPU quota does not change the count that thread pools size themselves by.
     threads = dict.fromkeys(THREAD_POOLS, str(max(1, int(limits.cpus)))) if limits.cpus else {}
-    return Launch(
-        files, setup.over(threads | dict(environment.env)), limits, environment.network, environment.data
-    )
+    env = setup.over(threads | dict(environment.env))
+    own = {f"{AGENT}/{path.name}": path for path in Path(agent.__file__).parent.glob("*.py")}
+    if setup.emulator:
+        own |= {f"{emulation.FOLDER}/{path.name}": path for path in setup.emulator.iterdir()}
+    return Launch({**own, **files}, env, limits, environment.network, environment.data, setup.gpus)
 
 
 def _entry(source: str, timeout: float, **fields: Any) -> Event:
@@ -75,11 +78,8 @@ def _entry(source: str, timeout: float, **fields: Any) -> Event:
 def run_agent(
     runtime: Runtime, place: str, environment: Environment, setup: DeviceSetup, work: Sequence[Assignment]
 ) -> Generator[Event, None, None]:
-    """The agent's events. With no work, it only says what is installed."""
-    files: dict[str, bytes | Path] = {
-        f"{AGENT}/{p.name}": p for p in Path(agent.__file__).parent.glob("*.py")
-    }
-    files["probe/probe.py"] = setup.probe.encode()
+    """The agent's events: what is installed, the probe's outcome if there is a probe, then the work's."""
+    files: dict[str, bytes | Path] = {"probe/probe.py": setup.probe.encode()}
     cases = []
     for number, assignment in enumerate(work):
         case, settings = assignment.case, assignment.case.settings
@@ -101,7 +101,8 @@ def run_agent(
         )
     job = {
         "cases": cases,
-        "probe": _entry("probe", PROBE_TIMEOUT) if work else None,
+        "probe": _entry("probe", PROBE_TIMEOUT) if setup.probe else None,
+        "emulator": bool(setup.emulator),
         "tooling": TOOLING,
         "memory": environment.limits.memory,
         "in_container": runtime.name == "docker",
@@ -132,6 +133,7 @@ def observation_from(case: str, check: str, outcome: Event) -> Observation:
     if outcome.get("changed") and not failure and outcome.get("skipped") is None:
         now = ", ".join(f"{name} to '{value}'" for name, value in outcome["changed"].items())
         problem = f"the check changed {now}, so it may not have run on this cell's device"
+    journal = outcome.get("emulation")
     return Observation(
         case,
         _text(check) or "",
@@ -142,4 +144,5 @@ def observation_from(case: str, check: str, outcome: Event) -> Observation:
         tuple(outcome.get("notes", ())),
         _text("\n".join(filter(None, [outcome.get("output"), outcome.get("traceback")]))) or "",
         round(outcome.get("seconds", 0.0), 3),
+        Emulation(bool(journal["skip"]), tuple(journal["read"]), tuple(journal["gap"])) if journal else None,
     )

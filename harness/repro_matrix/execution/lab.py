@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from repro_matrix.devices.setup import set_up
+from repro_matrix.devices.setup import without_gpus
 from repro_matrix.environments.images import ImageWorkshop
 from repro_matrix.environments.locker import Locks
 from repro_matrix.environments.lockfile import Lock
@@ -16,6 +16,7 @@ from repro_matrix.environments.prefixes import PrefixWorkshop
 from repro_matrix.environments.store import Store
 from repro_matrix.environments.workshop import Place, Workshop
 from repro_matrix.errors import BrokenError, ConfigError, ReproError, UnavailableError
+from repro_matrix.execution.hardware import Hardware
 from repro_matrix.execution.job import Installed, run_agent
 from repro_matrix.execution.verify import departures, unmet_requests
 from repro_matrix.runtimes.base import Runtime, host_platform
@@ -32,8 +33,11 @@ T = TypeVar("T")
 class Lab:
     """For docker and local, where environments are locked and built."""
 
-    def __init__(self, runtime: Runtime, workshop: Workshop, store: Store, locks: Locks) -> None:
+    def __init__(
+        self, runtime: Runtime, workshop: Workshop, store: Store, locks: Locks, engine: Engine | None = None
+    ) -> None:
         self.runtime = runtime
+        self.hardware = Hardware(store, engine)
         self.store = store
         self.locks = locks
         self._workshop = workshop
@@ -107,7 +111,7 @@ class HostLab(Lab):
         return replace(cell.typed_facts(self.platform), partial=True)
 
     def _survey(self, environment: Environment) -> Installed:
-        setup = set_up(Device("cpu", "cpu"), ())
+        setup = replace(without_gpus(Device("cpu", "cpu"), ()), probe="")
         with closing(run_agent(self.runtime, self._interpreter, environment, setup, ())) as events:
             for event in events:
                 return Installed.from_event(event)
@@ -141,7 +145,7 @@ def open_lab(runtime: str, interpreter: str | None, store: Store, locks: Locks) 
         return HostLab(os.path.abspath(found), store, locks)
     if runtime == "docker" or (runtime == "auto" and engine_is_configured()):
         engine = Engine(store.monitor)
-        return Lab(DockerRuntime(engine), ImageWorkshop(engine, store), store, locks)
+        return Lab(DockerRuntime(engine), ImageWorkshop(engine, store), store, locks, engine)
     if runtime == "auto":
         store.monitor.note(
             "No Docker engine is configured, so checks run as plain processes (--runtime local)."

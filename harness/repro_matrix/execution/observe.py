@@ -3,13 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from repro_matrix.agent.names import covers, may_reach, selects
-from repro_matrix.devices.setup import require_supported, set_up
+from repro_matrix.devices.discovery import Gpu
+from repro_matrix.devices.setup import DeviceSetup
 from repro_matrix.environments.workshop import Place
 from repro_matrix.errors import BrokenError, ReproError, UnavailableError
+from repro_matrix.execution.equipment import equipped
 from repro_matrix.execution.job import Assignment, Event, Installed, observation_from, run_agent
 from repro_matrix.execution.lab import Lab
+from repro_matrix.execution.refills import with_reruns
 from repro_matrix.frameworks import missing_system_library
 from repro_matrix.outcomes.observation import Observation
 from repro_matrix.spec.case import Case
@@ -28,6 +32,8 @@ class Visit:
     facts: Facts
     place: Place | None = None
     installed: Installed | None = None
+    gpus: Sequence[Gpu] = ()
+    """The real ones that it was leased."""
     observations: list[Observation] = field(default_factory=list)
     error: ReproError | None = None
     """What stopped the cell, if anything did. Its remaining checks are observed as skipped or broken."""
@@ -39,7 +45,7 @@ class Visit:
 
 
 def observe(
-    lab: Lab, cell: Cell, cases: Sequence[Case], only: Sequence[str] = (), admits: Admits | None = None
+    lab: Lab, cell: Cell, cases: Sequence[Case], only: Sequence[str] = (), admits: Admits = lambda *_: True
 ) -> Visit:
     """Lock, build, verify and run. A failure of any step is part of the answer, and is never raised."""
     environment = cell.environment
@@ -47,13 +53,16 @@ def observe(
     if not any(case.applies(visit.facts) is not False for case in cases):
         return visit
     try:
-        require_supported(cell.device)
+        lab.hardware.require(cell.device)
         python, packages = lab.contents(environment)
         visit.facts = replace(visit.facts, python=python, packages=packages, partial=False)
-        work = _assign(cases, only, visit.facts)
-        if work and (admits is None or admits(cell, python, packages)):
+        if _assign(cases, only, visit.facts) and admits(cell, python, packages):
             visit.place = lab.place(environment)
-            _run(lab, visit, visit.place, work)
+            with equipped(lab, cell, visit.place) as equipment:
+                visit.facts, visit.gpus = replace(visit.facts, device=equipment.device), equipment.gpus
+                work = _assign(cases, only, visit.facts)
+                if work and admits(replace(cell, device=equipment.device), python, packages):
+                    _run(lab, visit, visit.place, equipment.setup, work)
     except ReproError as error:
         visit.error = error
     except OSError as error:
@@ -69,17 +78,17 @@ def _assign(cases: Sequence[Case], only: Sequence[str], facts: Facts) -> list[As
     return [Assignment(case, only, case.omitted(facts)) for case in cases if case.applies(facts) is not False]
 
 
-def _run(lab: Lab, visit: Visit, place: Place, work: Sequence[Assignment]) -> None:
-    cell = visit.cell
-    setup = set_up(cell.device, visit.facts.packages)
-    with (
-        lab.store.monitor.step(f"run {cell.id}"),
-        closing(run_agent(lab.runtime, place.location, cell.environment, setup, work)) as events,
-    ):
-        for event in events:
-            _take(lab, visit, event)
-    if len(visit.finished) < len(work):
-        raise BrokenError("the agent stopped before it had run every check")
+def _run(lab: Lab, visit: Visit, place: Place, setup: DeviceSetup, work: Sequence[Assignment]) -> None:
+    start = partial(run_agent, lab.runtime, place.location, visit.cell.environment)
+    with lab.store.monitor.step(f"run {visit.cell.id}"):
+        with closing(start(setup, work)) as events:
+            for event in events:
+                _take(lab, visit, event)
+        if len(visit.finished) < len(work):
+            raise BrokenError("the agent stopped before it had run every check")
+        visit.observations = with_reruns(
+            visit.observations, work, lambda fill, again: start(setup.filled_with(fill), again)
+        )
 
 
 def _take(lab: Lab, visit: Visit, event: Event) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from repro_matrix.agent.names import covers, may_reach, selects
 from repro_matrix.errors import ConfigError
 from repro_matrix.execution.observe import Visit
+from repro_matrix.outcomes.emulation import judge_emulated
 from repro_matrix.outcomes.observation import Observation
 from repro_matrix.outcomes.verdict import Verdict, judge
 from repro_matrix.spec.case import Case, CheckModel
@@ -42,9 +43,13 @@ class Result:
 def results_of(visit: Visit, cases: Sequence[Case], runtime: str) -> list[Result]:
     by_id = {case.id: case for case in cases}
     return [
-        Result(visit, seen, *judge(seen, by_id[seen.case].expected(seen.check, visit.facts)), runtime)
-        for seen in visit.observations
+        Result(visit, seen, *_judge(seen, by_id[seen.case], visit), runtime) for seen in visit.observations
     ]
+
+
+def _judge(seen: Observation, case: Case, visit: Visit) -> tuple[Verdict, str]:
+    expected = case.expected(seen.check, visit.facts)
+    return judge_emulated(seen, expected, case.ignores_values) if seen.emulation else judge(seen, expected)
 
 
 def _checks_of(visits: Sequence[Visit], case: str) -> list[str]:

@@ -14,10 +14,24 @@ class Failure:
     module: str | None = None
     signal: str | None = None
     status: int | None = None
+    asserted: bool = False
+    """It is an assertion, or the check's own code raised it."""
 
     def __str__(self) -> str:
         label = self.type or self.signal or {"oom": "out of memory", "timeout": "timeout"}.get(self.kind)
         return ": ".join(filter(None, [label, self.message.strip()]))
+
+
+@dataclass(frozen=True)
+class Emulation:
+    """What the GPU emulator recorded in the check's process, up to the check's end."""
+
+    skipped: bool = False
+    """Whether any kernel was launched, and so skipped."""
+    reads: tuple[str, ...] = ()
+    """Values that were invented, because no kernel had computed them."""
+    gaps: tuple[str, ...] = ()
+    """Calls that are not emulated."""
 
 
 @dataclass(frozen=True)
@@ -36,3 +50,6 @@ class Observation:
     notes: tuple[str, ...] = ()
     output: str = ""
     seconds: float = 0.0
+    emulation: Emulation | None = None
+    reruns: tuple["Observation", ...] = ()
+    """The same check, with other invented values."""

@@ -54,6 +54,7 @@ def _result(run: Run, result: Result) -> Document:
         "python": installed and installed.python,
         "packages": result.packages,
         "device": _device(result.visit.cell.device),
+        "gpus": [gpu.name for gpu in result.visit.gpus],
         "failure": failure
         and {
             "kind": failure.kind,

@@ -145,6 +145,8 @@ def render(run: Run, width: int) -> Iterator[Text]:
     ):
         yield from _table(case, results, width)
     yield from _skips(run)
+    if emulated := list(dict.fromkeys(r.visit.cell.device.name for r in run.results if r.seen.emulation)):
+        yield Text(f"GPUs were emulated, and no kernel ran, on: {', '.join(emulated)}", "dim")
     cells, runtime = len({result.cell for result in run.results}), run.results[0].runtime
     where = runtime if runtime == "docker" else f"{runtime}, with no container"
     style = {0: "bold green", 1: "bold red"}.get(run.exit_status, "bold yellow")

@@ -30,6 +30,17 @@ class Completed:
 
 
 @dataclass(frozen=True)
+class GpuAccess:
+    """What a container must be given to reach GPUs."""
+
+    nvidia: tuple[str, ...] = ()
+    """UUIDs, or `all`."""
+    nodes: tuple[str, ...] = ()
+    """Device files."""
+    groups: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Launch:
     """Files to lay out in a fresh folder, and the conditions to run in there."""
 
@@ -38,6 +49,7 @@ class Launch:
     limits: Limits = field(default_factory=Limits)
     network: bool = False
     data: Mapping[str, Path] = field(default_factory=dict)
+    gpus: GpuAccess = field(default_factory=GpuAccess)
 
 
 class Runtime(Protocol):

@@ -4,16 +4,17 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from docker.types import Mount
+from docker.errors import APIError
+from docker.types import DeviceRequest, Mount
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.runtimes.archives import packed
-from repro_matrix.runtimes.base import Completed, Launch, platform_of
+from repro_matrix.runtimes.base import Completed, GpuAccess, Launch, platform_of
 from repro_matrix.runtimes.engine import Engine, asking
 from repro_matrix.runtimes.processes import watched_lines
 from repro_matrix.spec.selector import Platform
@@ -35,6 +36,24 @@ def _mountable(folder: Path) -> bool:
     return not any(p.is_symlink() or ~p.stat().st_mode & (0o005 if p.is_dir() else 0o004) for p in paths)
 
 
+def gpu_settings(access: GpuAccess, info: Mapping[str, Any]) -> dict[str, Any]:
+    """NVIDIA GPUs go by CDI where the engine lists them so, and otherwise as `--gpus` asks for them."""
+    names = [f"nvidia.com/gpu={uuid}" for uuid in access.nvidia]
+    if not names:
+        requests = []
+    elif set(names) <= {device.get("ID") for device in info.get("DiscoveredDevices") or ()}:
+        requests = [DeviceRequest(driver="cdi", device_ids=names)]
+    elif access.nvidia == ("all",):
+        requests = [DeviceRequest(count=-1, capabilities=[["gpu"]])]
+    else:
+        requests = [DeviceRequest(device_ids=list(access.nvidia), capabilities=[["gpu"]])]
+    return {
+        "device_requests": requests or None,
+        "devices": list(access.nodes),
+        "group_add": list(access.groups),
+    }
+
+
 class DockerRuntime:
     name = "docker"
 
@@ -49,9 +68,8 @@ class DockerRuntime:
     def _laid_out(self, image: str, launch: Launch, owner: int, **config: Any) -> Iterator[str]:
         files = {f"{ROOT}/{name}": content for name, content in launch.files.items()}
         mounts = []
-        same_machine = self._engine.info.get("Name") == os.uname().nodename
         for name, folder in launch.data.items():
-            if same_machine and _mountable(folder.resolve()):
+            if self._engine.is_here and _mountable(folder.resolve()):
                 mounts.append(Mount(f"/data/{name}", str(folder.resolve()), type="bind", read_only=True))
             else:
                 files |= {
@@ -70,6 +88,7 @@ class DockerRuntime:
             "nano_cpus": limits.cpus and int(min(limits.cpus, self._engine.info["NCPU"]) * 1e9),
             "ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
             "mounts": mounts,
+            **gpu_settings(launch.gpus, self._engine.info),
         }
         env = {"REPRO_DATA": "/data", **launch.env}
         with self._engine.container(image, host, user="repro", environment=env, **config) as container:
@@ -93,13 +112,41 @@ class DockerRuntime:
             asking("run the checks"),
             closing(engine.api.attach(container, stream=True, demux=True)) as frames,
         ):
-            engine.api.start(container)
+            self._start(container, launch.gpus)
             with engine.monitor.stoppable(lambda: engine.kill(container)):
                 yield from watched_lines(stdout(frames), silence, lambda: engine.kill(container))
                 status = engine.api.wait(container, timeout=60)["StatusCode"]
         if status:
             said = Completed(status, "", errors.decode(errors="replace")).tail()
             raise BrokenError(f"the container ended with status {status}\n{said}".strip())
+
+    def _start(self, container: str, gpus: GpuAccess) -> None:
+        try:
+            self._engine.api.start(container)
+        except APIError as error:
+            if not gpus.nvidia:
+                raise
+            raise BrokenError(
+                f"the Docker engine could not give a container its GPU: {error.explanation}\n"
+                "Install the NVIDIA Container Toolkit, or pass --runtime local."
+            ) from error
+
+    def look(self, image: str, command: Sequence[str], gpus: GpuAccess) -> Completed:
+        """A short command's output. An engine that lacks the devices fails only as the container starts."""
+        engine = self._engine
+        host = {"network_mode": "none", **gpu_settings(gpus, engine.info)}
+        with (
+            engine.container(image, host, command=list(command), user="0") as container,
+            asking("look for GPUs"),
+            closing(engine.api.attach(container, stream=True, stderr=False)) as output,
+        ):
+            try:
+                engine.api.start(container)
+            except APIError as error:
+                return Completed(125, "", str(error.explanation))
+            with engine.monitor.stoppable(lambda: engine.kill(container)):
+                text = b"".join(output).decode(errors="replace")
+                return Completed(engine.api.wait(container, timeout=60)["StatusCode"], text, "")
 
     def interact(self, place: str, launch: Launch, command: Sequence[str], cwd: str) -> int:
         client = shutil.which("docker")  # the SDK cannot drive a terminal

@@ -69,6 +69,11 @@ class Engine:
         with asking("describe itself"):
             return dict(self.api.info())
 
+    @property
+    def is_here(self) -> bool:
+        """Whether it shares this machine's files and devices."""
+        return self.info.get("Name") == socket.gethostname()
+
     @contextmanager
     def container(self, image: str, host: dict[str, Any], **config: Any) -> Iterator[str]:
         """Created but not started. It never pulls: a missing image is an error."""

@@ -108,6 +108,10 @@ class Case:
     places: Mapping[str, str]
     """Where each `checks` entry is written."""
 
+    @property
+    def ignores_values(self) -> bool:
+        return self.settings.values == "ignored"
+
     def applies(self, facts: Facts) -> bool | None:
         return any_matches(self.settings.needs, facts)
 

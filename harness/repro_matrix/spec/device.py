@@ -12,6 +12,9 @@ from repro_matrix.spec.document import Model, Size, matching
 
 DeviceKind = Literal["cpu", "cuda", "rocm"]
 MAX_COUNT = 64
+EMULATED_MEMORY = 16 * 2**30
+EMULATED_CAPABILITY = "7.5"
+"""The one that wheels from CUDA 10 to CUDA 13 all have kernels for."""
 BUILT_IN = ("cpu", "cuda", "rocm", "emulated", "cuda-none", "rocm-none")
 _KINDS: dict[str, DeviceKind] = {"cpu": "cpu", "cuda": "cuda", "rocm": "rocm", "emulated": "cuda"}
 
@@ -21,7 +24,7 @@ class DeviceModel(Model):
     count: Annotated[int, Field(ge=0, le=MAX_COUNT)] = 1
     emulated: bool = False
     memory: Size | None = None
-    capability: Annotated[str, matching(r"\d+\.\d", "a compute capability, such as 8.6")] | None = None
+    capability: Annotated[str, matching(r"[1-9]\d?\.\d", "a compute capability, such as 8.6")] | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,15 @@ class Device:
     emulated: bool = False
     memory: int | None = None
     capability: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.emulated:
+            object.__setattr__(self, "memory", self.memory or EMULATED_MEMORY)
+            object.__setattr__(self, "capability", self.capability or EMULATED_CAPABILITY)
+
+    @property
+    def is_real_gpu(self) -> bool:
+        return self.kind != "cpu" and self.count > 0 and not self.emulated
 
 
 def built_in_device(name: str) -> Device | None:

@@ -70,6 +70,8 @@ def _custom_devices(document: Document, model: MatrixModel) -> Iterator[tuple[st
             problem = "only CUDA devices can be emulated. Write `kind: cuda` and a count of 1 or more."
         elif device.kind == "cpu" and (not device.count or device.memory or device.capability):
             problem = "a CPU takes only a count, of 1 or more. For memory, use the environment's `limits`."
+        elif device.kind == "rocm" and device.capability:
+            problem = "only CUDA devices have a capability. Remove it."
         else:
             yield name, Device(name, **dict(device))
             continue

@@ -50,8 +50,19 @@ class DeviceSelector(Model):
     kind: Many[DeviceKind] | None = None
     count: Many[Count] | None = None
     emulated: bool | None = None
+    capability: Versions | None = None
 
-    def matches(self, device: Device) -> bool:
+    def matches(self, device: Device) -> bool | None:
+        return self._is_of_kind(device) and self._has_capability(device)
+
+    def _has_capability(self, device: Device) -> bool | None:
+        if self.capability is None:
+            return True
+        if device.capability is None:  # a real GPU's is known once one is leased
+            return None if device.kind == "cuda" and device.is_real_gpu else False
+        return any(satisfies(device.capability, classify(text)[1]) for text in self.capability)
+
+    def _is_of_kind(self, device: Device) -> bool:
         return (
             (self.name is None or glob_matches(self.name, device.name))
             and (self.kind is None or device.kind in self.kind)
@@ -76,7 +87,7 @@ class Selector(Model):
             [
                 self.environment is None or any(glob_matches(e, facts.environment) for e in self.environment),
                 self.python is None or any_of(_python_matches(text, facts) for text in self.python),
-                self.device is None or any(device.matches(facts.device) for device in self.device),
+                self.device is None or any_of(device.matches(facts.device) for device in self.device),
                 self.platform is None or facts.platform in self.platform,
                 *(
                     any_of(_package_matches(canonicalize_name(name), text, facts) for text in texts)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Literal
 
-from repro_matrix.devices.setup import require_supported
 from repro_matrix.environments.bootstrap import debian_mirror
 from repro_matrix.environments.conda import Conda
 from repro_matrix.environments.images import BOOTSTRAPPED_BASE, DEFAULT_BASE, may_pull
@@ -15,11 +14,12 @@ from repro_matrix.environments.index import Index
 from repro_matrix.environments.interpreter import offered
 from repro_matrix.environments.network import Indexes
 from repro_matrix.environments.store import Store
-from repro_matrix.errors import BrokenError, ReproError, UnavailableError
+from repro_matrix.errors import BrokenError, ReproError
+from repro_matrix.execution.hardware import VENDORS, Hardware
 from repro_matrix.runtimes.base import host_platform
 from repro_matrix.runtimes.docker_images import Images
 from repro_matrix.runtimes.engine import Engine, engine_is_configured
-from repro_matrix.spec.device import BUILT_IN, find_device
+from repro_matrix.spec.device import DeviceKind, find_device
 from repro_matrix.spec.request import python_request
 from repro_matrix.workflows.project import Options
 
@@ -50,6 +50,7 @@ def examine(options: Options) -> Iterator[Finding]:
         yield (answered := _look("runtime", lambda: _engine(engine)))
         if answered.status == "ok":
             yield _look("base", lambda: _base(engine))
+            yield from _devices(Hardware(store, engine))
             if not engine.info.get("MemoryLimit", True):
                 yield Finding(
                     "limits", "warning", "this engine cannot limit memory. Enable its memory cgroup."
@@ -57,10 +58,10 @@ def examine(options: Options) -> Iterator[Finding]:
     else:
         name = "local" if options.runtime == "auto" else options.runtime
         yield Finding("runtime", "ok", f"{name}: checks run as plain processes, with no container")
+        yield from _devices(Hardware(store))
     # What is already built runs without either.
     yield _look("index", lambda: _index(store), "warning")
     yield _look("conda-forge", lambda: _pythons(store), "warning")
-    yield Finding("devices", "ok", _devices())
 
 
 def _store(store: Store) -> str:
@@ -97,12 +98,17 @@ def _pythons(store: Store) -> str:
     return "Python " + ", ".join(f"3.{minor}" for minor in minors)
 
 
-def _devices() -> str:
-    usable, skipped = [], []
-    for name in (*BUILT_IN[:1], "cpu-x2", *BUILT_IN[1:]):
-        try:
-            require_supported(find_device(name, {}))
-            usable.append(name.replace("x2", "xN"))
-        except UnavailableError:
-            skipped.append(name)
-    return f"{', '.join(usable)}; skipped: {', '.join(skipped)}"
+def _devices(hardware: Hardware) -> Iterator[Finding]:
+    yield _look("cuda", lambda: _gpus(hardware, "cuda"), "warning")
+    yield _look("rocm", lambda: _gpus(hardware, "rocm"), "warning")
+    yield _look("emulated", lambda: _emulation(hardware), "warning")
+
+
+def _gpus(hardware: Hardware, kind: DeviceKind) -> str:
+    found = ", ".join(map(str, hardware.gpus(kind)))
+    return found or f"no {VENDORS[kind]} GPU is visible, so {kind} cells are skipped"
+
+
+def _emulation(hardware: Hardware) -> str:
+    hardware.require(find_device("emulated", {}))
+    return "NVIDIA GPUs can be emulated here"

@@ -1,10 +1,9 @@
 """`repro lock` and `repro build`."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
-from repro_matrix.devices.setup import require_supported
+from repro_matrix.emulator.build import built_emulator
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.workshop import Place
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
@@ -82,19 +81,26 @@ def build(project: Project, filters: Filters, options: Options) -> list[Prepared
     groups = _by_environment(project, filters, lab.require_runtime())
 
     def work(item: Prepared) -> None:
-        _require_any_device(groups[item.environment.id])
+        if any(cell.device.emulated for cell in _runnable(lab, groups[item.environment.id])):
+            built_emulator(lab.store)  # or the first run would need a network
         item.place = lab.place(item.environment)
         item.lock = lab.lock(item.environment)
 
     return _each([Prepared(cells[0].environment, lab.platform) for cells in groups.values()], work, options)
 
 
-def _require_any_device(cells: Sequence[Cell]) -> None:
-    """Nothing large is downloaded for cells that could not run."""
-    for cell in cells[:-1]:
-        with suppress(UnavailableError):
-            return require_supported(cell.device)
-    return require_supported(cells[-1].device)
+def _runnable(lab: Lab, cells: Sequence[Cell]) -> list[Cell]:
+    """Raises if there is none, so that nothing large is downloaded for cells that could not run."""
+    runnable, refusals = [], []
+    for cell in cells:
+        try:
+            lab.hardware.require(cell.device)
+            runnable.append(cell)
+        except UnavailableError as refusal:
+            refusals.append(refusal)
+    if not runnable:
+        raise refusals[0]
+    return runnable
 
 
 def exit_status(prepared: Sequence[Prepared]) -> int:

@@ -2,13 +2,14 @@
 
 import posixpath
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from repro_matrix.devices.setup import require_supported, set_up
 from repro_matrix.environments.workshop import TOOLING
 from repro_matrix.errors import ConfigError
-from repro_matrix.execution.job import launch_for
+from repro_matrix.execution.equipment import equipped
+from repro_matrix.execution.job import AGENT, launch_for
 from repro_matrix.execution.schedule import in_parallel
 from repro_matrix.spec.selection import Filters
 from repro_matrix.workflows.plan import plan
@@ -28,11 +29,11 @@ def open_shell(
         listed = "".join(f"\n  {cell.id}" for cell in cells[:20])
         raise ConfigError(f"a shell needs one cell, and {len(cells)} match. Name one with --cell:{listed}")
     cell, environment = cells[0], cells[0].environment
-    require_supported(cell.device)
+    lab.hardware.require(cell.device)
     place = in_parallel(lab.place, [environment], 1, options.monitor)[0]
     python, packages = lab.contents(environment)
     facts = replace(lab.facts(cell), python=python, packages=packages, partial=False)
-    cases = [case for case in project.cases if case.applies(facts)]
+    cases = [case for case in project.cases if case.applies(facts) is not False]
 
     files: dict[str, bytes | Path] = {"cases/.keep": b""}
     cwd = "cases"
@@ -44,6 +45,22 @@ def open_shell(
         if len(cases) == 1:
             cwd = posixpath.normpath(f"{top}/{case.folder.relative_to(case.root).as_posix()}")
             environment = replace(environment, env={**environment.env, **case.settings.env})
-    launch = launch_for(environment, set_up(cell.device, packages), files)
-    tooling = ("sh", "-c", WITH_PYTEST, f"{place.prefix}/{TOOLING}") if place.prefix else ()
-    return lambda: lab.runtime.interact(place.location, launch, [*tooling, *(command or ANY_SHELL)], cwd)
+    words = list(command or ANY_SHELL)
+    if place.prefix:
+        words = ["sh", "-c", WITH_PYTEST, f"{place.prefix}/{TOOLING}", *words]
+    if cell.device.emulated:
+        options.monitor.note(
+            "This GPU is emulated: kernels are skipped, so the values they give are not real."
+        )
+        interpreter = f"{place.prefix}/bin/python" if place.prefix else place.location
+        words = [interpreter, posixpath.relpath(f"/{AGENT}", f"/{cwd}"), "emulation", *words]
+    lease = ExitStack()
+    (equipment,) = in_parallel(lease.enter_context, [equipped(lab, cell, place)], 1, options.monitor)
+
+    def enter() -> int:
+        with lease:
+            return lab.runtime.interact(
+                place.location, launch_for(environment, equipment.setup, files), words, cwd
+            )
+
+    return enter

@@ -1,0 +1,1 @@
+"""Emulated CUDA devices: the C sources, their symbol table, and building them."""

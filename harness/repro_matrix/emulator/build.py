@@ -1,0 +1,74 @@
+"""Builds the emulator on first use, with Zig's C compiler, and keeps it in the store.
+
+Zig needs nothing installed and targets an old glibc from any host, so one build suits every image.
+"""
+
+import os
+import zipfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from packaging.tags import sys_tags
+
+from repro_matrix.agent.emulation import DRIVER, STAND_IN
+from repro_matrix.emulator.symbols import stub_source
+from repro_matrix.environments.index import Index
+from repro_matrix.environments.network import Indexes
+from repro_matrix.environments.store import Store, content_key
+from repro_matrix.environments.tags import tags_of
+from repro_matrix.errors import BrokenError
+from repro_matrix.runtimes.processes import run_process
+
+SOURCES = Path(__file__).with_name("csrc")
+ZIG_RELEASE = "0.15.2"
+FLAGS = (
+    *("-target", "x86_64-linux-gnu.2.17", "-shared", "-fPIC", "-O2", "-s"),
+    *("-Wall", "-Werror", "-fvisibility=hidden", "-Wl,-Bsymbolic"),
+)
+
+
+def built_emulator(store: Store) -> Path:
+    """A folder that holds DRIVER and STAND_IN. Its name changes with their sources."""
+    stubs = "\n".join(stub_source())
+    sources = {path.name: path.read_text(encoding="utf-8") for path in SOURCES.iterdir()}
+    folder = store.folder("emulator") / content_key(sources, stubs, FLAGS)
+    with store.exclusive(str(folder)):
+        if not folder.exists():
+            with store.monitor.step("build the GPU emulator"), store.scratch() as scratch:
+                (scratch / "stubs.c").write_text(stubs, encoding="ascii")
+                _compile(_zig(store, scratch), scratch, store).rename(folder)
+    return folder
+
+
+def _compile(zig: Path, scratch: Path, store: Store) -> Path:
+    out = scratch / "out"
+    out.mkdir()
+    env = os.environ | {f"ZIG_{kind}_CACHE_DIR": str(scratch / "cache") for kind in ("GLOBAL", "LOCAL")}
+    parts = [*sorted(set(SOURCES.glob("*.c")) - {SOURCES / "stand_in.c"}), scratch / "stubs.c"]
+    for arguments in (
+        [*parts, f"-Wl,-soname,{DRIVER}", "-o", out / DRIVER],
+        [SOURCES / "stand_in.c", "-Wl,--no-as-needed", out / DRIVER, "-o", out / STAND_IN],
+    ):
+        command = [zig, "cc", *FLAGS, "-I", SOURCES, *arguments]
+        run_process(list(map(str, command)), store.monitor, env).require("compile the GPU emulator")
+    return out
+
+
+def _zig(store: Store, scratch: Path) -> Path:
+    """The `ziglang` package. At 400 MB it is too large to depend on, so it is fetched and thrown away."""
+    installed = find_spec("ziglang")
+    if installed and installed.origin:
+        return Path(installed.origin).with_name("zig")
+    index = Index(Indexes.expand((), "pip's settings"), store.monitor)
+    supported = set(sys_tags())
+    try:
+        wheels = [file for file in index.files("ziglang", ZIG_RELEASE) if tags_of(file) & supported]
+        if not wheels:
+            raise BrokenError(f"the index has no ziglang {ZIG_RELEASE} for this machine.")
+        with zipfile.ZipFile(index.download(wheels[0], scratch)[0]) as wheel:
+            wheel.extractall(scratch)
+    except BrokenError as error:
+        advice = "To build it with no network, install the package ziglang beside repro-matrix."
+        raise BrokenError(f"the GPU emulator needs a compiler, once: {error}\n{advice}") from error
+    (scratch / "ziglang/zig").chmod(0o755)
+    return scratch / "ziglang/zig"

@@ -1,0 +1,55 @@
+/* The last error, and each error's name and text. Frameworks quote these, so they are CUDA's own. */
+#include "emulator.h"
+
+typedef struct {
+    Status status;
+    const char *runtime_name, *driver_name, *text;
+} Error;
+
+static const Error ERRORS[] = {
+    {SUCCESS, "cudaSuccess", "CUDA_SUCCESS", "no error"},
+    {INVALID_VALUE, "cudaErrorInvalidValue", "CUDA_ERROR_INVALID_VALUE", "invalid argument"},
+    {OUT_OF_MEMORY, "cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "out of memory"},
+    {INITIALIZATION_ERROR, "cudaErrorInitializationError", "CUDA_ERROR_NOT_INITIALIZED",
+     "initialization error"},
+    {INVALID_CONFIGURATION, "cudaErrorInvalidConfiguration", "CUDA_ERROR_INVALID_VALUE",
+     "invalid configuration argument"},
+    {NO_DEVICE, "cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE", "no CUDA-capable device is detected"},
+    {INVALID_DEVICE, "cudaErrorInvalidDevice", "CUDA_ERROR_INVALID_DEVICE", "invalid device ordinal"},
+    {NO_KERNEL_IMAGE, "cudaErrorNoKernelImageForDevice", "CUDA_ERROR_NO_BINARY_FOR_GPU",
+     "no kernel image is available for execution on the device"},
+    {NOT_SUPPORTED, "cudaErrorNotSupported", "CUDA_ERROR_NOT_SUPPORTED", "operation not supported"},
+};
+
+static _Thread_local Status last;
+
+static const Error *find(Status status) {
+    static const Error unknown = {999, "cudaErrorUnknown", "CUDA_ERROR_UNKNOWN", "unknown error"};
+    for (size_t i = 0; i < COUNT_OF(ERRORS); i++)
+        if (ERRORS[i].status == status) return &ERRORS[i];
+    return &unknown;
+}
+
+Status fail(Status status) { return last = status; }
+
+API Status cudaPeekAtLastError(void) { return last; }
+
+API Status cudaGetLastError(void) {
+    Status status = last;
+    last = SUCCESS;
+    return status;
+}
+
+API const char *cudaGetErrorString(Status status) { return find(status)->text; }
+
+API const char *cudaGetErrorName(Status status) { return find(status)->runtime_name; }
+
+API Status cuGetErrorString(Status status, const char **text) {
+    *text = find(status)->text;
+    return SUCCESS;
+}
+
+API Status cuGetErrorName(Status status, const char **name) {
+    *name = find(status)->driver_name;
+    return SUCCESS;
+}

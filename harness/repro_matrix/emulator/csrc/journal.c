@@ -1,0 +1,64 @@
+/* What the agent tells the emulator, through variables, and what it reads back: one line an event. */
+#include "emulator.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_GAPS = 200 };
+
+Settings settings;
+
+static unsigned long long number(const char *name) {
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
+/* Read before the check runs, so that it cannot change them. With no journal, there is no device. */
+__attribute__((constructor)) static void read_settings(void) {
+    const char *journal = getenv("REPRO_EMULATOR_JOURNAL");
+    unsigned long long count = number("REPRO_EMULATOR_COUNT");
+    settings = (Settings){
+        .count = journal && count <= MAX_DEVICES ? count : 0,
+        .memory = number("REPRO_EMULATOR_MEMORY"),
+        .capability = number("REPRO_EMULATOR_CAPABILITY"),
+        .fill = number("REPRO_EMULATOR_FILL"),
+        .journal = strdup(journal ? journal : "/dev/null"),
+    };
+}
+
+/* Opened each time, since a check may close descriptors. To go on unrecorded would be to lie. */
+static void record(const char *kind, const char *what) {
+    int file = open(settings.journal, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (file < 0 || dprintf(file, "%s\t%.200s\n", kind, what) < 0) {
+        perror("the emulator cannot write its journal");
+        abort();
+    }
+    close(file);
+}
+
+int skip(const char *work) {
+    static atomic_bool recorded;
+    lock_memory();
+    distrust_everything();
+    unlock_memory();
+    if (!atomic_exchange(&recorded, true)) record("skip", work);
+    return SUCCESS;
+}
+
+int gap(const char *call) {
+    static atomic_long seen;
+    if (seen++ < MAX_GAPS) record("gap", call);
+    for (const Library *library = LIBRARIES; library->prefix; library++)
+        if (!strncmp(call, library->prefix, strlen(library->prefix))) return library->unsupported;
+    return NOT_SUPPORTED;
+}
+
+void invent(const char *what, void *into, size_t size) {
+    static atomic_bool recorded;
+    if (!atomic_exchange(&recorded, true)) record("read", what);
+    memset(into, settings.fill, size);
+}

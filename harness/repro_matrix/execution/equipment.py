@@ -1,0 +1,91 @@
+"""Gives a built environment its device: nothing, leased GPUs, or the emulator once it has passed a test."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from repro_matrix.devices import probes
+from repro_matrix.devices.discovery import Gpu
+from repro_matrix.devices.leases import leased
+from repro_matrix.devices.setup import DeviceSetup, with_emulator, with_gpus, without_gpus
+from repro_matrix.emulator.build import built_emulator
+from repro_matrix.environments.store import content_key
+from repro_matrix.environments.workshop import Place
+from repro_matrix.errors import BrokenError, UnavailableError
+from repro_matrix.execution.job import observation_from, run_agent
+from repro_matrix.execution.lab import Lab
+from repro_matrix.frameworks import frameworks_among
+from repro_matrix.outcomes.observation import Observation
+from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.spec.device import Device, find_device
+
+
+@dataclass(frozen=True)
+class Equipment:
+    device: Device
+    """A real GPU's capability is known only now."""
+    setup: DeviceSetup
+    gpus: Sequence[Gpu] = ()
+
+
+@contextmanager
+def equipped(lab: Lab, cell: Cell, place: Place) -> Iterator[Equipment]:
+    device, packages = cell.device, lab.contents(cell.environment)[1]
+    if device.is_real_gpu:
+        with leased(lab.hardware.require(device), device.count, lab.store.monitor) as gpus:
+            setup = with_gpus(device, packages, gpus, container=lab.runtime.name == "docker")
+            yield Equipment(replace(device, capability=gpus[0].capability), setup, gpus)
+    elif device.emulated:
+        emulator = built_emulator(lab.store)
+        if trouble := _emulation_trouble(lab, cell.environment, place, emulator):
+            raise UnavailableError(f"the GPU emulator does not support this environment: {trouble}")
+        yield Equipment(device, with_emulator(device, emulator))
+    else:
+        yield Equipment(device, without_gpus(device, packages))
+
+
+def _emulation_trouble(lab: Lab, environment: Environment, place: Place, emulator: Path) -> str:
+    """What its self-test found, which is kept, so that it runs once an image."""
+    packages = lab.contents(environment)[1]
+    device = find_device("emulated-x2", {})
+    script = probes.exercise_gpus(device, frameworks_among(packages))
+    key = content_key(place.location, packages, environment.env, emulator.name, script)
+    record = lab.store.folder("emulator") / f"self-test-{key}"
+    with lab.store.exclusive(str(record)):
+        if record.exists():
+            return record.read_text(encoding="utf-8")
+        with lab.store.monitor.step(f"test the GPU emulator in {environment.id}"):
+            seen = _probe(lab, environment, place, replace(with_emulator(device, emulator), probe=script))
+            if seen.failure and seen.failure.kind in ("timeout", "oom"):
+                raise BrokenError(f"the GPU emulator's self-test did not finish: {seen.failure}")
+            if seen.failure and not _imports_at_all(lab, environment, place, packages):
+                return ""  # no fault of the emulator's, and the checks will show it
+        draft = record.with_suffix(".draft")
+        draft.write_text(trouble := _trouble_in(seen), encoding="utf-8")
+        draft.replace(record)
+        return trouble
+
+
+def _trouble_in(seen: Observation) -> str:
+    assert seen.emulation
+    if seen.emulation.gaps:
+        return f"it calls {', '.join(seen.emulation.gaps[:3])}"
+    if seen.failure:
+        said = seen.failure.message if seen.failure.type == "AssertionError" else str(seen.failure)
+        return " ".join(said.split())[:300] or "its self-test failed"
+    return "even a copy reads what no kernel computed" if seen.emulation.reads else ""
+
+
+def _imports_at_all(lab: Lab, environment: Environment, place: Place, packages: Iterable[str]) -> bool:
+    script = probes.imports(frameworks_among(packages))
+    setup = replace(without_gpus(find_device("cpu", {}), ()), probe=script)
+    return not script or not _probe(lab, environment, place, setup).failure
+
+
+def _probe(lab: Lab, environment: Environment, place: Place, setup: DeviceSetup) -> Observation:
+    with closing(run_agent(lab.runtime, place.location, environment, setup, ())) as events:
+        for event in events:
+            if event["event"] == "probed":
+                return observation_from("", "", event["outcome"])
+    raise BrokenError("the agent stopped before it had tested the GPU emulator")

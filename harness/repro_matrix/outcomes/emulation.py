@@ -1,0 +1,71 @@
+"""What a result on an emulated GPU can be trusted to say."""
+
+import re
+from collections.abc import Sequence
+
+from repro_matrix.outcomes.observation import Failure, Observation
+from repro_matrix.outcomes.signature import Signature
+from repro_matrix.outcomes.verdict import Verdict, judge
+
+OTHER_FILLS = (0x01, 0x42)
+"""The first run fills with zeros. These read as true, as a tiny and an ordinary float, and as big numbers."""
+KERNEL_FAULTS = re.compile(
+    r"device-side assert|illegal (memory|instruction)|misaligned address|launch (failure|timed out)", re.I
+)
+LABEL = "emulated GPU"
+
+
+def _is_the_frameworks(failure: Failure | None) -> bool:
+    return failure is not None and failure.kind in ("exception", "signal") and not failure.asserted
+
+
+def may_stand(seen: Observation, ignores_values: bool) -> bool:
+    """Whether it read invented values, and yet reruns could show that they made no difference."""
+    if not seen.emulation or not seen.emulation.reads or seen.emulation.gaps or seen.problem is not None:
+        return False
+    return ignores_values or _is_the_frameworks(seen.failure)
+
+
+def judge_emulated(
+    seen: Observation, expected: Sequence[Signature], ignores_values: bool
+) -> tuple[Verdict, str]:
+    verdict, reason = judge(seen, expected)
+    if verdict is not Verdict.BROKEN and (doubt := _doubt(seen, verdict, expected, ignores_values)):
+        return Verdict.INCONCLUSIVE, f"{LABEL}: {doubt}"
+    agreed = f"{1 + len(seen.reruns)} runs with different invented values agree" if seen.reruns else ""
+    return verdict, "; ".join(filter(None, [reason, f"on an {LABEL}", agreed]))
+
+
+def _outline(seen: Observation, expected: Sequence[Signature]) -> object:
+    failure = seen.failure and (
+        seen.failure.kind,
+        seen.failure.type,
+        seen.failure.signal,
+        seen.failure.asserted,
+    )
+    return judge(seen, expected)[0], failure, seen.emulation and seen.emulation.gaps
+
+
+def _doubt(seen: Observation, verdict: Verdict, expected: Sequence[Signature], ignores_values: bool) -> str:
+    if (emulation := seen.emulation) is None:
+        return ""
+    if emulation.gaps:
+        return f"the check reached what is not emulated: {', '.join(emulation.gaps[:5])}. Use a real GPU"
+    if emulation.reads:
+        read = f"the check read {emulation.reads[0]}"
+        if not (ignores_values or (verdict is Verdict.REPRODUCED and _is_the_frameworks(seen.failure))):
+            return (
+                f"{read}. If it only logs that, say `values: ignored` in its case; "
+                "if it needs real arithmetic, put `emulated: false` in its needs"
+            )
+        if len(seen.reruns) < len(OTHER_FILLS):
+            return f"{read}, and could not be rerun with other values"
+        if any(_outline(other, expected) != _outline(seen, expected) for other in seen.reruns):
+            return f"{read}, and its outcome changes with that value. Use a real GPU"
+    if verdict is Verdict.REPRODUCED:
+        return ""
+    if emulation.skipped and any(KERNEL_FAULTS.search(str(signature)) for signature in expected):
+        return "the expected failure happens inside a kernel, and no kernel is run. Use a real GPU"
+    if seen.failure and seen.failure.kind == "oom":
+        return "the memory limit was exceeded, and here it covers the GPU's memory too. Raise `limits.memory`"
+    return ""
