@@ -17,3 +17,5 @@ checks:
   test_add.py::test_suggested_cast:
     expect:
       - fails: *mismatch
+  test_add.py::test_fixed:
+    needs: {device: {emulated: false}} # it needs the real sum

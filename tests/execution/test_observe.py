@@ -36,9 +36,9 @@ def test_expectations_follow_versions_and_one_broken_environment_stops_nothing(r
     assert "build unrelated" not in run.text
 
 
-def test_devices_reach_the_check_and_gpus_are_skipped_with_the_reason(repro):
+def test_devices_reach_the_check_and_absent_gpus_are_skipped_with_the_reason(repro):
     repro.write(
-        "matrix.yaml", "environments: {e: {devices: [cpu-x3, cuda-none, rocm-none, cuda, emulated-x2]}}"
+        "matrix.yaml", "environments: {e: {devices: [cpu-x3, cuda-none, rocm-none, cuda-x64, rocm-x64]}}"
     )
     repro.write(
         "cases/c/test_a.py",
@@ -59,12 +59,12 @@ def test_devices_reach_the_check_and_gpus_are_skipped_with_the_reason(repro):
         ("cpu-x3", 3, "test_count", "passed"),
         ("cuda-none", 0, "test_hidden", "passed"),
         ("rocm-none", 0, "test_hidden", "passed"),
-        ("cuda", 1, "test_hidden", "skipped"),
-        ("emulated-x2", 2, "test_hidden", "skipped"),
+        ("cuda-x64", 64, "test_hidden", "skipped"),
+        ("rocm-x64", 64, "test_hidden", "skipped"),
     ]
     assert "GPU" in run.results[-1]["reason"]
     assert (run.status, repro("run", "--strict", *HOST).status) == (0, 3)
-    assert repro("run", "--cell", "*/cuda", *HOST).status == 3
+    assert repro("run", "--cell", "*/cuda-x64", *HOST).status == 3
 
 
 def test_a_check_that_overwrites_the_device_count_is_no_pass(repro):

@@ -57,7 +57,7 @@ def _surprises(run: Run) -> Iterator[Text]:
         if _cell_failed(first):
             subject = ", ".join(dict.fromkeys(result.cell for result in group))
         yield Text.assemble(
-            (f"{first.verdict.upper():<11}", _style(first.verdict)), (printable(subject), "bold")
+            (f"{first.verdict.upper():<10} ", _style(first.verdict)), (printable(subject), "bold")
         )
         yield _field("why", first.reason)
         if first.seen.failure:
