@@ -24,6 +24,9 @@ class Monitor:
     def note(self, text: str) -> None:
         """Something that the user should know."""
 
+    def status(self, text: str) -> None:
+        """Where things stand. It replaces what was last said this way."""
+
     @contextmanager
     def step(self, text: str) -> Iterator[None]:
         self.checkpoint()

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import traceback
-from typing import Any, Dict
+from typing import Any, Dict, Optional
 
 from . import hooks
 
@@ -67,6 +67,13 @@ def _asserted(error: BaseException, top: str) -> bool:
     return own and opcode.opname[code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
 
 
+def _asserted_at(error: BaseException, top: str) -> Optional[str]:
+    """For an assertion: the last line of the case's own that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__) if isinstance(error, AssertionError) else []
+    own = [frame for frame in frames if os.path.abspath(frame.filename).startswith(top + os.sep)]
+    return "{}:{}".format(os.path.relpath(own[-1].filename, top), own[-1].lineno) if own else None
+
+
 def describe(error: BaseException, top: str) -> Dict[str, Any]:
     try:
         message = str(error)
@@ -76,7 +83,7 @@ def describe(error: BaseException, top: str) -> Dict[str, Any]:
         message = message[: MESSAGE_LIMIT // 2] + "\n[...]\n" + message[-MESSAGE_LIMIT // 2 :]
     kind = type(error)
     about = {"type": kind.__name__, "module": kind.__module__, "asserted": _asserted(error, top)}
-    return dict(about, kind="exception", message=message)
+    return dict(about, kind="exception", message=message, asserted_at=_asserted_at(error, top))
 
 
 def format_error(error: BaseException) -> str:

@@ -7,15 +7,17 @@ import re
 from typing import Any, Dict, Iterable, Optional, Tuple
 
 
-def _identify(record: str) -> Optional[Tuple[str, str]]:
+def _identify(record: str) -> Optional[Tuple[str, str, Dict[str, str]]]:
+    """Its name, its version, and its addresses by label."""
     for path in (os.path.join(record, "METADATA"), os.path.join(record, "PKG-INFO"), record):
         if os.path.isfile(path):
             with open(path, encoding="utf-8", errors="replace") as file:
-                head = file.read(8192)
+                head = file.read(1 << 18).partition("\n\n")[0]
             name = re.search(r"^Name: *(\S+)", head, re.MULTILINE)
             version = re.search(r"^Version: *(\S+)", head, re.MULTILINE)
             if name and version:
-                return re.sub(r"[-_.]+", "-", name.group(1)).lower(), version.group(1)
+                links = re.findall(r"^(?:Project-URL: *([^,\n]*),|Home-page:) *(\S+)", head, re.MULTILINE)
+                return re.sub(r"[-_.]+", "-", name.group(1)).lower(), version.group(1), dict(links)
     return None
 
 
@@ -30,13 +32,15 @@ def installed(prefix: str, folders: Iterable[str]) -> Dict[str, Any]:
         for owned in package.get("files", ()):
             found = re.search(r"site-packages/([^/]+\.(dist|egg)-info)", owned)
             if found:
-                owners[found.group(1)] = package["version"]
+                owners[found.group(1)] = package["name"]
 
     packages: Dict[str, str] = {}
+    links: Dict[str, Dict[str, str]] = {}
     for folder in filter(os.path.isdir, folders):
         for entry in sorted(os.listdir(folder)):
             if entry.endswith((".dist-info", ".egg-info")) or entry == "EGG-INFO":
                 identity = _identify(os.path.join(folder, entry))
                 if identity:
-                    packages.setdefault(identity[0], owners.get(entry, identity[1]))
-    return {"packages": packages, "conda": conda}
+                    packages.setdefault(identity[0], conda[owners[entry]] if entry in owners else identity[1])
+                    links.setdefault(owners.get(entry, identity[0]), identity[2])
+    return {"packages": packages, "conda": conda, "links": links}

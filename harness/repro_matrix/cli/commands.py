@@ -5,7 +5,6 @@
 
 import signal
 from importlib.metadata import version as installed_version
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,6 +21,7 @@ from repro_matrix.spec.selection import Filters
 from repro_matrix.spec.selector import Platform
 from repro_matrix.workflows import prepare
 from repro_matrix.workflows.attempt import attempt
+from repro_matrix.workflows.bisect import Question, bisect
 from repro_matrix.workflows.doctor import examine
 from repro_matrix.workflows.plan import plan
 from repro_matrix.workflows.project import Options, open_project
@@ -53,6 +53,13 @@ def _root(
 
 def _filters(*lists: flags.Repeated) -> Filters:
     return Filters(*(values or () for values in lists))
+
+
+def _deadline(timeout: str | None) -> float | None:
+    try:
+        return seconds(timeout) if timeout else None
+    except ValueError as error:
+        raise ConfigError(f"--timeout: {error}") from error
 
 
 @app.command("plan")
@@ -142,13 +149,12 @@ def run_command(
 @app.command("try")
 def try_command(
     context: typer.Context,
-    target: Annotated[
-        Path, typer.Argument(metavar="SCRIPT_OR_CASE", help="A script, a pytest file or a case's folder.")
-    ],
+    target: flags.Target,
     requirements: flags.With = None,
     python: flags.Python = None,
     device: flags.Devices = None,
     as_of: flags.AsOf = None,
+    index: flags.Indexes = None,
     timeout: flags.Timeout = None,
     environment: flags.EnvironmentName = None,
     file: flags.File = MATRIX,
@@ -162,15 +168,56 @@ def try_command(
     json: flags.Json = None,
 ) -> int:
     """Run one script or case in an environment given by flags. Needs no matrix."""
-    try:
-        deadline = seconds(timeout) if timeout else None
-    except ValueError as error:
-        raise ConfigError(f"--timeout: {error}") from error
-    adhoc = Adhoc(requirements or (), python, device or (), as_of, deadline, environment, file)
+    adhoc = Adhoc(
+        requirements or (), python, device or (), as_of, _deadline(timeout), environment, file, index or ()
+    )
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter, jobs, strict=strict)
         finished = attempt(target, adhoc, _filters(None, cell, case, check), options)
     return views.show_run(context.obj, finished)
+
+
+@app.command("bisect")
+def bisect_command(
+    context: typer.Context,
+    target: flags.Target,
+    package: Annotated[str, typer.Option(metavar="NAME", help="Or python. 'numpy>=1.20' bounds the search.")],
+    good: Annotated[str | None, typer.Option(metavar="VERSION", help="A release that passes.")] = None,
+    bad: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="One that fails; older, for a fix.")
+    ] = None,
+    scan: Annotated[
+        bool, typer.Option("--scan", help="Try every release, and report every boundary.")
+    ] = False,
+    pre: Annotated[bool, typer.Option("--pre", help="Include pre-releases.")] = False,
+    match: Annotated[
+        flags.Repeated, typer.Option(metavar="TEXT", help="What the failure says. Default: learnt at --bad.")
+    ] = None,
+    repeat: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Runs a release, if flaky.")] = 1,
+    requirements: flags.With = None,
+    python: flags.Python = None,
+    device: flags.Devices = None,
+    as_of: flags.AsOf = None,
+    index: flags.Indexes = None,
+    timeout: flags.Timeout = None,
+    environment: flags.EnvironmentName = None,
+    file: flags.File = MATRIX,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Find the release in which a script or case broke, or was fixed."""
+    adhoc = Adhoc(
+        requirements or (), python, device or (), as_of, _deadline(timeout), environment, file, index or ()
+    )
+    question = Question(package, good, bad, scan, pre, match or (), repeat)
+    with showing_progress(context.obj.errors) as monitor:
+        options = Options(monitor, runtime, jobs=jobs)
+        found = bisect(target, question, adhoc, _filters(None, cell, case, check), options)
+    return views.show_bisection(context.obj, found)
 
 
 @app.command("shell")

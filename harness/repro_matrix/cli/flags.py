@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 
 class RuntimeName(StrEnum):
@@ -50,6 +50,10 @@ AsOf = Annotated[
 Timeout = Annotated[str | None, Option(metavar="SECONDS", help="Each check's deadline. Default: 120.")]
 EnvironmentName = Annotated[
     str | None, Option("--environment", metavar="NAME", help="Start from this one in the matrix.")
+]
+Indexes = Annotated[Repeated, Option("--index", metavar="URL", help="An extra index, searched first.")]
+Target = Annotated[
+    Path, Argument(metavar="SCRIPT_OR_CASE", help="A script, a pytest file or a case's folder.")
 ]
 IdleJobs = Annotated[int | None, Option("-j", "--jobs", hidden=True)]
 """For commands with nothing to run in parallel, so that scripts can pass the same flags to all."""

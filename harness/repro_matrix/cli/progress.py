@@ -30,6 +30,9 @@ class Lines(Monitor):
     def note(self, text: str) -> None:
         self._console.print(Text(text))
 
+    def status(self, text: str) -> None:
+        self.note(f"  {text}")
+
     def cancel(self) -> None:
         self.note("Stopping, and removing what is unfinished.")
         super().cancel()
@@ -52,6 +55,11 @@ class Bars(Lines):
     def begin(self, total: int, unit: str) -> None:
         super().begin(total, unit)
         self._overall = self._progress.add_task(f"0/{total} {unit}", total=total)
+
+    def status(self, text: str) -> None:
+        if self._overall is None:
+            self._overall = self._progress.add_task(text, total=None)
+        self._progress.update(self._overall, description=text)
 
     def advance(self, summary: str) -> None:
         super().advance(summary)

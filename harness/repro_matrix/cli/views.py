@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from rich.text import Text
+
+from repro_matrix.bisect.outcome import Bisection
 from repro_matrix.cli.output import Output
 from repro_matrix.environments.lockfile import Lock
+from repro_matrix.reports.bisection import bisect_document, markdown
 from repro_matrix.reports.documents import Document, plan_document, run_document
 from repro_matrix.reports.run_folder import Run
 from repro_matrix.reports.terminal import render
@@ -64,6 +68,12 @@ def show_run(output: Output, run: Run) -> int:
     if run.error:
         output.complain(str(run.error))
     return run.exit_status
+
+
+def show_bisection(output: Output, bisection: Bisection) -> int:
+    output.json(bisect_document(bisection))
+    output.show(map(Text, markdown(bisection).splitlines()))
+    return bisection.exit_status
 
 
 def show_findings(output: Output, findings: Sequence[Finding]) -> int:

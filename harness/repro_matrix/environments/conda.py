@@ -3,16 +3,17 @@
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from repro_matrix.agent.facts import installed
 from repro_matrix.environments.lockfile import CondaPackage
 from repro_matrix.environments.network import certificates
-from repro_matrix.environments.store import Store
+from repro_matrix.environments.store import Store, content_key
 from repro_matrix.environments.tags import GLIBC
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.runtimes.processes import run_process
@@ -21,6 +22,8 @@ from repro_matrix.spec.selector import Platform
 SUBDIRS: dict[Platform, str] = {"linux-x86_64": "linux-64", "linux-aarch64": "linux-aarch64"}
 COMPILER_RUNTIME = ("libstdcxx", "libgcc", "libgomp", "_libgcc_mutex", "_openmp_mutex", "ld_impl")
 CondaPackages = Mapping[str, CondaPackage]
+T = TypeVar("T")
+_ANSWERS: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,16 @@ class Conda:
             Record(**r | {"date": r["date"] and datetime.fromisoformat(r["date"])}) for r in answer["records"]
         ]
 
+    def _remembered(self, question: object, ask: Callable[[], T]) -> T:
+        """Each answer takes a process and a second or two, and many environments ask the same."""
+        key = content_key(self._store.root, self.platform, question)
+        if key not in _ANSWERS:
+            _ANSWERS[key] = ask()
+        return _ANSWERS[key]  # type: ignore[no-any-return]
+
     def records(self, spec: str) -> list[Record]:
         """Those that match, oldest version first."""
-        return self._call("list", [spec])
+        return self._remembered(("list", spec), lambda: self._call("list", [spec]))
 
     def solve_as_of(self, specs: Sequence[str], cutoff: datetime) -> dict[str, CondaPackage]:
         """The compiler's runtime stays today's: it shadows the system's, which apt's libraries need."""
@@ -80,7 +90,8 @@ class Conda:
 
     def solve(self, specs: Sequence[str], cutoff: datetime | None = None) -> dict[str, CondaPackage]:
         """Raises ConfigError where there is no solution."""
-        records = self._call("solve", specs, cutoff=cutoff and cutoff.isoformat(), glibc=f"2.{GLIBC}")
+        ask = partial(self._call, "solve", specs, cutoff=cutoff and cutoff.isoformat(), glibc=f"2.{GLIBC}")
+        records = self._remembered(("solve", specs, cutoff), ask)
         return {
             r.name: CondaPackage(version=r.version, build=r.build, sha256=r.sha256)
             for r in sorted(records, key=lambda r: r.name)
@@ -99,6 +110,9 @@ class Conda:
 
     def distributions(self, packages: CondaPackages) -> dict[str, str]:
         """The Python distributions inside. Their names cannot be guessed: pytorch holds torch."""
+        return self._remembered(("distributions", packages), lambda: self._distributions(packages))
+
+    def _distributions(self, packages: CondaPackages) -> dict[str, str]:
         with self._store.scratch() as prefix:
             self.install(packages, prefix)
             folders = map(str, prefix.glob("lib/python*/site-packages"))

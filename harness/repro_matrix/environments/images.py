@@ -7,19 +7,20 @@ import tarfile
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import IO
 
 from repro_matrix.environments.bootstrap import SUITE, bootstrap
 from repro_matrix.environments.conda import Conda, CondaPackages
 from repro_matrix.environments.dockerfile import Template
 from repro_matrix.environments.index import Index
-from repro_matrix.environments.install import install
+from repro_matrix.environments.install import compile_bytecode, install
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.store import Store, content_key
 from repro_matrix.environments.uv import Uv, uv_binary
 from repro_matrix.environments.workshop import Place, apt_versions, index_for
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.frameworks import family_of, frameworks_among
-from repro_matrix.runtimes.base import platform_of
+from repro_matrix.runtimes.base import Location, platform_of
 from repro_matrix.runtimes.docker_builder import docker_builder
 from repro_matrix.runtimes.docker_images import Image, Images
 from repro_matrix.runtimes.docker_runtime import PREFIX
@@ -35,6 +36,24 @@ LABEL = "repro-matrix"
 
 def may_pull() -> bool:
     return os.environ.get("REPRO_PULL") != "never"
+
+
+@contextmanager
+def conda_layer(
+    store: Store, platform: Platform, conda: CondaPackages, prefix: str, name: str
+) -> Iterator[IO[bytes]]:
+    """A tar of a folder called `name`, which holds these packages ready to run from `prefix`."""
+
+    def as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+        store.monitor.checkpoint()
+        mode = 0o755 if entry.mode & 0o100 else 0o644  # whatever our umask was
+        return entry.replace(uid=0, gid=0, uname="", gname="", mode=mode, mtime=int(entry.mtime), deep=False)
+
+    with store.scratch() as scratch, (scratch / "layer.tar").open("w+b") as layer:
+        Conda(store, platform).install(conda, scratch / "prefix", prefix)
+        with tarfile.open(fileobj=layer, mode="w") as archive:
+            archive.add(scratch / "prefix", name, filter=as_root)
+        yield layer
 
 
 class ImageWorkshop:
@@ -84,7 +103,7 @@ class ImageWorkshop:
         base = self.base(environment.base).digest if environment.base else DEFAULT_BASE
         return content_key(self.platform, base, Template.read("system"), sorted({*environment.apt, *extra}))
 
-    def _system(self, environment: Environment, extra: tuple[str, ...]) -> Image:
+    def system(self, environment: Environment, extra: tuple[str, ...]) -> Image:
         tag, apt = f"{LABEL}/system:{self._system_key(environment, extra)}", (*environment.apt, *extra)
 
         def build() -> Image:
@@ -108,22 +127,14 @@ class ImageWorkshop:
         version = conda["python"].version
         tag = f"{LABEL}/python:{version}-{content_key(self._system_key(environment, extra), conda)}"
 
-        def as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-            self._monitor.checkpoint()
-            mode = 0o755 if entry.mode & 0o100 else 0o644  # whatever our umask was
-            return entry.replace(
-                uid=0, gid=0, uname="", gname="", mode=mode, mtime=int(entry.mtime), deep=False
-            )
-
         def build() -> Image:
-            system = self._system(environment, extra)
-            with self._monitor.step(f"install Python {version}"), self._store.scratch() as scratch:
-                Conda(self._store, self.platform).install(conda, scratch / "prefix", PREFIX)
-                with (scratch / "layer.tar").open("w+b") as layer:
-                    with tarfile.open(fileobj=layer, mode="w") as archive:
-                        archive.add(scratch / "prefix", PREFIX.lstrip("/"), filter=as_root)
-                    labels = {f"{LABEL}.kind": "python", f"{LABEL}.python": version}
-                    return self._images.add_layer(system.tag, layer, tag, labels)
+            system = self.system(environment, extra)
+            with (
+                self._monitor.step(f"install Python {version}"),
+                conda_layer(self._store, self.platform, conda, PREFIX, PREFIX.lstrip("/")) as layer,
+            ):
+                labels = {f"{LABEL}.kind": "python", f"{LABEL}.python": version}
+                return self._images.add_layer(system.tag, layer, tag, labels)
 
         return self._once(tag, build)
 
@@ -140,7 +151,9 @@ class ImageWorkshop:
         tag = f"{LABEL}/env:{_describe(lock)}-{key}"
         image = self._once(tag, lambda: self._build(environment, lock, tag, key))
         apt = json.loads(image.labels.get(f"{LABEL}.apt", "{}"))
-        return Place(tag, PREFIX, tag, image.labels.get(f"{LABEL}.base"), apt)
+        return Place(
+            Location(f"{PREFIX}/bin/python", tag), PREFIX, tag, image.labels.get(f"{LABEL}.base"), apt
+        )
 
     def _build(self, environment: Environment, lock: Lock, tag: str, key: str) -> Image:
         index = index_for(environment, self._store)
@@ -153,6 +166,7 @@ class ImageWorkshop:
             with docker_builder(self._engine, parent.tag) as builder:
                 uv = Uv(builder, f"{PREFIX}/bin/python", uv_binary(self.platform, index, self._store), index)
                 install(self, environment, lock, uv, uv.path("layer") + PREFIX, self._store)
+                compile_bytecode(uv, lock, uv.path("layer") + PREFIX)
                 builder.export(uv.path("layer/opt"), layer)
             labels = {"kind": "environment", "key": key, "packages": json.dumps(lock.versions(environment))}
             return self._images.add_layer(

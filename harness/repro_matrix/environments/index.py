@@ -47,11 +47,15 @@ class Release:
         return next((file for file in self.files if file.package_type == "sdist"), None)
 
 
+_LISTED: dict[Indexes, dict[str, list[Release]]] = {}
+"""A command lists each package once, however many environments ask."""
+
+
 class Index:
     def __init__(self, addresses: Indexes, monitor: Monitor) -> None:
         self.addresses = addresses
         self._monitor = monitor
-        self._known: dict[str, list[Release]] = {}
+        self._known = _LISTED.setdefault(addresses, {})
 
     @contextmanager
     def _session(self, doing: str) -> Iterator[requests.Session]:

@@ -13,26 +13,42 @@ from repro_matrix.errors import BrokenError
 from repro_matrix.spec.cell import Environment
 
 
+def _site(prefix: str, lock: Lock) -> str:
+    return f"{prefix}/lib/python3.{lock.minor}/site-packages"
+
+
 def install(
-    workshop: Workshop, environment: Environment, lock: Lock, uv: Uv, prefix: str, store: Store
+    workshop: Workshop,
+    environment: Environment,
+    lock: Lock,
+    uv: Uv,
+    prefix: str,
+    store: Store,
+    *,
+    linked: bool = False,
 ) -> None:
-    site = f"{prefix}/lib/python3.{lock.minor}/site-packages"
-    tooling = f"{prefix}/{TOOLING}"
+    """`linked` files are hard links into uv's cache, so nothing may ever write to them."""
+    site = _site(prefix, lock)
     numpy = f"numpy=={lock.packages['numpy'].version}" if "numpy" in lock.packages else "numpy"
     when = datetime.fromisoformat(lock.as_of)
+    uv.env["UV_LINK_MODE"] = "hardlink" if linked else "copy"
     uv.shell("mkdir", "-p", site).require("make the prefix")
     with sources_for(workshop, environment, lock.conda, uv.index, store, when) as sources:
         _install(uv, sources, lock.packages, ("--prefix", prefix), site, numpy)
-        _install(uv, sources, lock.tooling or {}, ("--target", tooling), site, numpy)
-    # Checks cannot write bytecode, and TensorFlow imports three times slower without it. uv's own
-    # compiling fails on 3.6. The status is ignored: many packages ship a file that does not compile.
-    uv.shell(uv.python, "-m", "compileall", "-qq", "-j0", site, *([tooling] if lock.tooling else []))
+        _install(uv, sources, lock.tooling or {}, ("--target", f"{prefix}/{TOOLING}"), site, numpy)
+
+
+def compile_bytecode(uv: Uv, lock: Lock, prefix: str) -> None:
+    """Checks cannot write it, and TensorFlow imports three times slower without it."""
+    # uv's own compiling fails on 3.6. The status is ignored: many packages ship a file that does not compile.
+    tooling = [f"{prefix}/{TOOLING}"] if lock.tooling else []
+    uv.shell(uv.python, "-m", "compileall", "-qq", "-j0", _site(prefix, lock), *tooling)
 
 
 def _install(
     uv: Uv, sources: Sources, packages: Mapping[str, Package], into: tuple[str, str], site: str, numpy: str
 ) -> None:
-    command = ("pip", "install", "--no-deps", "--link-mode", "copy", *into)
+    command = ("pip", "install", "--no-deps", *into)
     if wheels := [
         f"{name}=={package.version} " + " ".join(f"--hash=sha256:{digest}" for digest in package.sha256)
         for name, package in packages.items()

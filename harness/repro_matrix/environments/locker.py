@@ -1,10 +1,11 @@
 """Gives each environment its lock: from the lock file while that is in force, otherwise resolved."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from repro_matrix.environments.lockfile import Lock, LockFile
 from repro_matrix.environments.resolver import Resolver
-from repro_matrix.environments.store import Store
+from repro_matrix.environments.store import Store, content_key
 from repro_matrix.environments.workshop import Workshop
 from repro_matrix.errors import UnavailableError
 from repro_matrix.spec.cell import Cell, Environment
@@ -44,3 +45,30 @@ class Locks:
         if isinstance(found, str):
             raise UnavailableError(found)
         return found if self.needs_pytest else found.model_copy(update={"tooling": None})
+
+
+@dataclass(frozen=True)
+class GivenLock(Locks):
+    """One lock for any environment, made by hand and not by resolving."""
+
+    lock: Lock | None = None
+
+    def known(self, environment: Environment, platform: Platform) -> Lock | None:
+        return self.lock
+
+    def obtain(self, environment: Environment, platform: Platform, workshop: Workshop, store: Store) -> Lock:
+        assert self.lock
+        return self.lock
+
+
+def stored_locks(environments: Sequence[Environment], store: Store, needs_pytest: bool) -> Locks:
+    """For environments that belong to no matrix. Their locks are kept in the store."""
+    path = store.folder("locks") / f"{content_key(sorted({e.digest for e in environments}))}.lock"
+    return Locks(LockFile(path, store), needs_pytest, upgrade=any(map(_floats, environments)))
+
+
+def _floats(environment: Environment) -> bool:
+    """Whether a new release could change its answer, so that an earlier lock must not be reused."""
+    kinds = {request.kind for request in environment.requests}
+    dated = environment.as_of not in (None, "now") or (environment.as_of is None and "exact" in kinds)
+    return not dated or bool(kinds & {"latest", "series"}) or environment.python.kind == "latest"

@@ -9,13 +9,13 @@ from pathlib import Path
 from repro_matrix.agent.names import glob_matches
 from repro_matrix.environments.conda import Conda, CondaPackages
 from repro_matrix.environments.index import Index
-from repro_matrix.environments.install import install
+from repro_matrix.environments.install import compile_bytecode, install
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.store import Store, content_key
 from repro_matrix.environments.uv import Uv, uv_binary
 from repro_matrix.environments.workshop import Place, apt_versions, index_for
 from repro_matrix.errors import UnavailableError
-from repro_matrix.runtimes.base import host_platform
+from repro_matrix.runtimes.base import Location, host_platform
 from repro_matrix.runtimes.local import LocalBuilder
 from repro_matrix.runtimes.processes import run_process
 from repro_matrix.spec.cell import Environment
@@ -89,6 +89,7 @@ class PrefixWorkshop:
                 Conda(self._store, self.platform).install(lock.conda, prefix)
                 with self._uv(prefix, index_for(environment, self._store)) as uv:
                     install(self, environment, lock, uv, str(prefix), self._store)
+                    compile_bytecode(uv, lock, str(prefix))
 
         prefix = self._folder(f"env-{content_key(lock.contents)}", fill)
-        return Place(str(prefix / "bin/python"), str(prefix), apt=self._apt_versions(environment))
+        return Place(Location(str(prefix / "bin/python")), str(prefix), apt=self._apt_versions(environment))

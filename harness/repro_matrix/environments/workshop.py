@@ -14,7 +14,7 @@ from repro_matrix.environments.network import Indexes
 from repro_matrix.environments.sources import Sources
 from repro_matrix.environments.store import Store, content_key
 from repro_matrix.environments.uv import Uv
-from repro_matrix.runtimes.base import Completed
+from repro_matrix.runtimes.base import Completed, Location
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.selector import Platform
 
@@ -26,8 +26,7 @@ TOOLING = "repro-tooling"
 class Place:
     """A finished environment."""
 
-    location: str
-    """What the runtime is given: an image, or an interpreter."""
+    location: Location
     prefix: str = ""
     image: str | None = None
     base: str | None = None

@@ -13,7 +13,7 @@ from repro_matrix.devices.setup import DeviceSetup
 from repro_matrix.environments.workshop import TOOLING
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.outcomes.observation import Emulation, Failure, Observation
-from repro_matrix.runtimes.base import Launch, Runtime
+from repro_matrix.runtimes.base import Launch, Location, Runtime
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
 
@@ -43,10 +43,12 @@ class Installed:
     packages: Mapping[str, str]
     conda: Mapping[str, str] = field(default_factory=dict)
     tooling: Mapping[str, str] = field(default_factory=dict)
+    links: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By package: the addresses in its metadata, by label."""
 
     @classmethod
     def from_event(cls, event: Event) -> "Installed":
-        return cls(event["python"], event["packages"], event["conda"], event["tooling"])
+        return cls(event["python"], event["packages"], event["conda"], event["tooling"], event["links"])
 
     def versions(self, environment: Environment) -> dict[str, str]:
         """Python distributions, and the conda packages that were asked for by name."""
@@ -76,7 +78,11 @@ def _entry(source: str, timeout: float, **fields: Any) -> Event:
 
 
 def run_agent(
-    runtime: Runtime, place: str, environment: Environment, setup: DeviceSetup, work: Sequence[Assignment]
+    runtime: Runtime,
+    place: Location,
+    environment: Environment,
+    setup: DeviceSetup,
+    work: Sequence[Assignment],
 ) -> Generator[Event, None, None]:
     """The agent's events: what is installed, the probe's outcome if there is a probe, then the work's."""
     files: dict[str, bytes | Path] = {"probe/probe.py": setup.probe.encode()}

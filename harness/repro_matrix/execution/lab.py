@@ -3,8 +3,8 @@
 import os
 import shutil
 import threading
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -14,12 +14,13 @@ from repro_matrix.environments.locker import Locks
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.prefixes import PrefixWorkshop
 from repro_matrix.environments.store import Store
+from repro_matrix.environments.throwaway import ScratchWorkshop, VolumeWorkshop
 from repro_matrix.environments.workshop import Place, Workshop
 from repro_matrix.errors import BrokenError, ConfigError, ReproError, UnavailableError
 from repro_matrix.execution.hardware import Hardware
 from repro_matrix.execution.job import Installed, run_agent
 from repro_matrix.execution.verify import departures, unmet_requests
-from repro_matrix.runtimes.base import Runtime, host_platform
+from repro_matrix.runtimes.base import Location, Runtime, host_platform
 from repro_matrix.runtimes.docker_runtime import DockerRuntime
 from repro_matrix.runtimes.engine import Engine, engine_is_configured
 from repro_matrix.runtimes.local import ProcessRuntime
@@ -112,7 +113,7 @@ class HostLab(Lab):
 
     def _survey(self, environment: Environment) -> Installed:
         setup = replace(without_gpus(Device("cpu", "cpu"), ()), probe="")
-        with closing(run_agent(self.runtime, self._interpreter, environment, setup, ())) as events:
+        with closing(run_agent(self.runtime, Location(self._interpreter), environment, setup, ())) as events:
             for event in events:
                 return Installed.from_event(event)
         raise BrokenError(f"{self._interpreter} did not run the agent. It must be a Python, 3.6 or newer.")
@@ -125,7 +126,7 @@ class HostLab(Lab):
 
     def place(self, environment: Environment) -> Place:
         self.contents(environment)
-        return Place(self._interpreter)
+        return Place(Location(self._interpreter))
 
     def verify(self, environment: Environment, found: Installed) -> None:
         lock = self.locks.known(environment, self.platform)
@@ -151,3 +152,15 @@ def open_lab(runtime: str, interpreter: str | None, store: Store, locks: Locks) 
             "No Docker engine is configured, so checks run as plain processes (--runtime local)."
         )
     return Lab(ProcessRuntime("local", store.monitor), PrefixWorkshop(store), store, locks)
+
+
+@contextmanager
+def throwaway_lab(runtime: str, store: Store, locks: Locks) -> Iterator[Lab]:
+    """For docker or local. The environments that it makes are removed with it."""
+    with ExitStack() as cleanup:
+        if runtime == "docker":
+            engine = Engine(store.monitor)
+            cleanup.callback(engine.api.close)
+            yield Lab(DockerRuntime(engine), VolumeWorkshop(engine, store, cleanup), store, locks, engine)
+        else:
+            yield Lab(ProcessRuntime("local", store.monitor), ScratchWorkshop(store, cleanup), store, locks)

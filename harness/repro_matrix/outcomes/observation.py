@@ -16,6 +16,8 @@ class Failure:
     status: int | None = None
     asserted: bool = False
     """It is an assertion, or the check's own code raised it."""
+    asserted_at: str | None = None
+    """For an assertion: its file and line in the case."""
 
     def __str__(self) -> str:
         label = self.type or self.signal or {"oom": "out of memory", "timeout": "timeout"}.get(self.kind)

@@ -6,6 +6,7 @@ from typing import Any
 
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.execution.results import Result
+from repro_matrix.outcomes.observation import Failure
 from repro_matrix.reports.run_folder import Run
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.device import Device
@@ -37,9 +38,14 @@ def plan_document(cells: Sequence[tuple[Cell, Lock | None]]) -> Document:
     }
 
 
+def failure_document(failure: Failure | None) -> Document | None:
+    if failure is None:
+        return None
+    return {"kind": failure.kind, "type": failure.type, "message": failure.message, "signal": failure.signal}
+
+
 def _result(run: Run, result: Result) -> Document:
     seen, place, installed = result.seen, result.visit.place, result.visit.installed
-    failure = seen.failure
     return {
         "cell": result.cell,
         "case": seen.case,
@@ -55,13 +61,7 @@ def _result(run: Run, result: Result) -> Document:
         "packages": result.packages,
         "device": _device(result.visit.cell.device),
         "gpus": [gpu.name for gpu in result.visit.gpus],
-        "failure": failure
-        and {
-            "kind": failure.kind,
-            "type": failure.type,
-            "message": failure.message,
-            "signal": failure.signal,
-        },
+        "failure": failure_document(seen.failure),
         "log": str(run.folder.log_of(result).absolute()),
         "rerun": run.rerun(result),
     }

@@ -52,9 +52,17 @@ class Launch:
     gpus: GpuAccess = field(default_factory=GpuAccess)
 
 
-class Runtime(Protocol):
-    """`place` is an image for docker, and an interpreter's path otherwise."""
+@dataclass(frozen=True)
+class Location:
+    """Where an environment's Python is."""
 
+    python: str
+    image: str = ""
+    in_store: bool = False
+    """Whether it lies in the store's volume, and not in the image."""
+
+
+class Runtime(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -62,11 +70,11 @@ class Runtime(Protocol):
     def platform(self) -> Platform: ...
 
     def stream(
-        self, place: str, launch: Launch, arguments: Sequence[str], silence: float
+        self, place: Location, launch: Launch, arguments: Sequence[str], silence: float
     ) -> Generator[bytes, None, None]:
         """Run Python and yield its lines. Raises BrokenError if it fails, or says nothing for too long."""
 
-    def interact(self, place: str, launch: Launch, command: Sequence[str], cwd: str) -> int:
+    def interact(self, place: Location, launch: Launch, command: Sequence[str], cwd: str) -> int:
         """Run a command on the user's own terminal."""
 
 

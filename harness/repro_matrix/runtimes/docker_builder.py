@@ -19,8 +19,9 @@ class DockerBuilder:
     scratch = "/mnt/scratch"
     store = "/mnt/store"
 
-    def __init__(self, engine: Engine, container: str) -> None:
+    def __init__(self, engine: Engine, image: str, container: str) -> None:
         self._engine = engine
+        self.image = image
         self.container = container
 
     def put(self, files: Files) -> None:
@@ -45,6 +46,12 @@ class DockerBuilder:
             -1 if status is None else status, *(b.decode(errors="replace") for b in (stdout, stderr))
         )
 
+    def unpack(self, archive: IO[bytes]) -> None:
+        """A tar whose entries are named from the top of the store."""
+        archive.seek(0)
+        with asking("copy files into the store"):
+            self._engine.api.put_archive(self.container, self.store, archive)
+
     def export(self, folder: str, into: IO[bytes]) -> None:
         """Write a folder of the container as a tar, whose entries start with the folder's own name."""
         with asking("copy files out of a builder"):
@@ -63,4 +70,4 @@ def docker_builder(engine: Engine, image: str) -> Iterator[DockerBuilder]:
     with engine.container(image, host, command=["sleep", "infinity"], user="0") as container:
         with asking("start a builder"):
             engine.api.start(container)
-        yield DockerBuilder(engine, container)
+        yield DockerBuilder(engine, image, container)

@@ -14,7 +14,8 @@ from docker.types import DeviceRequest, Mount
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.runtimes.archives import packed
-from repro_matrix.runtimes.base import Completed, GpuAccess, Launch, platform_of
+from repro_matrix.runtimes.base import Completed, GpuAccess, Launch, Location, platform_of
+from repro_matrix.runtimes.docker_builder import STORE_VOLUME, DockerBuilder
 from repro_matrix.runtimes.engine import Engine, asking
 from repro_matrix.runtimes.processes import watched_lines
 from repro_matrix.spec.selector import Platform
@@ -65,9 +66,9 @@ class DockerRuntime:
         return platform_of(self._engine.info["Architecture"])
 
     @contextmanager
-    def _laid_out(self, image: str, launch: Launch, owner: int, **config: Any) -> Iterator[str]:
+    def _laid_out(self, place: Location, launch: Launch, owner: int, **config: Any) -> Iterator[str]:
         files = {f"{ROOT}/{name}": content for name, content in launch.files.items()}
-        mounts = []
+        mounts = [Mount(DockerBuilder.store, STORE_VOLUME, read_only=True)] if place.in_store else []
         for name, folder in launch.data.items():
             if self._engine.is_here and _mountable(folder.resolve()):
                 mounts.append(Mount(f"/data/{name}", str(folder.resolve()), type="bind", read_only=True))
@@ -91,16 +92,18 @@ class DockerRuntime:
             **gpu_settings(launch.gpus, self._engine.info),
         }
         env = {"REPRO_DATA": "/data", **launch.env}
-        with self._engine.container(image, host, user="repro", environment=env, **config) as container:
+        with self._engine.container(place.image, host, user="repro", environment=env, **config) as container:
             with packed(files, owner) as archive, asking("copy the cases in"):
                 self._engine.api.put_archive(container, "/", archive)
             yield container
 
     def stream(
-        self, place: str, launch: Launch, arguments: Sequence[str], silence: float
+        self, place: Location, launch: Launch, arguments: Sequence[str], silence: float
     ) -> Generator[bytes, None, None]:
         engine, errors = self._engine, bytearray()
-        command = [f"{PREFIX}/bin/python", *arguments]
+        command = [place.python, *arguments]
+        if place.in_store:
+            command = ["sh", "-c", 'PATH="${0%/*}:$PATH" exec "$0" "$@"', *command]
 
         def stdout(frames: Iterator[tuple[bytes | None, bytes | None]]) -> Iterator[bytes]:
             for out, err in frames:
@@ -148,7 +151,7 @@ class DockerRuntime:
                 text = b"".join(output).decode(errors="replace")
                 return Completed(engine.api.wait(container, timeout=60)["StatusCode"], text, "")
 
-    def interact(self, place: str, launch: Launch, command: Sequence[str], cwd: str) -> int:
+    def interact(self, place: Location, launch: Launch, command: Sequence[str], cwd: str) -> int:
         client = shutil.which("docker")  # the SDK cannot drive a terminal
         if not client:
             raise BrokenError("a shell needs the `docker` command. Install it, or pass --runtime local.")

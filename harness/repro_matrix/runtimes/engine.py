@@ -1,5 +1,6 @@
 """The connection to a Docker engine, and containers that never outlive their use."""
 
+import copy
 import os
 import socket
 import uuid
@@ -68,6 +69,12 @@ class Engine:
     def info(self) -> dict[str, Any]:
         with asking("describe itself"):
             return dict(self.api.info())
+
+    def watched_by(self, monitor: Monitor) -> "Engine":
+        """The same connection, for work that is stopped separately."""
+        twin = copy.copy(self)
+        twin.monitor = monitor
+        return twin
 
     @property
     def is_here(self) -> bool:

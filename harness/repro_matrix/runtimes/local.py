@@ -11,7 +11,7 @@ from pathlib import Path
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.base import Completed, Files, Launch, host_platform
+from repro_matrix.runtimes.base import Completed, Files, Launch, Location, host_platform
 from repro_matrix.runtimes.processes import run_process, signal_group, watched_lines
 from repro_matrix.spec.selector import Platform
 
@@ -55,11 +55,11 @@ class ProcessRuntime:
             yield root, env | {"TMPDIR": str(root / "tmp"), "REPRO_DATA": str(root / "data"), **launch.env}
 
     def stream(
-        self, place: str, launch: Launch, arguments: Sequence[str], silence: float
+        self, place: Location, launch: Launch, arguments: Sequence[str], silence: float
     ) -> Generator[bytes, None, None]:
-        with self._laid_out(place, launch) as (root, env), tempfile.TemporaryFile() as errors:
+        with self._laid_out(place.python, launch) as (root, env), tempfile.TemporaryFile() as errors:
             process = subprocess.Popen(
-                [place, *arguments],
+                [place.python, *arguments],
                 cwd=root,
                 env=env,
                 stdin=subprocess.DEVNULL,
@@ -84,8 +84,8 @@ class ProcessRuntime:
                 said = Completed(process.returncode, "", errors.read().decode(errors="replace")).tail()
                 raise BrokenError(f"the agent ended with status {process.returncode}\n{said}".strip())
 
-    def interact(self, place: str, launch: Launch, command: Sequence[str], cwd: str) -> int:
-        with self._laid_out(place, launch) as (root, env):
+    def interact(self, place: Location, launch: Launch, command: Sequence[str], cwd: str) -> int:
+        with self._laid_out(place.python, launch) as (root, env):
             env.setdefault("TERM", os.environ.get("TERM", "dumb"))
             return subprocess.run(command, cwd=root / cwd, env=env, check=False).returncode
 

@@ -1,11 +1,13 @@
 """An environment described by flags, alone or on top of one from the matrix."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.frameworks import family_of
+from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment, parse_as_of
 from repro_matrix.spec.device import Device, find_device
 from repro_matrix.spec.matrix import Matrix, read_matrix
@@ -21,10 +23,11 @@ class Adhoc:
     timeout: float | None = None
     environment: str | None = None
     file: Path = Path("matrix.yaml")
+    indexes: Sequence[str] = ()
 
     @property
     def changes_versions(self) -> bool:
-        return bool(self.requirements or self.python or self.as_of)
+        return bool(self.requirements or self.python or self.as_of or self.indexes)
 
     @property
     def flags(self) -> list[str]:
@@ -32,12 +35,17 @@ class Adhoc:
             *(("--with", text) for text in self.requirements),
             ("--python", self.python),
             *(("--device", name) for name in self.devices),
+            *(("--index", re.sub(r"//[^/@$]*@", "//****@", url)) for url in self.indexes),
             ("--as-of", self.as_of),
             ("--timeout", self.timeout and f"{self.timeout:g}"),
             ("--environment", self.environment),
             ("-f", self.file != Path("matrix.yaml") and str(self.file)),
         ]
         return [word for flag, value in pairs if value for word in (flag, str(value))]
+
+    def with_timeout(self, cases: Sequence[Case]) -> list[Case]:
+        update = {"timeout": self.timeout} if self.timeout else {}
+        return [replace(case, settings=case.settings.model_copy(update=update)) for case in cases]
 
     def matrix(self) -> Matrix:
         """A matrix of just the cells that the flags describe."""
@@ -57,14 +65,12 @@ class Adhoc:
         except ValueError as error:
             raise ConfigError(f"--device: {error}") from error
         cells = (
-            Cell(self._over(cell.environment), device)
-            for cell in start
-            for device in devices or [cell.device]
+            Cell(self.over(cell.environment), device) for cell in start for device in devices or [cell.device]
         )
         exclude = () if self.changes_versions or devices else matrix.exclude
         return replace(matrix, cells=tuple({cell.id: cell for cell in cells}.values()), exclude=exclude)
 
-    def _over(self, base: Environment) -> Environment:
+    def over(self, base: Environment) -> Environment:
         wanted = [line_request(text, f"--with {text}") for text in self.requirements]
         for position, request in enumerate(wanted):
             if request.name == "python":
@@ -81,6 +87,7 @@ class Adhoc:
             base,
             python=python_request(self.python, f"--python {self.python}") if self.python else base.python,
             packages=packages,
+            index=(*self.indexes, *base.index),
             conda=tuple(conda),
             axes=(*base.axes, *moved, *(request.name for request in wanted if request.kind != "range")),
             as_of=parse_as_of(self.as_of, (*packages, *conda), "--as-of") if self.as_of else base.as_of,

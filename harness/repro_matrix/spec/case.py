@@ -121,6 +121,11 @@ class Case:
             glob for glob, entry in self.settings.checks.items() if any_matches(entry.needs, facts) is False
         ]
 
+    def signatures(self, check: str) -> list[Signature]:
+        """Every failure that is expected of this check, in any cell."""
+        entries = [entry for glob, entry in self.settings.checks.items() if covers(glob, check)]
+        return [fails.signature for entry in entries for expected in entry.expect for fails in expected.fails]
+
     def expected(self, check: str, facts: Facts) -> Sequence[Signature]:
         """The failures that this check should show here. With none, it must pass."""
         for glob, entry in self.settings.checks.items():

@@ -1,15 +1,12 @@
 """`repro try`: one script or case, in an environment described on the command line."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from repro_matrix.environments.locker import Locks
+from repro_matrix.environments.locker import Locks, stored_locks
 from repro_matrix.environments.lockfile import LockFile
-from repro_matrix.environments.store import content_key
 from repro_matrix.errors import ConfigError
 from repro_matrix.reports.run_folder import Run
 from repro_matrix.spec.adhoc import Adhoc
-from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.selection import Filters, select_cases, select_cells
 from repro_matrix.workflows.project import Options
@@ -18,20 +15,13 @@ from repro_matrix.workflows.run import Work, carry_out
 
 def attempt(target: Path, adhoc: Adhoc, filters: Filters, options: Options) -> Run:
     found = find_cases({target: "repro try"})
-    cases = select_cases(found, filters)
-    if adhoc.timeout:
-        cases = [
-            replace(case, settings=case.settings.model_copy(update={"timeout": adhoc.timeout}))
-            for case in cases
-        ]
+    cases = adhoc.with_timeout(select_cases(found, filters))
     matrix, store = adhoc.matrix(), options.store
     needs_pytest = any(case.tests for case in found)
     if adhoc.environment and not adhoc.changes_versions:
         locks = Locks(LockFile(matrix.lock_path, store), needs_pytest)
     else:
-        environments = [cell.environment for cell in matrix.cells]
-        path = store.folder("locks") / f"{content_key(sorted({e.digest for e in environments}))}.lock"
-        locks = Locks(LockFile(path, store), needs_pytest, upgrade=any(map(_floats, environments)))
+        locks = stored_locks([cell.environment for cell in matrix.cells], store, needs_pytest)
     lab = options.lab(locks)
     selection = select_cells(matrix, filters, lab.platform)
     command = ["repro", "try", str(target), *adhoc.flags, *options.flags]
@@ -45,10 +35,3 @@ def attempt(target: Path, adhoc: Adhoc, filters: Filters, options: Options) -> R
     ):
         raise errors[0]
     return run
-
-
-def _floats(environment: Environment) -> bool:
-    """Whether a new release could change its answer, so that an earlier lock must not be reused."""
-    kinds = {request.kind for request in environment.requests}
-    dated = environment.as_of not in (None, "now") or (environment.as_of is None and "exact" in kinds)
-    return not dated or bool(kinds & {"latest", "series"}) or environment.python.kind == "latest"

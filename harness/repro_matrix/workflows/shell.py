@@ -52,8 +52,7 @@ def open_shell(
         options.monitor.note(
             "This GPU is emulated: kernels are skipped, so the values they give are not real."
         )
-        interpreter = f"{place.prefix}/bin/python" if place.prefix else place.location
-        words = [interpreter, posixpath.relpath(f"/{AGENT}", f"/{cwd}"), "emulation", *words]
+        words = [place.location.python, posixpath.relpath(f"/{AGENT}", f"/{cwd}"), "emulation", *words]
     lease = ExitStack()
     (equipment,) = in_parallel(lease.enter_context, [equipped(lab, cell, place)], 1, options.monitor)
 

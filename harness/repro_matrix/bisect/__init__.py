@@ -1,0 +1,1 @@
+"""From a failing check to the release that changed it."""

@@ -1,0 +1,157 @@
+"""Probes releases in the order that the search asks for, while the next ones download."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from repro_matrix.bisect.criterion import Criterion, Judgement, Learner
+from repro_matrix.bisect.history import History
+from repro_matrix.bisect.probes import Probe, Prober
+from repro_matrix.bisect.search import Known, Outcome, boundaries
+from repro_matrix.environments.pins import GRACE
+from repro_matrix.errors import Interrupted
+from repro_matrix.execution.schedule import in_parallel
+from repro_matrix.monitor import Monitor
+from repro_matrix.spec.cell import Environment
+
+Chooser = Callable[[Known], int | None]
+MAX_UNKNOWN = 24
+"""A search gives up after this many. A scan does not."""
+STRIP_WIDTH = 48
+MARKS = {Outcome.BAD: "x", Outcome.GOOD: "o", Outcome.UNKNOWN: "?"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    environment: Environment
+    probe: Probe
+
+
+class Hunt:
+    """What is known so far. Outcomes are judged anew once the failure has been learnt."""
+
+    def __init__(
+        self,
+        history: History,
+        environment_of: Callable[[str], Environment],
+        prober: Prober,
+        learner: Learner,
+        repeat: int,
+        jobs: int,
+    ) -> None:
+        self.history, self.prober, self.learner, self.repeat, self.jobs = (
+            history,
+            prober,
+            learner,
+            repeat,
+            jobs,
+        )
+        self.environment_of = environment_of
+        self.monitor = prober.store.monitor
+        self.trials: dict[int, Trial] = {}
+        self.criterion: Criterion | None = None
+        self._guard = threading.Lock()
+
+    def version(self, position: int) -> str:
+        return self.history.usable[position].version
+
+    def judgement(self, position: int) -> Judgement:
+        return (self.criterion or self.learner).judge(self.trials[position].probe)
+
+    @property
+    def known(self) -> dict[int, Outcome]:
+        return {position: self.judgement(position).outcome for position in list(self.trials)}
+
+    def learn(self, position: int) -> bool:
+        """From the failures there, preferring one that some other probe is free of."""
+        criteria = self.learner.criteria(self.trials[position].probe)
+        others = [trial.probe for trial in self.trials.values()]
+        changing = [c for c in criteria if any(c.judge(probe).outcome is Outcome.GOOD for probe in others)]
+        if changing or (criteria and not self.criterion):
+            self.criterion = (changing or criteria)[0]
+        return bool(changing)
+
+    def visit(self, positions: Iterable[int]) -> None:
+        in_parallel(self._try, [p for p in positions if p not in self.trials], self.jobs, self.monitor)
+
+    def follow(self, choose: Chooser, after_each: Callable[[int], None] = lambda _: None) -> None:
+        """Probe what `choose` picks, until it picks nothing."""
+        fetches: dict[int, tuple[Monitor, Future[None]]] = {}
+
+        def fetch_ahead(position: int) -> None:
+            answers = (choose({**self.known, position: outcome}) for outcome in (Outcome.BAD, Outcome.GOOD))
+            for ahead in {answer for answer in answers if answer is not None and self.jobs > 1} - set(
+                fetches
+            ):
+                quiet, environment = Monitor(), self.environment_of(self.version(ahead))
+                fetches[ahead] = quiet, pool.submit(self._fetch, environment, quiet)
+
+        def drop(positions: Sequence[int]) -> None:
+            for position in positions:
+                fetches.pop(position)[0].cancel()
+
+        with ThreadPoolExecutor(max(1, self.jobs - 1)) as pool:
+            try:
+                while (position := choose(known := self.known)) is not None:
+                    if list(known.values()).count(Outcome.UNKNOWN) >= MAX_UNKNOWN:
+                        return
+                    drop([other for other in fetches if other != position])
+                    if position in fetches:
+                        with self.monitor.step(f"download {self.history.package} {self.version(position)}"):
+                            while wait([fetches[position][1]], 0.2).not_done:
+                                self.monitor.checkpoint()
+                    self._try(position, fetch_ahead)
+                    after_each(position)
+            finally:
+                drop(list(fetches))
+
+    def _fetch(self, environment: Environment, monitor: Monitor) -> None:
+        with suppress(Interrupted):
+            self.prober.fetch(environment, self.repeat, monitor)
+
+    def _try(self, position: int, when_built: Callable[[int], None] = lambda _: None) -> None:
+        environment = self.environment_of(self.version(position))
+        trial = Trial(
+            environment, self.prober.probe(environment, self.repeat, when_built=lambda: when_built(position))
+        )
+        if self.criterion and self.criterion.judge(trial.probe).outcome is Outcome.UNKNOWN:
+            trial = self._in_its_own_time(position, trial) or trial
+        with self._guard:
+            self.trials[position] = trial
+            judgement = self.judgement(position)
+            learnable = not self.criterion and self.learner.criteria(trial.probe)
+            said = learnable[0].judge(trial.probe) if learnable else judgement
+            word = "fails" if learnable else said.outcome
+            self.monitor.note(f"{self.history.package} {self.version(position)}: {word}, {said.reason}")
+            if self.criterion:
+                self.monitor.status(self._strip())
+
+    def _in_its_own_time(self, position: int, trial: Trial) -> Trial | None:
+        """A newer pin beside it brings newer companions, which an old release may not bear."""
+        date, lock = self.history.usable[position].date, trial.probe.lock
+        if (
+            trial.environment.as_of
+            or self.history.package == "python"
+            or not (date and lock and self.criterion)
+        ):
+            return None
+        if datetime.fromisoformat(lock.as_of) <= date + 2 * GRACE:
+            return None
+        environment = replace(trial.environment, as_of=self.history.package)
+        probe = self.prober.probe(environment, self.repeat)
+        return None if self.criterion.judge(probe).outcome is Outcome.UNKNOWN else Trial(environment, probe)
+
+    def _strip(self) -> str:
+        """The probed stretch in one line, and how much of it is still open."""
+        known = self.known
+        low, high = min(known), max(known)
+        cells = ["."] * min(STRIP_WIDTH, high - low + 1)
+        for position, outcome in sorted(known.items(), key=lambda item: -list(MARKS).index(item[1])):
+            cells[(position - low) * len(cells) // (high - low + 1)] = MARKS[outcome]
+        ranges = [f"{self.version(b.before)} to {self.version(b.after)}" for b in boundaries(known)]
+        left = sum(p not in known for b in boundaries(known) for p in range(b.before, b.after))
+        where = f"  {', '.join(ranges[:3])}: {left} left" if ranges else ""
+        return f"{self.version(low)} [{''.join(cells)}] {self.version(high)}{where}"

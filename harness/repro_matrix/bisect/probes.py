@@ -1,0 +1,128 @@
+"""Runs the checks on one release, in an environment that is thrown away. What was seen is kept."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from repro_matrix import agent
+from repro_matrix.environments.locker import GivenLock, Locks, stored_locks
+from repro_matrix.environments.lockfile import Lock
+from repro_matrix.environments.store import Store, content_key
+from repro_matrix.errors import ConfigError, ReproError
+from repro_matrix.execution.lab import Lab, throwaway_lab
+from repro_matrix.execution.observe import observe
+from repro_matrix.monitor import Monitor
+from repro_matrix.outcomes.observation import Observation
+from repro_matrix.spec.case import Case
+from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.spec.device import Device
+
+KEPT_OUTPUT = 16 * 1024
+
+
+@dataclass(frozen=True)
+class Probe:
+    """All that was seen in one environment."""
+
+    runs: Sequence[Sequence[Observation]] = ()
+    lock: Lock | None = None
+    trouble: str = ""
+    """Why nothing ran."""
+    mistaken: bool = False
+    """Whether that trouble lies in what was asked for."""
+    links: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    log: Path | None = None
+
+
+@dataclass(frozen=True)
+class Prober:
+    runtime: str
+    store: Store
+    device: Device
+    cases: Sequence[Case]
+    checks: Sequence[str]
+
+    @cached_property
+    def _inputs(self) -> str:
+        """All but the environment that a probe's outcome depends on."""
+        files = [case.root / name for case in self.cases for name in case.files]
+        files += sorted(Path(agent.__file__).parent.glob("*.py"))
+        contents = [sha256(path.read_bytes()).hexdigest() for path in files]
+        cases = [(case.id, case.files, case.settings.model_dump()) for case in self.cases]
+        return content_key(self.runtime, self.device, self.checks, cases, contents)
+
+    @contextmanager
+    def _lab(self, environment: Environment, lock: Lock | None, monitor: Monitor) -> Iterator[Lab]:
+        store = replace(self.store, monitor=monitor)
+        locks: Locks = stored_locks([environment], store, any(case.tests for case in self.cases))
+        with throwaway_lab(
+            self.runtime, store, GivenLock(locks.file, True, lock=lock) if lock else locks
+        ) as lab:
+            yield lab
+
+    def _record(self, environment: Environment, lock: Lock, runs: int) -> Path:
+        data = [
+            (str(path), path.stat().st_size, path.stat().st_mtime_ns)
+            for folder in environment.data.values()
+            for path in sorted(folder.rglob("*"))
+            if path.exists()
+        ]
+        around = (
+            environment.base,
+            environment.apt,
+            environment.env,
+            environment.network,
+            environment.limits,
+            data,
+        )
+        return self.store.folder("probes") / f"{content_key(self._inputs, lock.contents, around, runs)}.json"
+
+    def fetch(self, environment: Environment, runs: int, monitor: Monitor) -> None:
+        """Resolve and download, so that a later probe need not. That probe will meet any error again."""
+        with suppress(ReproError, OSError), self._lab(environment, None, monitor) as lab:
+            if not self._record(environment, lab.lock(environment), runs).exists():
+                lab.place(environment)
+
+    def probe(
+        self,
+        environment: Environment,
+        runs: int,
+        *,
+        lock: Lock | None = None,
+        afresh: bool = False,
+        when_built: Callable[[], None] = lambda: None,
+    ) -> Probe:
+        with self._lab(environment, lock, self.store.monitor) as lab:
+            try:
+                lock = lab.lock(environment)
+                record = self._record(environment, lock, runs)
+                if not afresh:
+                    with suppress(OSError, ValidationError):
+                        return TypeAdapter(Probe).validate_json(record.read_bytes())
+                lab.place(environment)
+            except ReproError as error:
+                return Probe(lock=lock, trouble=str(error), mistaken=isinstance(error, ConfigError))
+            when_built()
+            cell = Cell(environment, self.device)
+            visits = [observe(lab, cell, self.cases, self.checks) for _ in range(runs)]
+        if failed := next((visit.error for visit in visits if visit.error), None):
+            return Probe(lock=lock, trouble=str(failed), mistaken=isinstance(failed, ConfigError))
+        installed = visits[0].installed
+        seen = [[replace(o, output=o.output[-KEPT_OUTPUT:]) for o in visit.observations] for visit in visits]
+        if not (installed and seen[0]):
+            return Probe(lock=lock, trouble="no check applies to it; see the case's `needs`, and --check")
+        probe = Probe(seen, lock, links=installed.links, log=record.with_suffix(".log"))
+        texts = (
+            f"== {o.check}\n{o.output}\n{o.failure or ''}\n" for visit in visits for o in visit.observations
+        )
+        record.with_suffix(".log").write_text("".join(texts), encoding="utf-8")
+        if not any(o.problem for run in seen for o in run):
+            with self.store.scratch() as scratch:
+                (scratch / "record").write_bytes(TypeAdapter(Probe).dump_json(probe))
+                (scratch / "record").replace(record)
+        return probe

@@ -1,0 +1,123 @@
+"""Environments that last for one probe. They are folders, never images, and have no bytecode.
+
+In Docker they lie in the store's volume, which a check mounts read-only. Their files are hard links into
+a cache of their own, which is emptied when it outgrows its budget.
+"""
+
+import posixpath
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from repro_matrix.environments.conda import Conda, CondaPackages
+from repro_matrix.environments.images import COMPILER, LABEL, ImageWorkshop, conda_layer
+from repro_matrix.environments.index import Index
+from repro_matrix.environments.install import install
+from repro_matrix.environments.lockfile import Lock
+from repro_matrix.environments.prefixes import PrefixWorkshop
+from repro_matrix.environments.store import Store, content_key
+from repro_matrix.environments.uv import Uv, uv_binary
+from repro_matrix.environments.workshop import Place, index_for
+from repro_matrix.errors import BrokenError
+from repro_matrix.monitor import Monitor
+from repro_matrix.runtimes.base import Location
+from repro_matrix.runtimes.docker_builder import DockerBuilder, docker_builder
+from repro_matrix.runtimes.engine import Engine
+from repro_matrix.spec.cell import Environment
+
+CACHE_BUDGET = 12 * 2**30
+PROBES = f"{DockerBuilder.store}/probes"
+PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || test -d "$1"; }'
+# Those of a process that was killed are removed a day later.
+SWEEP = 'mkdir -p "$0" && find "$0" -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {} +'
+
+
+def _with_bounded_cache(uv: Uv) -> Uv:
+    uv.env["UV_CACHE_DIR"] = cache = f"{uv.builder.store}/uv-probes"
+    kibibytes = uv.shell("du", "-sk", cache).stdout.partition("\t")[0]
+    if int(kibibytes or 0) * 1024 > CACHE_BUDGET:
+        uv.shell(uv.path("uv"), "cache", "clean")  # it waits for installs that are under way
+    return uv
+
+
+class VolumeWorkshop(ImageWorkshop):
+    """Only the system image is shared with real environments."""
+
+    def __init__(self, engine: Engine, store: Store, cleanup: ExitStack) -> None:
+        super().__init__(engine, store)
+        self._cleanup = cleanup
+        self._made: list[str] = []
+
+    def _unpack(self, builder: DockerBuilder, conda: CondaPackages, prefix: str) -> None:
+        """Renamed into place, so that it is whole or absent."""
+        draft = self._new_folder(builder)
+        name = posixpath.relpath(draft, builder.store)
+        with conda_layer(self._store, self.platform, conda, prefix, name) as layer:
+            builder.unpack(layer)
+        if builder.run(["sh", "-c", PUBLISH, draft, prefix]).status:
+            raise BrokenError("could not keep a Python in the store's volume. Check the engine's free space.")
+
+    def _new_folder(self, builder: DockerBuilder) -> str:
+        if not self._made:
+            self._cleanup.callback(self._remove, builder.image)
+        self._made.append(f"{PROBES}/{uuid.uuid4().hex}")
+        return self._made[-1]
+
+    def _remove(self, image: str) -> None:
+        """With a monitor of its own, since it must run after Ctrl-C too."""
+        with suppress(BrokenError), docker_builder(self._engine.watched_by(Monitor()), image) as builder:
+            builder.run(["rm", "-rf", *self._made])
+
+    def _shared_python(self, builder: DockerBuilder, conda: CondaPackages) -> str:
+        prefix = f"{builder.store}/pythons/{content_key(self.platform, conda)}"
+        with self._store.exclusive(prefix):
+            if builder.run(["test", "-d", prefix]).status:
+                with self._monitor.step(f"install Python {conda['python'].version}"):
+                    self._unpack(builder, conda, prefix)
+        return prefix
+
+    def _uv(self, builder: DockerBuilder, prefix: str, index: Index) -> Uv:
+        return Uv(builder, f"{prefix}/bin/python", uv_binary(self.platform, index, self._store), index)
+
+    @contextmanager
+    def bench(
+        self, environment: Environment, conda: CondaPackages, index: Index, *, compiler: bool = False
+    ) -> Iterator[Uv]:
+        with docker_builder(
+            self._engine, self.system(environment, COMPILER if compiler else ()).tag
+        ) as builder:
+            yield self._uv(builder, self._shared_python(builder, conda), index)
+
+    def make(self, environment: Environment, lock: Lock) -> Place:
+        system = self.system(environment, ())
+        with (
+            self._monitor.step(f"install {environment.id}"),
+            docker_builder(self._engine, system.tag) as builder,
+        ):
+            builder.run(["sh", "-c", SWEEP, PROBES]).require("prepare the store")
+            prefix = self._new_folder(builder)
+            if environment.conda:
+                self._unpack(builder, lock.conda, prefix)
+            else:
+                python = self._shared_python(builder, lock.conda)
+                builder.run(["cp", "-al", python, prefix]).require("link a Python")
+            builder.run(["touch", prefix])
+            uv = _with_bounded_cache(self._uv(builder, prefix, index_for(environment, self._store)))
+            install(self, environment, lock, uv, prefix, self._store, linked=True)
+        location = Location(f"{prefix}/bin/python", system.tag, in_store=True)
+        return Place(location, prefix, base=system.labels.get(f"{LABEL}.base"))
+
+
+class ScratchWorkshop(PrefixWorkshop):
+    def __init__(self, store: Store, cleanup: ExitStack) -> None:
+        super().__init__(store)
+        self._cleanup = cleanup
+
+    def make(self, environment: Environment, lock: Lock) -> Place:
+        prefix = self._cleanup.enter_context(self._store.scratch())
+        with self._store.monitor.step(f"install {environment.id}"):
+            Conda(self._store, self.platform).install(lock.conda, prefix)
+            with self._uv(prefix, index_for(environment, self._store)) as uv:
+                # Copied, not linked: nothing here stops a check from writing to its files.
+                install(self, environment, lock, _with_bounded_cache(uv), str(prefix), self._store)
+        return Place(Location(str(prefix / "bin/python")), str(prefix))

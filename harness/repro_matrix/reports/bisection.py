@@ -1,0 +1,145 @@
+"""A bisect as JSON, and as Markdown that is ready to paste into an issue."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+from repro_matrix.bisect.confirm import Finding, Side
+from repro_matrix.bisect.outcome import Bisection
+from repro_matrix.reports.documents import Document, failure_document
+from repro_matrix.reports.terminal import printable
+
+MAX_FAILURE_LINES = 12
+MAX_ROWS = 30
+
+
+def changes_link(links: Mapping[str, str]) -> str | None:
+    """From a package's own addresses, by their labels. A tag's name is never guessed."""
+    safe = {label: url for label, url in links.items() if re.fullmatch(r"https?://[^\s<>()]+", url)}
+    for label, url in safe.items():
+        if re.search(r"change|release|what'?s.?new|history|news", label, re.IGNORECASE):
+            return url
+    homes = (
+        re.match(r"https?://github\.com/(?!sponsors/|orgs/)[\w.-]+/[\w.-]+", url) for url in safe.values()
+    )
+    return next((f"{home[0].removesuffix('.git')}/releases" for home in homes if home), None)
+
+
+def _link(finding: Finding, package: str) -> str | None:
+    return changes_link(finding.after.trial.probe.links.get(package, {}))
+
+
+def _code(text: str) -> str:
+    """Inline, and safe in a table, whatever a check printed."""
+    return "`" + " ".join(printable(text).replace("`", "'").replace("|", r"\|").split())[:300] + "`"
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _row(side: Side) -> str:
+    release, judgement = side.release, side.judgement
+    result = f"fails {judgement.failures} of {judgement.runs} runs" if judgement.failures else "passes"
+    name = release.version + " (yanked)" * release.yanked
+    date = f"{release.date:%Y-%m-%d}" if release.date else "unknown"
+    return f"| {name} | {date} | {side.lock.python} | {result} |"
+
+
+def _title(bisection: Bisection, finding: Finding) -> str:
+    before, after = finding.before.release.version, finding.after.release.version
+    verb = "broke" if finding.broke else "was fixed"
+    where = (
+        f"between {bisection.package} {before} and {after}"
+        if finding.untested
+        else f"in {bisection.package} {after}"
+    )
+    return f"### {_code(bisection.target)} {verb} {where}"
+
+
+def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
+    package = bisection.package
+    yield _title(bisection, finding)
+    yield "\n".join(
+        [
+            f"| {package} | Released | Python | Result |",
+            "|---|---|---|---|",
+            *map(_row, (finding.before, finding.after)),
+        ]
+    )
+    if finding.untested:
+        listed = [f"- {release.version}: {_code(reason)}" for release, reason in finding.untested[:MAX_ROWS]]
+        more = [f"- and {len(finding.untested) - MAX_ROWS} more"] * (len(finding.untested) > MAX_ROWS)
+        yield "\n".join(
+            ["The change may lie in any of these, which could not be tested:", "", *listed, *more]
+        )
+    if finding.confirmed:
+        yield "Confirmed by running both again" + ("." if package == "python" else ", on one Python.")
+    else:
+        yield f"**Not confirmed:** {_code(finding.doubt)}"
+    if blame := finding.blame:
+        move = next((f" ({m.before} to {m.after})" for m in finding.moved if m.package == blame.package), "")
+        subject = (
+            f"The cause is in **{blame.package}**{move}" if blame.package else "The cause is not certain"
+        )
+        instead = "" if blame.package in (package, None) else f", not in {package}"
+        yield f"{subject}{instead}: {blame.evidence}."
+    if finding.moved and package != "python":
+        listed = [
+            f"{move.package} {move.before or 'none'} → {move.after or 'none'}" for move in finding.moved
+        ]
+        more = [f"and {len(listed) - MAX_ROWS} more"] * (len(listed) > MAX_ROWS)
+        yield f"Also changed: {', '.join(listed[:MAX_ROWS] + more)}."
+    if link := _link(finding, package):
+        yield f"Changes: <{link}>"
+    commands = [
+        f"{bisection.replay(side)}  # {word}"
+        for side, word in ((finding.good, "passes"), (finding.bad, "fails"))
+    ]
+    yield _fenced("\n".join(commands), "sh")
+
+
+def markdown(bisection: Bisection) -> str:
+    if bisection.refusal:
+        return f"No boundary. {printable(bisection.refusal.text)}\n"
+    parts = [part for finding in bisection.findings for part in _section(bisection, finding)]
+    assert bisection.example
+    lines = [line[:400] for line in printable(str(bisection.example.failure)).splitlines() if line.strip()]
+    if len(lines) > MAX_FAILURE_LINES:
+        lines[MAX_FAILURE_LINES // 2 : -MAX_FAILURE_LINES // 2] = ["..."]
+    device = bisection.device
+    on = f"`{device.name}`" + ", an emulated GPU on which no kernel runs" * device.emulated
+    parts += [f"The failure, in {_code(bisection.example.check)} on {on}:", _fenced("\n".join(lines), "text")]
+    return "\n\n".join(parts) + "\n"
+
+
+def _boundary(bisection: Bisection, finding: Finding) -> Document:
+    return {
+        "change": "broke" if finding.broke else "fixed",
+        "before": finding.before.release.version,
+        "after": finding.after.release.version,
+        "confirmed": finding.confirmed,
+        "untested": [release.version for release, _ in finding.untested],
+        "culprit": finding.blame and finding.blame.package,
+        "moved": list(map(asdict, finding.moved)),
+        "link": _link(finding, bisection.package),
+    }
+
+
+def bisect_document(bisection: Bisection) -> Document:
+    return {
+        "package": bisection.package,
+        "boundaries": [_boundary(bisection, finding) for finding in bisection.findings],
+        "probes": [
+            {
+                "version": probe.version,
+                **asdict(probe.judgement),
+                "python": probe.python,
+                "log": probe.log and str(probe.log),
+            }
+            for probe in bisection.probes
+        ],
+        "failure": bisection.example and failure_document(bisection.example.failure),
+        "markdown": markdown(bisection),
+    }

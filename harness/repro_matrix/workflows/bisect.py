@@ -1,0 +1,160 @@
+"""`repro bisect`: the releases between which a check broke, or was fixed."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from repro_matrix.bisect import ends
+from repro_matrix.bisect.confirm import Side, confirm
+from repro_matrix.bisect.criterion import Learner
+from repro_matrix.bisect.history import History, read_history
+from repro_matrix.bisect.hunt import Hunt
+from repro_matrix.bisect.outcome import Bisection, Probed
+from repro_matrix.bisect.probes import Prober
+from repro_matrix.bisect.search import boundaries
+from repro_matrix.environments.locker import stored_locks
+from repro_matrix.errors import ConfigError
+from repro_matrix.execution.schedule import in_parallel
+from repro_matrix.frameworks import family_of
+from repro_matrix.spec.adhoc import Adhoc
+from repro_matrix.spec.case import Case
+from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.discovery import find_cases
+from repro_matrix.spec.request import Request, line_request
+from repro_matrix.spec.selection import Filters, select_cases, select_cells
+from repro_matrix.spec.selector import Platform
+from repro_matrix.workflows.project import Options
+
+
+@dataclass(frozen=True)
+class Question:
+    package: str
+    good: str | None = None
+    bad: str | None = None
+    scan: bool = False
+    pre: bool = False
+    matches: Sequence[str] = ()
+    repeat: int = 1
+
+
+def bisect(target: Path, question: Question, adhoc: Adhoc, filters: Filters, options: Options) -> Bisection:
+    cases = adhoc.with_timeout(select_cases(find_cases({target: "repro bisect"}), filters))
+    lab = options.lab(stored_locks([], options.store, needs_pytest=False))
+    if lab.runtime.name == "host":
+        raise ConfigError("a bisect installs releases, which the host runtime cannot. Use docker or local.")
+    platform = lab.require_runtime()
+    cells = select_cells(adhoc.matrix(), filters, platform).cells
+    subject = _subject(question.package, adhoc, cells)
+    cell = _one_cell(cells, subject, cases, platform)
+    prober = Prober(lab.runtime.name, options.store, cell.device, cases, filters.checks)
+    # A pin that is being bisected over is no longer an axis, or a date.
+    start = cell.environment if subject.name != "python" else Adhoc(python="auto").over(cell.environment)
+
+    def run(_: None) -> Bisection:
+        lab.hardware.require(cell.device)
+        given = [end for end in (question.good, question.bad) if end]
+        with options.monitor.step(f"list the releases of {subject.name}"):
+            history = read_history(subject, start, given, question.pre, options.store, platform)
+        hunt = Hunt(
+            history,
+            lambda version: replace(_pinned(Adhoc(), subject, version).over(start), axes=(subject.name,)),
+            prober,
+            Learner(cases, question.matches),
+            question.repeat,
+            options.workers,
+        )
+        refusal = _search(hunt, question, _hints(history, cells))
+        findings = [] if refusal else [confirm(hunt, boundary) for boundary in boundaries(hunt.known)]
+        probes = [_probed(hunt, position) for position in hunt.trials]
+        example = hunt.criterion.example if hunt.criterion else None
+        return Bisection(subject.name, str(target), cell.device, example, findings, refusal, probes, replay)
+
+    def replay(side: Side) -> str:
+        as_of = adhoc.as_of or (side.trial.environment.as_of if not start.as_of else None)
+        devices = [cell.device.name] if adhoc.environment or cell.device.name != "cpu" else []
+        flags = replace(adhoc, python=adhoc.python or f"3.{side.lock.minor}", as_of=as_of, devices=devices)
+        chosen = [
+            word
+            for flag, globs in (("--case", filters.cases), ("--check", filters.checks))
+            for glob in globs
+            for word in (flag, glob)
+        ]
+        return shlex.join(
+            ["repro", "try", str(target), *_pinned(flags, subject, side.release.version).flags, *chosen]
+        )
+
+    return in_parallel(run, [None], 1, options.monitor)[0]
+
+
+def _probed(hunt: Hunt, position: int) -> Probed:
+    probe = hunt.trials[position].probe
+    python = probe.lock.python if probe.lock else None
+    return Probed(hunt.version(position), hunt.judgement(position), python, probe.log)
+
+
+def _search(hunt: Hunt, question: Question, hints: Sequence[int]) -> ends.Refusal | None:
+    good = hunt.history.position_of(question.good, "--good") if question.good else None
+    bad = hunt.history.position_of(question.bad, "--bad") if question.bad else None
+    if good is not None and good == bad:
+        raise ConfigError(f"--good and --bad both name {hunt.version(good)}. Change one, or leave one out.")
+    return ends.scan(hunt, good, bad) if question.scan else ends.search(hunt, good, bad, hints)
+
+
+def _subject(text: str, adhoc: Adhoc, cells: Sequence[Cell]) -> Request:
+    """Under the environment's own name for it: `torch` may be conda's `pytorch`."""
+    subject = line_request(text, f"--package {text}")
+    if subject.kind in ("exact", "latest") or subject.marker:
+        raise subject.error("name the package alone, or with a range to search. Ends go in --good and --bad.")
+    held = [line_request(line, "--with").name for line in adhoc.requirements] + ["python"] * bool(
+        adhoc.python
+    )
+    if subject.name in held:
+        flag = "--python" if subject.name == "python" else "--with"
+        raise subject.error(
+            f"{flag} would hold it still. Drop that; to bound the search, write '{subject.name}>=X'."
+        )
+    requests = sorted(cells[0].environment.requests, key=lambda request: request.name != subject.name)
+    own = next(
+        (r for r in requests if family_of(r.name) == family_of(subject.name) and r.name not in held), subject
+    )
+    return replace(subject, name=own.name, extras=subject.extras or own.extras)
+
+
+def _pinned(adhoc: Adhoc, subject: Request, version: str) -> Adhoc:
+    if subject.name == "python":
+        return replace(adhoc, python=version)
+    extras = f"[{','.join(subject.extras)}]" if subject.extras else ""
+    return replace(adhoc, requirements=[*adhoc.requirements, f"{subject.name}{extras}=={version}"])
+
+
+def _one_cell(cells: Sequence[Cell], subject: Request, cases: Sequence[Case], platform: Platform) -> Cell:
+    """Cells that differ only in the package's own version count as one."""
+    distinct: dict[object, Cell] = {}
+    for cell in cells:
+        facts = cell.typed_facts(platform)
+        facts = replace(facts, packages={**facts.packages, subject.name: None}, partial=True)
+        if any(case.applies(facts) is not False for case in cases):
+            others = (
+                r for r in (cell.environment.python, *cell.environment.requests) if r.name != subject.name
+            )
+            distinct.setdefault((*others, cell.device), cell)
+    if not distinct:
+        raise ConfigError(
+            "the case's `needs` rule out this environment or device. Change --with or --device."
+        )
+    if len(distinct) > 1:
+        listed = "".join(f"\n  {cell.id}" for cell in list(distinct.values())[:20])
+        raise ConfigError(
+            f"a bisect needs one cell, and these match. Choose with --device or --cell:{listed}"
+        )
+    return next(iter(distinct.values()))
+
+
+def _hints(history: History, cells: Sequence[Cell]) -> list[int]:
+    """The newest and the oldest release that the matrix names."""
+    requests = [r for cell in cells for r in (cell.environment.python, *cell.environment.requests)]
+    pins = {request for request in requests if request.name == history.package and request.kind != "range"}
+    named = [[p for p, release in enumerate(history.usable) if pin.allows(release.version)] for pin in pins]
+    positions = sorted({matching[-1] for matching in named if matching})
+    return list(dict.fromkeys(positions[-1:] + positions[:1]))
