@@ -1,17 +1,15 @@
 """Hardware that no test machine has: AMD's device files are laid out in a folder."""
 
 import os
+import sys
 
 import pytest
 
 from repro_matrix.devices.discovery import amd_gpus, gpus_behind
 from repro_matrix.devices.setup import with_gpus
-from repro_matrix.environments.store import Store
-from repro_matrix.execution.hardware import Hardware
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.base import Completed, GpuAccess
 from repro_matrix.runtimes.docker_runtime import gpu_settings
-from repro_matrix.runtimes.engine import Engine
 from repro_matrix.runtimes.processes import run_process
 from repro_matrix.spec.device import find_device
 from support.cli import DOCKER, ROOT, x86_only
@@ -83,15 +81,16 @@ def test_a_remote_engines_gpus_are_narrowed_too(monkeypatch):
     assert (gpu.id, str(gpu)) == ("GPU-bb22", "NVIDIA H100 80GB HBM3 (80 GiB, capability 9.0)")
 
 
-@pytest.mark.parametrize("kind", ["cuda", "rocm"])
-def test_asking_through_the_engine_agrees_with_asking_here(home, monkeypatch, kind):
-    monkeypatch.setenv("REPRO_PULL", os.environ.get("REPRO_PULL", "never"))
-    store, engine = Store(home, Monitor()), Engine(Monitor())
-    engine.info["Name"] = "elsewhere"
-    try:
-        assert len(Hardware(store, engine).gpus(kind)) == len(Hardware(store).gpus(kind))
-    finally:
-        engine.api.close()
+def test_asking_through_the_engine_agrees_with_asking_here(repro):
+    def gpus():
+        findings = repro("doctor", *DOCKER).data["findings"]
+        return [(f["status"], f["detail"].count("GiB")) for f in findings if f["name"] in ("cuda", "rocm")]
+
+    here = gpus()
+    elsewhere = "import socket; socket.gethostname = lambda: 'elsewhere'; import repro_matrix.__main__"
+    repro.program = [sys.executable, "-c", elsewhere]
+    assert gpus() == here
+    assert [status for status, _ in here] == ["ok", "ok"]
 
 
 @x86_only

@@ -27,9 +27,8 @@ def test_arithmetic_is_inconclusive_whichever_way_it_goes(repro):
         def test_fft(): torch.fft.fft(torch.ones(8).cuda())
         def test_rnns():
             for rnn in (torch.nn.GRU(3, 5, 2, bidirectional=True), torch.nn.LSTM(3, 5, 2, proj_size=2)):
-                before = [weight.tolist() for weight in rnn.parameters()]
-                rnn.cuda()
-                assert [weight.tolist() for weight in rnn.parameters()] == before  # packed with no overlap
+                packed = sorted((w.data_ptr(), w.data_ptr() + 4 * w.numel()) for w in rnn.cuda().parameters())
+                assert all(one[1] == other[0] for one, other in zip(packed, packed[1:]))
                 rnn(torch.ones(4, 1, 3).cuda())[0].sum().backward()
         """,
     )
