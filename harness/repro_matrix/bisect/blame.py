@@ -50,12 +50,8 @@ def _mixed(good: Lock, bad: Lock, taken: Sequence[Item], package: str) -> Lock:
     It also has the packages that only the bad one has, if any that is taken could need them.
     """
     ours, theirs = _contents(good), _contents(bad)
-    contents = dict(ours)
-    if any(name == package for _, name in taken):
-        contents = theirs | ours
-    for item in taken:
-        contents.pop(item, None)
-        contents |= {item: theirs[item]} if item in theirs else {}
+    contents = theirs | ours if any(name == package for _, name in taken) else dict(ours)
+    contents |= {item: theirs[item] for item in taken}
     conda, packages = (
         {name: entry for (section, name), entry in contents.items() if section == wanted}
         for wanted in ("conda", "packages")
@@ -76,18 +72,20 @@ def _mixed(good: Lock, bad: Lock, taken: Sequence[Item], package: str) -> Lock:
 def find_blame(good: Lock, bad: Lock, package: str, outcome_of: Callable[[Lock], Outcome]) -> Blame:
     moved = _moved(good, bad)
     own = [item for item in moved if item[1] == package]
-    # Those that the bad side lacks go last: something may need them until then.
-    others = sorted((item for item in moved if item not in own), key=lambda item: item not in _contents(bad))
+    others = [item for item in moved if item not in own]
     if not others:
         return Blame(package, "nothing else changed")
+    by_itself = Blame(package, "its failing release fails beside the passing side's other packages too")
     alone = outcome_of(_mixed(good, bad, own, package))
     if alone is Outcome.BAD and all(item in _contents(good) for item in others):
-        return Blame(package, "its failing release fails beside the passing side's other packages too")
-    without = outcome_of(_mixed(good, bad, [item for item in others if item in _contents(bad)], package))
+        return by_itself  # otherwise a package that came with it may be the cause
+    # What the bad side lacks is kept, since the passing release may need it.
+    suspects = [item for item in others if item in _contents(bad)]
+    without = outcome_of(_mixed(good, bad, suspects, package)) if suspects else Outcome.GOOD
     if without is Outcome.BAD:
-        return _among(good, bad, [item for item in others if item in _contents(bad)], package, outcome_of)
+        return _among(good, bad, suspects, package, outcome_of)
     if alone is Outcome.BAD:
-        return Blame(package, "its failing release fails beside the passing side's other packages too")
+        return by_itself
     if without is Outcome.GOOD and alone is Outcome.GOOD:
         return Blame(package, "it takes its failing release and some of the other changes together")
     if without is Outcome.GOOD:

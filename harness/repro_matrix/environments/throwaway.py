@@ -8,6 +8,7 @@ import posixpath
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from repro_matrix.environments.conda import Conda, CondaPackages
 from repro_matrix.environments.images import COMPILER, LABEL, ImageWorkshop, conda_layer
@@ -32,9 +33,13 @@ PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || test -d "$1"; }'
 SWEEP = 'mkdir -p "$0" && find "$0" -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {} +'
 
 
-def _with_bounded_cache(uv: Uv) -> Uv:
-    uv.env["UV_CACHE_DIR"] = cache = f"{uv.builder.store}/uv-probes"
-    kibibytes = uv.shell("du", "-sk", cache).stdout.partition("\t")[0]
+def _with_own_cache(uv: Uv) -> Uv:
+    uv.env["UV_CACHE_DIR"] = f"{uv.builder.store}/uv-probes"
+    return uv
+
+
+def _within_budget(uv: Uv) -> Uv:
+    kibibytes = uv.shell("du", "-sk", uv.env["UV_CACHE_DIR"]).stdout.partition("\t")[0]
     if int(kibibytes or 0) * 1024 > CACHE_BUDGET:
         uv.shell(uv.path("uv"), "cache", "clean")  # it waits for installs that are under way
     return uv
@@ -77,7 +82,8 @@ class VolumeWorkshop(ImageWorkshop):
         return prefix
 
     def _uv(self, builder: DockerBuilder, prefix: str, index: Index) -> Uv:
-        return Uv(builder, f"{prefix}/bin/python", uv_binary(self.platform, index, self._store), index)
+        binary = uv_binary(self.platform, index, self._store)
+        return _with_own_cache(Uv(builder, f"{prefix}/bin/python", binary, index))
 
     @contextmanager
     def bench(
@@ -102,7 +108,7 @@ class VolumeWorkshop(ImageWorkshop):
                 python = self._shared_python(builder, lock.conda)
                 builder.run(["cp", "-al", python, prefix]).require("link a Python")
             builder.run(["touch", prefix])
-            uv = _with_bounded_cache(self._uv(builder, prefix, index_for(environment, self._store)))
+            uv = _within_budget(self._uv(builder, prefix, index_for(environment, self._store)))
             install(self, environment, lock, uv, prefix, self._store, linked=True)
         location = Location(f"{prefix}/bin/python", system.tag, in_store=True)
         return Place(location, prefix, base=system.labels.get(f"{LABEL}.base"))
@@ -113,11 +119,16 @@ class ScratchWorkshop(PrefixWorkshop):
         super().__init__(store)
         self._cleanup = cleanup
 
+    @contextmanager
+    def _uv(self, prefix: Path, index: Index) -> Iterator[Uv]:
+        with super()._uv(prefix, index) as uv:
+            yield _with_own_cache(uv)
+
     def make(self, environment: Environment, lock: Lock) -> Place:
         prefix = self._cleanup.enter_context(self._store.scratch())
         with self._store.monitor.step(f"install {environment.id}"):
             Conda(self._store, self.platform).install(lock.conda, prefix)
             with self._uv(prefix, index_for(environment, self._store)) as uv:
                 # Copied, not linked: nothing here stops a check from writing to its files.
-                install(self, environment, lock, _with_bounded_cache(uv), str(prefix), self._store)
+                install(self, environment, lock, _within_budget(uv), str(prefix), self._store)
         return Place(Location(str(prefix / "bin/python")), str(prefix))
