@@ -1,5 +1,6 @@
 """Installed outside the checkout, as a user would have it."""
 
+import platform
 import shutil
 import subprocess
 import sys
@@ -30,7 +31,8 @@ def test_an_installed_copy_runs_a_users_matrix(repro, tmp_path, how):
     run(uv, "pip", "install", "--quiet", "--python", venv, wanted)
     shutil.rmtree(source)
     repro.program = [venv / "bin" / "repro"]
-    repro.matrix(e="packages: {six: 1.16.0}")
+    repro.matrix(e="packages: {six: 1.16.0}, devices: [cpu, emulated]")
     repro.write("cases/c/test_a.py", "def test_a(): import six")
 
-    assert repro("run", *DOCKER).only["verdict"] == "passed"
+    emulated = "passed" if platform.machine() == "x86_64" else "skipped"
+    assert [result["verdict"] for result in repro("run", *DOCKER).results] == ["passed", emulated]

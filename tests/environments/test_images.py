@@ -37,6 +37,8 @@ def test_an_image_works_without_us_and_says_what_it_holds(image):
         "1.16.0",
         "True",
     ]
+    imports = "python -v -c 'import json, subprocess, six' 2>&1 | grep 'code object from /'; true"
+    assert docker("run", "--rm", "--pull=never", image, "sh", "-c", imports) == ""  # nothing is compiled
     assert "pip" in docker("run", "--rm", "--pull=never", image, "pip", "--version")
     labels = inspect(image)["Config"]["Labels"]
     assert json.loads(labels["repro-matrix.packages"])["six"] == "1.16.0"

@@ -33,10 +33,6 @@ class Lines(Monitor):
     def status(self, text: str) -> None:
         self.note(f"  {text}")
 
-    def cancel(self) -> None:
-        self.note("Stopping, and removing what is unfinished.")
-        super().cancel()
-
     @contextmanager
     def step(self, text: str) -> Iterator[None]:
         self.checkpoint()

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -110,10 +111,12 @@ class Conda:
 
     def distributions(self, packages: CondaPackages) -> dict[str, str]:
         """The Python distributions inside. Their names cannot be guessed: pytorch holds torch."""
-        return self._remembered(("distributions", packages), lambda: self._distributions(packages))
-
-    def _distributions(self, packages: CondaPackages) -> dict[str, str]:
+        record = self._store.folder("conda/distributions") / content_key(packages)
+        with suppress(OSError, ValueError):
+            return dict(json.loads(record.read_bytes()))
         with self._store.scratch() as prefix:
             self.install(packages, prefix)
             folders = map(str, prefix.glob("lib/python*/site-packages"))
-            return dict(sorted(installed(str(prefix), folders)["packages"].items()))
+            found = dict(sorted(installed(str(prefix), folders)["packages"].items()))
+        record.write_text(json.dumps(found), encoding="utf-8")
+        return found

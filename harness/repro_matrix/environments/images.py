@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterator
@@ -20,11 +21,12 @@ from repro_matrix.environments.uv import Uv, uv_binary
 from repro_matrix.environments.workshop import Place, apt_versions, index_for
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.frameworks import family_of, frameworks_among
-from repro_matrix.runtimes.base import Location, platform_of
+from repro_matrix.runtimes.base import Location, host_platform, platform_of
 from repro_matrix.runtimes.docker_builder import docker_builder
 from repro_matrix.runtimes.docker_images import Image, Images
 from repro_matrix.runtimes.docker_runtime import PREFIX
 from repro_matrix.runtimes.engine import Engine
+from repro_matrix.runtimes.processes import run_process
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.selector import Platform
 
@@ -32,6 +34,7 @@ DEFAULT_BASE = f"debian:{SUITE}-slim"
 BOOTSTRAPPED_BASE = f"repro-matrix/base:{SUITE}"
 COMPILER = ("build-essential",)
 LABEL = "repro-matrix"
+UNUSED = r"/python3\.\d+/(test|idlelib|lib2to3|turtledemo|tkinter|pydoc_data|site-packages)/"
 
 
 def may_pull() -> bool:
@@ -51,6 +54,13 @@ def conda_layer(
 
     with store.scratch() as scratch, (scratch / "layer.tar").open("w+b") as layer:
         Conda(store, platform).install(conda, scratch / "prefix", prefix)
+        if sys.platform == "linux" and platform == host_platform():
+            # Some Pythons ship stale bytecode, which every check would compile again and could not keep.
+            library = "lib/python" + ".".join(conda["python"].version.split(".")[:2])
+            command = [f"{scratch}/prefix/bin/python", "-IS", "-m", "compileall", "-qq", "-j0", "-x", UNUSED]
+            run_process(
+                [*command, "-d", f"{prefix}/{library}", f"{scratch}/prefix/{library}"], store.monitor, {}
+            )
         with tarfile.open(fileobj=layer, mode="w") as archive:
             archive.add(scratch / "prefix", name, filter=as_root)
         yield layer

@@ -41,7 +41,7 @@ def _with_own_cache(uv: Uv) -> Uv:
 def _within_budget(uv: Uv) -> Uv:
     kibibytes = uv.shell("du", "-sk", uv.env["UV_CACHE_DIR"]).stdout.partition("\t")[0]
     if int(kibibytes or 0) * 1024 > CACHE_BUDGET:
-        uv.shell(uv.path("uv"), "cache", "clean")  # it waits for installs that are under way
+        uv.shell(uv.program, "cache", "clean")  # it waits for installs that are under way
     return uv
 
 

@@ -107,7 +107,8 @@ class Uv:
         self.builder = builder
         self.python = python
         self.index = index
-        builder.put({"uv": binary, "ca.pem": certificates()})
+        self.program = builder.tool(binary)
+        builder.put({"ca.pem": certificates()})
         self.env = proxies() | {
             "SSL_CERT_FILE": self.path("ca.pem"),
             "UV_CACHE_DIR": f"{builder.store}/uv",
@@ -139,7 +140,7 @@ class Uv:
         self.builder.put({"uv.toml": "\n".join(lines).encode()})
 
     def run(self, *arguments: str, python: str | None = None) -> Completed:
-        return self.shell(self.path("uv"), *arguments, "--python", python or self.python)
+        return self.shell(self.program, *arguments, "--python", python or self.python)
 
     def shell(self, *command: str, env: Mapping[str, str] | None = None) -> Completed:
         done = self.builder.run(command, self.env | dict(env or {}))

@@ -1,11 +1,13 @@
 """Runs work in parallel, and lets it clean up when the user interrupts."""
 
 import os
+import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
+from repro_matrix.errors import Interrupted
 from repro_matrix.monitor import Monitor
 from repro_matrix.spec.cell import Cell
 
@@ -25,7 +27,9 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int, monitor: 
             futures = [pool.submit(work, item) for item in items]
             for future in as_completed(futures):
                 future.result()
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, Interrupted) and threading.current_thread() is threading.main_thread():
+                monitor.note("Stopping, and removing what is unfinished.")
             pool.shutdown(wait=False, cancel_futures=True)
             monitor.cancel()
             raise

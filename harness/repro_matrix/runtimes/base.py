@@ -92,6 +92,9 @@ class Builder(Protocol):
     def put(self, files: Files) -> None:
         """Write below `scratch`."""
 
+    def tool(self, program: Path) -> str:
+        """Where one of this machine's programs can be run from."""
+
     def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed: ...
 
 

@@ -1,7 +1,10 @@
 """A builder container: root, the host's network, the store volume, and a scratch volume."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
 from typing import IO
 
 from docker.types import Mount
@@ -11,6 +14,12 @@ from repro_matrix.runtimes.base import Completed, Files
 from repro_matrix.runtimes.engine import Engine, asking
 
 STORE_VOLUME = "repro-matrix-store"
+
+
+@cache
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 class DockerBuilder:
@@ -27,6 +36,17 @@ class DockerBuilder:
     def put(self, files: Files) -> None:
         with packed(files) as archive, asking("copy files into a builder"):
             self._engine.api.put_archive(self.container, self.scratch, archive)
+
+    def tool(self, program: Path) -> str:
+        """Kept in the store, since it may be large."""
+        kept = f"{self.store}/tools/{program.name}-{_digest(program)}"
+        if self.run(["test", "-x", kept]).status:
+            self.put({"tool": program})
+            publish = 'mkdir -p "${0%/*}" && cp tool "$0.$1" && mv "$0.$1" "$0"'
+            self.run(["sh", "-c", publish, kept, self.container]).require(
+                f"copy {program.name} into the store"
+            )
+        return kept
 
     def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
         engine = self._engine

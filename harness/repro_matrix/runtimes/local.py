@@ -99,6 +99,9 @@ class LocalBuilder:
     def put(self, files: Files) -> None:
         write_files(Path(self.scratch), files)
 
+    def tool(self, program: Path) -> str:
+        return str(program)
+
     def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
         clean = {"PATH": SYSTEM_PATH, "HOME": self.scratch, "TMPDIR": self.scratch, "LANG": "C.UTF-8"}
         return run_process(command, self._monitor, clean | dict(env or {}), self.scratch)

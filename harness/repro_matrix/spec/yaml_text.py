@@ -69,6 +69,10 @@ def parse(text: str, path: Path) -> Node:
         source = "".join(text.splitlines()[line : line + 1])
         if "\t" in source:
             advice = "Indent with spaces, not tabs."
+        elif "\xa0" in "".join(text.splitlines()[max(0, line - 1) : line + 1]):
+            advice = "There is a non-breaking space here or just above, as web pages give. Type a plain one."
+        elif source.startswith("```"):
+            advice = "Remove the Markdown fence."
         elif any(f"{lead}{sign}" in source for lead in " [" for sign in "*>!@%`"):
             advice = QUOTE_ADVICE
         else:
