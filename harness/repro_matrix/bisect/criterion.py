@@ -1,8 +1,9 @@
 """What counts as bad: one check, failing in one way. Any other failure says nothing."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repro_matrix.agent.names import covers
 from repro_matrix.bisect.probes import Probe
@@ -16,6 +17,7 @@ from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.spec.case import Case
 
 SKIP_STATUS = 125
+OTHER = "another failure: "
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Judgement:
     failures: int = 0
     runs: int = 0
     """How many runs could tell."""
+    seen: Observation | None = None
+    """The failure, where it is bad."""
 
 
 def brief(failure: Failure) -> str:
@@ -76,31 +80,29 @@ class Criterion:
             return any(signature.matches(seen.failure, seen.output) for signature in signatures)
         return same_failure(self.example.failure, seen.failure)
 
-    def _judge_run(self, run: Sequence[Observation]) -> tuple[Outcome, str]:
+    def _judge_run(self, run: Sequence[Observation]) -> Judgement:
         relevant = [seen for seen in run if _related(seen, self.case.id, self.example.check)]
         unknown = [] if relevant else [f"{self.example.check} did not run"]
         for seen in relevant:
             if doubt := _doubt(seen, self.case):
                 unknown.append(doubt)
             elif seen.failure and self._is_it(seen):
-                return Outcome.BAD, brief(seen.failure)
+                return Judgement(Outcome.BAD, brief(seen.failure), seen=seen)
             elif seen.failure:
-                unknown.append(
-                    missing_system_library(seen.failure.message) or f"another failure: {brief(seen.failure)}"
-                )
-        return (Outcome.UNKNOWN, unknown[0]) if unknown else (Outcome.GOOD, "passed")
+                unknown.append(missing_system_library(seen.failure.message) or OTHER + brief(seen.failure))
+        return Judgement(Outcome.UNKNOWN, unknown[0]) if unknown else Judgement(Outcome.GOOD, "passed")
 
     def judge(self, probe: Probe) -> Judgement:
         """Bad if any run shows the failure; good only if every run passes."""
-        runs = [self._judge_run(run) for run in probe.runs] or [(Outcome.UNKNOWN, probe.trouble)]
-        outcomes = [outcome for outcome, _ in runs]
-        outcome, reason = min(
-            runs, key=lambda run: [Outcome.BAD, Outcome.UNKNOWN, Outcome.GOOD].index(run[0])
+        runs = [self._judge_run(run) for run in probe.runs] or [Judgement(Outcome.UNKNOWN, probe.trouble)]
+        counts = Counter(run.outcome for run in runs)
+        worst = min(runs, key=lambda run: [Outcome.BAD, Outcome.UNKNOWN, Outcome.GOOD].index(run.outcome))
+        failures, rate = counts[Outcome.BAD], ""
+        if len(runs) > 1 and worst.outcome is not Outcome.UNKNOWN:
+            rate = f" ({failures} of {len(runs)} runs)" if failures else f" all {len(runs)} runs"
+        return replace(
+            worst, reason=worst.reason + rate, failures=failures, runs=failures + counts[Outcome.GOOD]
         )
-        failures, told = outcomes.count(Outcome.BAD), len(runs) - outcomes.count(Outcome.UNKNOWN)
-        if len(runs) > 1 and outcome is not Outcome.UNKNOWN:
-            reason += f" ({failures} of {len(runs)} runs)" if failures else f" all {len(runs)} runs"
-        return Judgement(outcome, reason, failures, told)
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Learner:
     def judge(self, probe: Probe) -> Judgement:
         """Before there is a criterion. A check that always fails must not hide the others."""
         reasons = [
-            _doubt(seen, case) or (f"another failure: {brief(seen.failure)}" if seen.failure else "")
+            _doubt(seen, case) or (OTHER + brief(seen.failure) if seen.failure else "")
             for case, seen in self._seen_in(probe)
         ]
         if "" in reasons:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from repro_matrix.bisect.criterion import brief
+from repro_matrix.bisect.criterion import OTHER, brief
 from repro_matrix.bisect.hunt import Hunt
 from repro_matrix.bisect.search import Outcome, boundaries, narrow, scan_order, seek
 from repro_matrix.errors import ConfigError
@@ -74,8 +74,8 @@ def _untestable(hunt: Hunt, position: int, end: str) -> Refusal:
     if probe.mistaken:
         raise ConfigError(probe.trouble)
     reason = hunt.judgement(position).reason
-    if reason.startswith("another failure: "):
-        said = reason.removeprefix("another failure: ")
+    if reason.startswith(OTHER):
+        said = reason.removeprefix(OTHER)
         if end == "good":
             return Refusal(
                 f"The good end, {_name(hunt, position)}, fails: {said}\nChoose another, or leave it out."

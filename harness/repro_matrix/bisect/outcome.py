@@ -25,7 +25,7 @@ class Bisection:
     target: str
     device: Device
     example: Observation | None
-    """The failure that was sought, where it was first seen."""
+    """The failure that was sought: at the first boundary, or else where it was learnt."""
     findings: Sequence[Finding]
     refusal: Refusal | None
     probes: Sequence[Probed]

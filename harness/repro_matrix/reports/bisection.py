@@ -134,7 +134,10 @@ def bisect_document(bisection: Bisection) -> Document:
         "probes": [
             {
                 "version": probe.version,
-                **asdict(probe.judgement),
+                "outcome": probe.judgement.outcome,
+                "reason": probe.judgement.reason,
+                "failures": probe.judgement.failures,
+                "runs": probe.judgement.runs,
                 "python": probe.python,
                 "log": probe.log and str(probe.log),
             }

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from repro_matrix.bisect import ends
@@ -19,7 +20,7 @@ from repro_matrix.execution.schedule import in_parallel
 from repro_matrix.frameworks import family_of
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.request import Request, line_request
 from repro_matrix.spec.selection import Filters, select_cases, select_cells
@@ -48,43 +49,41 @@ def bisect(target: Path, question: Question, adhoc: Adhoc, filters: Filters, opt
     subject = _subject(question.package, adhoc, cells)
     cell = _one_cell(cells, subject, cases, platform)
     prober = Prober(lab.runtime.name, options.store, cell.device, cases, filters.checks)
-    # A pin that is being bisected over is no longer an axis, or a date.
-    start = cell.environment if subject.name != "python" else Adhoc(python="auto").over(cell.environment)
+    start = Adhoc(python="auto" if subject.name == "python" else None).over(cell.environment)
+    replay = partial(_replay, target, adhoc, filters, subject, cell)
+
+    def environment_of(version: str) -> Environment:
+        return replace(_pinned(Adhoc(), subject, version).over(start), axes=(subject.name,))
 
     def run(_: None) -> Bisection:
         lab.hardware.require(cell.device)
         given = [end for end in (question.good, question.bad) if end]
         with options.monitor.step(f"list the releases of {subject.name}"):
             history = read_history(subject, start, given, question.pre, options.store, platform)
-        hunt = Hunt(
-            history,
-            lambda version: replace(_pinned(Adhoc(), subject, version).over(start), axes=(subject.name,)),
-            prober,
-            Learner(cases, question.matches),
-            question.repeat,
-            options.workers,
-        )
+        learner = Learner(cases, question.matches)
+        hunt = Hunt(history, environment_of, prober, learner, question.repeat, options.workers)
         refusal = _search(hunt, question, _hints(history, cells))
         findings = [] if refusal else [confirm(hunt, boundary) for boundary in boundaries(hunt.known)]
         probes = [_probed(hunt, position) for position in hunt.trials]
         example = hunt.criterion.example if hunt.criterion else None
+        example = findings[0].bad.judgement.seen if findings else example
         return Bisection(subject.name, str(target), cell.device, example, findings, refusal, probes, replay)
 
-    def replay(side: Side) -> str:
-        as_of = adhoc.as_of or (side.trial.environment.as_of if not start.as_of else None)
-        devices = [cell.device.name] if adhoc.environment or cell.device.name != "cpu" else []
-        flags = replace(adhoc, python=adhoc.python or f"3.{side.lock.minor}", as_of=as_of, devices=devices)
-        chosen = [
-            word
-            for flag, globs in (("--case", filters.cases), ("--check", filters.checks))
-            for glob in globs
-            for word in (flag, glob)
-        ]
-        return shlex.join(
-            ["repro", "try", str(target), *_pinned(flags, subject, side.release.version).flags, *chosen]
-        )
-
     return in_parallel(run, [None], 1, options.monitor)[0]
+
+
+def _replay(target: Path, adhoc: Adhoc, filters: Filters, subject: Request, cell: Cell, side: Side) -> str:
+    as_of = side.trial.environment.as_of
+    flags = replace(
+        adhoc,
+        python=adhoc.python or f"3.{side.lock.minor}",
+        as_of=adhoc.as_of if as_of == cell.environment.as_of else as_of,
+        devices=[cell.device.name] if adhoc.environment or cell.device.name != "cpu" else [],
+    )
+    words = ["repro", "try", str(target), *_pinned(flags, subject, side.release.version).flags]
+    for flag, globs in (("--case", filters.cases), ("--check", filters.checks)):
+        words += [word for glob in globs for word in (flag, glob)]
+    return shlex.join(words)
 
 
 def _probed(hunt: Hunt, position: int) -> Probed:

@@ -21,8 +21,9 @@ ALIAS(cudnnGetConvolutionBackwardDataAlgorithm_v7, cudnnGetConvolutionForwardAlg
 ALIAS(cudnnGetConvolutionBackwardFilterAlgorithm_v7, cudnnGetConvolutionForwardAlgorithm_v7);
 
 API int cudnnFindConvolutionForwardAlgorithmEx(Handle dnn, Handle x, void *x_data, Handle w, void *w_data,
-                                               Handle convolution, Handle y, void *y_data, int wanted, int *count,
-                                               Performance *found, void *workspace, size_t workspace_size) {
+                                               Handle convolution, Handle y, void *y_data, int wanted,
+                                               int *count, Performance *found, void *workspace,
+                                               size_t workspace_size) {
     skip("cudnnFindConvolutionAlgorithm");
     return cudnnGetConvolutionForwardAlgorithm_v7(dnn, x, w, convolution, y, wanted, count, found);
 }
@@ -49,8 +50,8 @@ API int cudnnGetConvolutionForwardWorkspaceSize(Handle dnn, Handle x, Handle w, 
 ALIAS(cudnnGetConvolutionBackwardDataWorkspaceSize, cudnnGetConvolutionForwardWorkspaceSize);
 ALIAS(cudnnGetConvolutionBackwardFilterWorkspaceSize, cudnnGetConvolutionForwardWorkspaceSize);
 
-API int cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(Handle dnn, int mode, int operations, Handle x,
-                                                                 Handle z, Handle y, Handle scale,
+API int cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(Handle dnn, int mode, int operations,
+                                                                 Handle x, Handle z, Handle y, Handle scale,
                                                                  Handle activation, size_t *size) {
     return nothing(size);
 }

@@ -54,9 +54,9 @@ static void locate_bias(const Rnn *rnn, int layer, int id, char *weights, Shape 
 
 /* cuDNN 8 and later. */
 
-API int cudnnSetRNNDescriptor_v8(Rnn *rnn, int algorithm, Cell cell, int bias, int bidirectional, int input_mode,
-                                 DataType type, DataType precision, int math_type, int inputs, int hidden,
-                                 int projected, int layers, Handle dropout, unsigned flags) {
+API int cudnnSetRNNDescriptor_v8(Rnn *rnn, int algorithm, Cell cell, int bias, int bidirectional,
+                                 int input_mode, DataType type, DataType precision, int math_type, int inputs,
+                                 int hidden, int projected, int layers, Handle dropout, unsigned flags) {
     if (bias != DOUBLE_BIAS || input_mode != LINEAR_INPUT)
         return gap("cudnnSetRNNDescriptor, with a single bias or no input matrix");
     *rnn = (Rnn){cell, type, inputs, hidden, projected ? projected : hidden, layers, 1 + bidirectional};

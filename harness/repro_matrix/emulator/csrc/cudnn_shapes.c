@@ -14,7 +14,8 @@ int set_shape(Shape *shape, DataType type, int format, int rank, const int *size
     return SUCCESS;
 }
 
-API int cudnnSetTensorNdDescriptor(Shape *shape, DataType type, int rank, const int *sizes, const int *strides) {
+API int cudnnSetTensorNdDescriptor(Shape *shape, DataType type, int rank, const int *sizes,
+                                   const int *strides) {
     return set_shape(shape, type, 0, rank, sizes, strides);
 }
 

@@ -158,7 +158,9 @@ API Status cudaFuncGetAttributes(FunctionAttributes *attributes, const void *stu
 
 API Status cuFuncGetAttribute(int *value, int attribute, Handle function) {
     enum { MAX_THREADS = 0, NUM_REGISTERS = 4 };
-    *value = attribute == MAX_THREADS ? THREADS_PER_BLOCK : attribute == NUM_REGISTERS ? REGISTERS_PER_THREAD : 0;
+    *value = attribute == MAX_THREADS     ? THREADS_PER_BLOCK
+             : attribute == NUM_REGISTERS ? REGISTERS_PER_THREAD
+                                          : 0;
     return SUCCESS;
 }
 
@@ -169,8 +171,9 @@ API Status cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void
 }
 ALIAS(cuOccupancyMaxActiveBlocksPerMultiprocessor, cudaOccupancyMaxActiveBlocksPerMultiprocessor);
 
-API Status cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *stub, int block_size,
-                                                                  size_t shared_memory, unsigned flags) {
+API Status cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *stub,
+                                                                  int block_size, size_t shared_memory,
+                                                                  unsigned flags) {
     return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, stub, block_size, shared_memory);
 }
 ALIAS(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,

@@ -77,7 +77,8 @@ char *bytes_of(const void *address, size_t size, bool *on_device) {
 }
 
 static char *map_aligned(size_t size, int protection) {
-    char *start = mmap(NULL, size + ALIGNMENT, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *start =
+        mmap(NULL, size + ALIGNMENT, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) return NULL;
     size_t before = -(uintptr_t)start % ALIGNMENT, kept = (size + PAGE - 1) / PAGE * PAGE;
     munmap(start, before);
@@ -202,7 +203,8 @@ API Status cudaPointerGetAttributes(void *attributes, void *address) {
     if (runtime_version() >= 11000)
         *(PointerAttributes *)attributes = (PointerAttributes){type, device, on_device, on_host};
     else if (type != UNREGISTERED)
-        *(PointerAttributesIn10 *)attributes = (PointerAttributesIn10){type, type, device, on_device, on_host};
+        *(PointerAttributesIn10 *)attributes =
+            (PointerAttributesIn10){type, type, device, on_device, on_host};
     else
         return fail(INVALID_VALUE);
     return SUCCESS;

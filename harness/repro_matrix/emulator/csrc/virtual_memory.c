@@ -44,7 +44,9 @@ API Status cuMemAddressReserve(void **address, size_t size, size_t alignment, vo
     return status;
 }
 
-API Status cuMemAddressFree(void *address, size_t size) { return free_addresses(address) ? SUCCESS : INVALID_VALUE; }
+API Status cuMemAddressFree(void *address, size_t size) {
+    return free_addresses(address) ? SUCCESS : INVALID_VALUE;
+}
 
 API Status cuMemCreate(Allocation **created, size_t size, const AllocationProperties *properties,
                        uint64_t flags) {
