@@ -18,9 +18,9 @@ checks:
   test_placement.py::test_as_reported:
     needs: {device: {kind: cuda}}
     expect:
-      - when: {device: {count: ">=1"}, packages: {torch: ">=2.16"}}
-        fails: {type: RuntimeError, message: "on the same device, but got weight is on cpu"}
-      - when: {device: {count: ">=1"}}
-        fails:
+      - when: {device: {count: ">=1"}, packages: {torch: "<2.15"}}
+        fails: &as_reported
           type: RuntimeError
           message: Input type (torch.cuda.FloatTensor) and weight type (torch.FloatTensor) should be the same
+      - when: {device: {count: ">=1"}} # by 2.16.0, a check of the device comes before that of the type
+        fails: [*as_reported, {type: RuntimeError, message: "on the same device, but got weight is on cpu"}]
