@@ -16,6 +16,7 @@ def project(repro):
         "matrix.yaml", "environments: {e: {devices: [cpu, cpu-x2]}}\nprofiles: {quick: {device: cpu}}"
     )
     repro.write("cases/fine/repro.py")
+    repro.write("bug.py", "import os\ndef test_it(): assert False")
     repro.write(
         "cases/my bug/test_a.py",
         """
@@ -46,7 +47,8 @@ def project(repro):
         (["build", "--runtime", "host"], "installs nothing"),
         (["try", "gone.py"], "'gone.py' does not exist"),
         (["try", "cases/fine", "--with=--index-url=x"], "is not a"),
-        (["try", "cases/fine", "--device", "gpu"], "unknown device 'gpu'"),
+        (["try", "cases/fine", "--device", "gpu"], "unknown device 'gpu'. A real GPU is 'cuda'"),
+        (["try", "bug.py"], "bug.py: defines tests and calls none"),
         (["try", "cases/fine", "--environment", "f"], "no such environment"),
         (
             ["try", "cases/fine", "--with", "numpy==1.16.7", *LOCAL],
@@ -82,6 +84,11 @@ def test_the_report_leads_with_the_surprise_and_its_command_reruns_it_alone(proj
     )
     results = json.loads((project.folder / "out/results.json").read_text())["results"]
     assert len({result["log"] for result in results}) == 8
+
+
+def test_a_case_that_no_cell_suits_is_named(project):
+    project.write("cases/my bug/case.yaml", "needs: {packages: {misspelt: '*'}}")
+    assert "no chosen cell meets the `needs` of: my bug\n" in project("run", *HOST).text
 
 
 def test_a_terminal_gets_progress_bars(project):

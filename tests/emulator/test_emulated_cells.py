@@ -50,7 +50,7 @@ def test_a_device_has_its_count_memory_and_capability_on_the_cpus_image(repro, r
         ("reproduced", True, True),
     ]
     assert len({result["image"] for result in run.results}) == 1
-    assert "GPUs were emulated, and no kernel ran, on: emulated-x3, small" in run.text
+    assert "no kernel was run on these emulated devices: emulated-x3, small" in run.text
     shell = (
         "shell",
         "--cell",
@@ -138,7 +138,10 @@ def test_after_a_read_only_the_frameworks_own_expected_error_stands(attempt):
         def test_assertion(): computed(); assert False, "absent"
         def test_raised_by_the_check(): computed(); raise OSError("absent")
         def test_another_error(): computed(); os.stat("other")
+        def test_every_size_is_wrong(): os.stat(f"absent of size {computed()}")
         def test_kernel_fault(): kernel()
+        def test_waits_for_a_kernel_fault():
+            with pytest.raises(RuntimeError): kernel()
         """,
         """
         checks:
@@ -148,7 +151,7 @@ def test_after_a_read_only_the_frameworks_own_expected_error_stands(attempt):
     )
     verdicts = run.verdicts
     assert verdicts.pop("test_own_error") == "reproduced"
-    assert list(verdicts.values()) == ["inconclusive"] * 5
+    assert list(verdicts.values()) == ["inconclusive"] * 7
 
 
 @pytest.mark.parametrize(

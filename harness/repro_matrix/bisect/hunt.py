@@ -153,5 +153,5 @@ class Hunt:
             cells[(position - low) * len(cells) // (high - low + 1)] = MARKS[outcome]
         ranges = [f"{self.version(b.before)} to {self.version(b.after)}" for b in boundaries(known)]
         left = sum(p not in known for b in boundaries(known) for p in range(b.before, b.after))
-        where = f"  {', '.join(ranges[:3])}: {left} left" if ranges else ""
+        where = f"  {', '.join(ranges[:3])}" + f": {left} left" * bool(left) if ranges else ""
         return f"{self.version(low)} [{''.join(cells)}] {self.version(high)}{where}"

@@ -139,7 +139,7 @@ def run_command(
     jobs: flags.Jobs = None,
     json: flags.Json = None,
 ) -> int:
-    """Run every case in every cell that it applies to, locking and building as needed."""
+    """Run the cases in their cells, building what is missing."""
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter, jobs, upgrade, strict)
         finished = run(file, _filters(profile, cell, case, check), options)

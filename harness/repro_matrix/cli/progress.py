@@ -10,6 +10,9 @@ from rich.text import Text
 
 from repro_matrix.monitor import Monitor
 
+WORTH_TELLING = 10.0
+"""Seconds. A shorter step gets no closing line."""
+
 
 class Lines(Monitor):
     def __init__(self, console: Console) -> None:
@@ -39,7 +42,8 @@ class Lines(Monitor):
         started = time.monotonic()
         self.note(f"{text} ...")
         yield
-        self.note(f"{text} took {time.monotonic() - started:.1f} s")
+        if (seconds := time.monotonic() - started) > WORTH_TELLING:
+            self.note(f"{text} took {seconds:.0f} s")
 
 
 class Bars(Lines):

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from repro_matrix.outcomes.likeness import headline
 from repro_matrix.outcomes.observation import Failure, Observation
 from repro_matrix.outcomes.signature import Signature
 from repro_matrix.outcomes.verdict import Verdict, judge
 
-OTHER_FILLS = (0x01, 0x42)
-"""The first run fills with zeros. These read as true, as a tiny and an ordinary float, and as big numbers."""
+OTHER_FILLS = (0x42, 0xFF)
+"""The first run fills with zeros. These read as an ordinary float and NaN, and as a large integer and -1."""
 KERNEL_FAULTS = re.compile(
     r"device-side assert|illegal (memory|instruction)|misaligned address|launch (failure|timed out)", re.I
 )
+NOT_RAISED = re.compile(r"DID NOT RAISE.*(Runtime|Accelerator)Error|(Runtime|Accelerator)Error not raised")
+INCIDENTAL = re.compile(r"0x[0-9a-fA-F]+|\S*/\S*")
+"""Addresses and paths, which differ between any two runs."""
 LABEL = "emulated GPU"
 
 
@@ -37,12 +42,11 @@ def judge_emulated(
 
 
 def _outline(seen: Observation, expected: Sequence[Signature]) -> object:
-    failure = seen.failure and (
-        seen.failure.kind,
-        seen.failure.type,
-        seen.failure.signal,
-        seen.failure.asserted,
-    )
+    """What reruns must agree on. Numbers count: every invented size may fail, each in its own way."""
+    failure = seen.failure
+    if failure:
+        said = INCIDENTAL.sub("", headline(failure.message)) if failure.kind == "exception" else ""
+        failure = replace(failure, message=said)
     return judge(seen, expected)[0], failure, seen.emulation and seen.emulation.gaps
 
 
@@ -56,7 +60,7 @@ def _doubt(seen: Observation, verdict: Verdict, expected: Sequence[Signature], i
         if not (ignores_values or (verdict is Verdict.REPRODUCED and _is_the_frameworks(seen.failure))):
             return (
                 f"{read}. If it only logs that, say `values: ignored` in its case; "
-                "if it needs real arithmetic, put `emulated: false` in its needs"
+                "if it needs real arithmetic, put `device: {emulated: false}` in its `needs`"
             )
         if len(seen.reruns) < len(OTHER_FILLS):
             return f"{read}, and could not be rerun with other values"
@@ -66,6 +70,8 @@ def _doubt(seen: Observation, verdict: Verdict, expected: Sequence[Signature], i
         return ""
     if emulation.skipped and any(KERNEL_FAULTS.search(str(signature)) for signature in expected):
         return "the expected failure happens inside a kernel, and no kernel is run. Use a real GPU"
+    if emulation.skipped and seen.failure and NOT_RAISED.search(seen.failure.message):
+        return "the error that the test waits for may be a kernel's, and no kernel is run. Use a real GPU"
     if seen.failure and seen.failure.kind == "oom":
         return "the memory limit was exceeded, and here it covers the GPU's memory too. Raise `limits.memory`"
     return ""

@@ -26,7 +26,8 @@ def changes_link(links: Mapping[str, str]) -> str | None:
 
 
 def _link(finding: Finding, package: str) -> str | None:
-    return changes_link(finding.after.trial.probe.links.get(package, {}))
+    culprit = finding.blame.package if finding.blame else None
+    return changes_link(finding.after.trial.probe.links.get(culprit or package, {}))
 
 
 def _code(text: str) -> str:
@@ -85,10 +86,9 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
         )
         instead = "" if blame.package in (package, None) else f", not in {package}"
         yield f"{subject}{instead}: {blame.evidence}."
-    if finding.moved and package != "python":
-        listed = [
-            f"{move.package} {move.before or 'none'} → {move.after or 'none'}" for move in finding.moved
-        ]
+    others = [move for move in finding.moved if not (blame and move.package == blame.package)]
+    if others and package != "python":
+        listed = [f"{move.package} {move.before or 'none'} → {move.after or 'none'}" for move in others]
         more = [f"and {len(listed) - MAX_ROWS} more"] * (len(listed) > MAX_ROWS)
         yield f"Also changed: {', '.join(listed[:MAX_ROWS] + more)}."
     if link := _link(finding, package):
@@ -105,7 +105,8 @@ def markdown(bisection: Bisection) -> str:
         return f"No boundary. {printable(bisection.refusal.text)}\n"
     parts = [part for finding in bisection.findings for part in _section(bisection, finding)]
     assert bisection.example
-    lines = [line[:400] for line in printable(str(bisection.example.failure)).splitlines() if line.strip()]
+    said = re.sub(r"/[^\s'\"(]*/(?=site-packages/)", ".../", printable(str(bisection.example.failure)))
+    lines = [line[:400] for line in said.splitlines() if line.strip()]
     if len(lines) > MAX_FAILURE_LINES:
         lines[MAX_FAILURE_LINES // 2 : -MAX_FAILURE_LINES // 2] = ["..."]
     device = bisection.device

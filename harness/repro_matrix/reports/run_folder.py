@@ -60,6 +60,8 @@ class Run:
     exit_status: int
     error: ConfigError | None = None
     """A mistake that only running could reveal."""
+    unsuited: Sequence[str] = ()
+    """The cases that have no result, since no cell met their needs."""
 
     def rerun(self, result: Result, *, whole_cell: bool = False) -> str:
         words = [*self.command, "--cell", result.cell]

@@ -16,6 +16,7 @@ STYLES = {Verdict.PASSED: "green", Verdict.REPRODUCED: "cyan", Verdict.SKIPPED: 
 MAX_SURPRISES = 30
 MAX_QUIET_ROWS = 25
 MAX_MESSAGE_LINES = 8
+MAX_NAMES = 8
 GAP = 2
 
 
@@ -89,13 +90,18 @@ def _table(case: str, results: Sequence[Result], width: int) -> Iterator[Text]:
     summary = f"({len(folded)} checks passed wherever they ran)"
     label_width = min(max(len(case), *(len(check) + 2 for check in verdicts), 0), max(30, width * 3 // 5))
 
-    # Columns that do not fit go on in a further table.
+    # Columns that do not fit go on in a further table, and then those with surprises come first.
+    by_cell = _grouped(results, lambda r: r.cell)
+    sizes = {
+        cell: GAP + max(map(len, [*_heading(cell), *(result.verdict for result in column)]))
+        for cell, column in by_cell.items()
+    }
+    fits = label_width + sum(sizes.values()) <= width
     pages: list[dict[str, int]] = [{}]
-    for cell, column in sorted(_grouped(results, lambda r: r.cell).items(), key=lambda c: _urgency(c[1])):
-        needed = GAP + max(map(len, [*_heading(cell), *(result.verdict for result in column)]))
-        if pages[-1] and label_width + sum(pages[-1].values()) + needed > width:
+    for cell in sizes if fits else sorted(sizes, key=lambda cell: _urgency(by_cell[cell])):
+        if pages[-1] and label_width + sum(pages[-1].values()) + sizes[cell] > width:
             pages.append({})
-        pages[-1][cell] = needed
+        pages[-1][cell] = sizes[cell]
 
     def line(label: str, style: str, entries: Iterable[tuple[str, str]], page: dict[str, int]) -> Text:
         label = label if len(label) <= label_width else "  ..." + label[5 - label_width :]
@@ -146,7 +152,10 @@ def render(run: Run, width: int) -> Iterator[Text]:
         yield from _table(case, results, width)
     yield from _skips(run)
     if emulated := list(dict.fromkeys(r.visit.cell.device.name for r in run.results if r.seen.emulation)):
-        yield Text(f"GPUs were emulated, and no kernel ran, on: {', '.join(emulated)}", "dim")
+        yield Text(f"no kernel was run on these emulated devices: {', '.join(emulated)}", "dim")
+    if run.unsuited:
+        more = f" and {len(run.unsuited) - MAX_NAMES} more" * (len(run.unsuited) > MAX_NAMES)
+        yield Text(f"no chosen cell meets the `needs` of: {', '.join(run.unsuited[:MAX_NAMES])}{more}", "dim")
     cells, runtime = len({result.cell for result in run.results}), run.results[0].runtime
     where = runtime if runtime == "docker" else f"{runtime}, with no container"
     style = {0: "bold green", 1: "bold red"}.get(run.exit_status, "bold yellow")

@@ -59,5 +59,9 @@ def find_device(name: str, custom: Mapping[str, Device]) -> Device:
     """Raises ValueError."""
     if device := custom.get(name) or built_in_device(name):
         return device
+    if re.match("gpu|nvidia", name, re.IGNORECASE):
+        raise ValueError(
+            f"unknown device '{name}'. A real GPU is 'cuda' or 'rocm'; an emulated one is 'emulated'."
+        )
     counted = [f"{kind}-x{(re.findall('[1-9]', name) or ['2'])[0]}" for kind in _KINDS]
     raise ValueError(f"unknown device '{name}'. {did_you_mean(name, [*BUILT_IN, *counted, *custom])}")

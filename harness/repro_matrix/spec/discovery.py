@@ -10,7 +10,7 @@ from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec.case import Case, CaseModel
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.matrix import check_device_names
-from repro_matrix.spec.outline import cannot_define, neighbours, visible_checks
+from repro_matrix.spec.outline import cannot_define, neighbours, only_defines_tests, visible_checks
 
 SETTINGS = "case.yaml"
 MAX_CASE_BYTES = 256 * 2**20
@@ -30,6 +30,11 @@ def find_cases(entries: Mapping[Path, str], devices: Sequence[str] | None = None
             if case.id in cases:
                 both = f"'{cases[case.id].folder}' and '{case.folder}'"
                 raise ConfigError(f"{place}: {both} would both be the case '{case.id}'. Rename one.")
+            for script in filter(only_defines_tests, (case.folder / name for name in case.scripts)):
+                raise ConfigError(
+                    f"{script}: defines tests and calls none, so as a script it would always pass. "
+                    f"Rename it to test_{script.stem}.py, which pytest runs."
+                )
             cases[case.id] = case
     return list(cases.values())
 

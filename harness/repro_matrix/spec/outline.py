@@ -34,6 +34,19 @@ def visible_checks(case: Case) -> list[str]:
     return checks
 
 
+def only_defines_tests(path: Path) -> bool:
+    """Whether running it as a script would run none of the tests that are all it holds."""
+    tree = _parse(path)
+    inert = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef | ast.Assign
+    acts = any(
+        not isinstance(node, inert) and not isinstance(getattr(node, "value", None), ast.Constant)
+        for node in tree.body
+    )
+    names = {test.split("::")[1] for test in _tests(tree.body, "")}
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    return not acts and not names & used and any(name.startswith(("test_", "Test")) for name in names)
+
+
 def cannot_define(path: Path, name: str) -> bool:
     """Whether a file certainly has nothing of this name at its top level."""
     tree = _parse(path)

@@ -65,6 +65,8 @@ def carry_out(lab: Lab, work: Work, options: Options) -> Run:
     status = (
         mistake.exit_status if mistake else exit_status((r.verdict for r in results), strict=options.strict)
     )
-    finished = Run(results, folder, work.command, status, mistake)
+    answered = {result.seen.case for result in results}
+    unsuited = [] if work.checks else [case.id for case in work.cases if case.id not in answered]
+    finished = Run(results, folder, work.command, status, mistake, unsuited)
     (folder.path / "results.json").write_text(dumps(run_document(finished)), encoding="utf-8")
     return finished

@@ -49,7 +49,9 @@ API Status cudaLaunchHostFunc(Stream stream, void (*function)(void *), void *dat
 ALIAS(cuLaunchHostFunc, cudaLaunchHostFunc);
 
 API Status cudaEventElapsedTime(float *milliseconds, Handle start, Handle end) {
-    invent("the time that skipped work took", milliseconds, sizeof *milliseconds);
+    unsigned char invented; /* never NaN, which would stop a framework from choosing an algorithm */
+    invent("the time that skipped work took", &invented, sizeof invented);
+    *milliseconds = 1 + invented;
     return SUCCESS;
 }
 ALIAS(cudaEventElapsedTime_v2, cudaEventElapsedTime);
