@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import sys
 import textwrap
 import threading
 from pathlib import Path
@@ -96,6 +97,13 @@ def test_a_scan_finds_a_window_between_ends_that_both_pass(bisect):
     scan = bisect(code, "--scan")
     assert found(scan) == [("broke", "1.1", "1.2", []), ("fixed", "1.2", "1.3", [])]
     assert len(outcomes(scan)) == 6
+
+
+def test_probes_bear_their_cache_being_emptied_under_them(repro, bisect):
+    tiny = "import repro_matrix.environments.throwaway as t; t.CACHE_BUDGET = 0; import repro_matrix.__main__"
+    repro.program = [sys.executable, "-c", tiny]
+    run = bisect("assert V < 1.1  # with no cache", "--good", "1.0", "--bad", "1.2", "--jobs", "2")
+    assert outcomes(run) == {"1.0": "good", "1.1": "bad", "1.2": "bad"}
 
 
 def test_pre_releases_count_on_request(bisect):

@@ -29,19 +29,23 @@ from repro_matrix.spec.cell import Environment
 CACHE_BUDGET = 12 * 2**30
 PROBES = f"{DockerBuilder.store}/probes"
 PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || test -d "$1"; }'
+DISCARD = 'rm -rf "$0.old"; mv "$0" "$0.old" && rm -rf "$0.old"'
 # Those of a process that was killed are removed a day later.
 SWEEP = 'mkdir -p "$0" && find "$0" -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {} +'
 
 
 def _with_own_cache(uv: Uv) -> Uv:
-    uv.env["UV_CACHE_DIR"] = f"{uv.builder.store}/uv-probes"
+    uv.env["UV_CACHE_DIR"] = cache = f"{uv.builder.store}/uv-probes"
+    uv.launcher = ("flock", "--shared", f"{cache}.lock")
     return uv
 
 
 def _within_budget(uv: Uv) -> Uv:
-    kibibytes = uv.shell("du", "-sk", uv.env["UV_CACHE_DIR"]).stdout.partition("\t")[0]
+    """Not `uv cache clean`, which lets an install start while it is half done."""
+    cache = uv.env["UV_CACHE_DIR"]
+    kibibytes = uv.shell("du", "-sk", cache).stdout.partition("\t")[0]
     if int(kibibytes or 0) * 1024 > CACHE_BUDGET:
-        uv.shell(uv.program, "cache", "clean")  # it waits for installs that are under way
+        uv.shell("flock", "--exclusive", f"{cache}.lock", "sh", "-c", DISCARD, cache)
     return uv
 
 

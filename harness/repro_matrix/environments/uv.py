@@ -108,6 +108,7 @@ class Uv:
         self.python = python
         self.index = index
         self.program = builder.tool(binary)
+        self.launcher: Sequence[str] = ()
         builder.put({"ca.pem": certificates()})
         self.env = proxies() | {
             "SSL_CERT_FILE": self.path("ca.pem"),
@@ -140,7 +141,7 @@ class Uv:
         self.builder.put({"uv.toml": "\n".join(lines).encode()})
 
     def run(self, *arguments: str, python: str | None = None) -> Completed:
-        return self.shell(self.program, *arguments, "--python", python or self.python)
+        return self.shell(*self.launcher, self.program, *arguments, "--python", python or self.python)
 
     def shell(self, *command: str, env: Mapping[str, str] | None = None) -> Completed:
         done = self.builder.run(command, self.env | dict(env or {}))
