@@ -25,6 +25,7 @@ class Gpus:
     count: str
     exercise: str
     """Code that copies to the second GPU and back, then launches a kernel and reads nothing from it."""
+    emulated_env: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ FRAMEWORKS = (
                 "    assert there.device.endswith('GPU:1') and there.numpy().tolist() == [[1, 2]]\n"
                 "    tensorflow.matmul(there + there, there, transpose_b=True)"
             ),
+            # It would read guard bytes back after each convolution, find them invented, and give up.
+            emulated_env={"TF_DISABLE_RZ_CHECK": "1"},
         ),
         LogicalCpus(
             count="len(tensorflow.config.experimental.list_logical_devices('CPU'))",

@@ -16,7 +16,7 @@ def _identify(record: str) -> Optional[Tuple[str, str, Dict[str, str]]]:
             name = re.search(r"^Name: *(\S+)", head, re.MULTILINE)
             version = re.search(r"^Version: *(\S+)", head, re.MULTILINE)
             if name and version:
-                links = re.findall(r"^(?:Project-URL: *([^,\n]*),|Home-page:) *(\S+)", head, re.MULTILINE)
+                links = re.findall(r"^(?:Project-URL: *)?([^,:\n]*)[,:] *(https?://\S+)$", head, re.MULTILINE)
                 return re.sub(r"[-_.]+", "-", name.group(1)).lower(), version.group(1), dict(links)
     return None
 

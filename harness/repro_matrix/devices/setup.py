@@ -7,7 +7,7 @@ from pathlib import Path
 
 from repro_matrix.devices.discovery import KFD, Gpu
 from repro_matrix.devices.probes import count_devices
-from repro_matrix.frameworks import frameworks_among
+from repro_matrix.frameworks import FRAMEWORKS, frameworks_among
 from repro_matrix.runtimes.base import GpuAccess
 from repro_matrix.spec.device import Device
 
@@ -68,6 +68,8 @@ def with_emulator(device: Device, emulator: Path) -> DeviceSetup:
         "REPRO_EMULATOR_MEMORY": str(device.memory),
         "REPRO_EMULATOR_CAPABILITY": str(device.capability).replace(".", ""),
     }
+    for framework in FRAMEWORKS:
+        settings |= framework.gpus.emulated_env
     env = HIDE_NVIDIA | HIDE_AMD | _about(device) | settings
     return DeviceSetup(env, {}, {}, count_devices(device, ()), emulator=emulator)
 
