@@ -8,7 +8,8 @@ from types import FrameType
 
 import typer
 
-from repro_matrix.cli.commands import app
+from repro_matrix.cli import commands, handover, issue  # noqa: F401 (each registers its commands)
+from repro_matrix.cli.app import app
 from repro_matrix.cli.output import Output
 from repro_matrix.errors import Interrupted, ReproError
 

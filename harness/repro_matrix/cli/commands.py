@@ -4,20 +4,17 @@
 """
 
 import signal
-from importlib.metadata import version as installed_version
 from typing import Annotated
 
 import typer
 
 from repro_matrix.cli import flags, views
+from repro_matrix.cli.app import app, deadline_of, filters_of
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.progress import showing_progress
-from repro_matrix.errors import ConfigError
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.base import host_platform
 from repro_matrix.spec.adhoc import Adhoc
-from repro_matrix.spec.document import seconds
-from repro_matrix.spec.selection import Filters
 from repro_matrix.spec.selector import Platform
 from repro_matrix.workflows import prepare
 from repro_matrix.workflows.attempt import attempt
@@ -27,39 +24,6 @@ from repro_matrix.workflows.plan import plan
 from repro_matrix.workflows.project import Options, open_project
 from repro_matrix.workflows.run import run
 from repro_matrix.workflows.shell import open_shell
-
-app = typer.Typer(
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"repro-matrix {installed_version('repro-matrix')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """On which framework versions and devices does this bug appear?"""
-
-
-def _filters(*lists: flags.Repeated) -> Filters:
-    return Filters(*(values or () for values in lists))
-
-
-def _deadline(timeout: str | None) -> float | None:
-    try:
-        return seconds(timeout) if timeout else None
-    except ValueError as error:
-        raise ConfigError(f"--timeout: {error}") from error
 
 
 @app.command("plan")
@@ -75,7 +39,7 @@ def plan_command(
     json: flags.Json = None,
 ) -> int:
     """List the cells. Needs no engine and no network."""
-    filters = _filters(profile, cell, case, check)
+    filters = filters_of(profile, cell, case, check)
     project = open_project(file, filters, Options(Monitor()))
     return views.show_plan(context.obj, plan(project, filters, host_platform()))
 
@@ -95,7 +59,7 @@ def lock_command(
     json: flags.Json = None,
 ) -> int:
     """Resolve each environment, and write the lock beside the matrix."""
-    filters = _filters(profile, cell, case, check)
+    filters = filters_of(profile, cell, case, check)
     platforms: list[Platform] = [name.value for name in platform or ()]
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, jobs=jobs, upgrade=upgrade)
@@ -117,7 +81,7 @@ def build_command(
     json: flags.Json = None,
 ) -> int:
     """Lock what is not locked, and build each environment."""
-    filters = _filters(profile, cell, case, check)
+    filters = filters_of(profile, cell, case, check)
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, jobs=jobs, upgrade=upgrade)
         prepared = prepare.build(open_project(file, filters, options), filters, options)
@@ -142,7 +106,7 @@ def run_command(
     """Run the cases in their cells, building what is missing."""
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter, jobs, upgrade, strict)
-        finished = run(file, _filters(profile, cell, case, check), options)
+        finished = run(file, filters_of(profile, cell, case, check), options)
     return views.show_run(context.obj, finished)
 
 
@@ -169,11 +133,11 @@ def try_command(
 ) -> int:
     """Run one script or case in an environment given by flags. Needs no matrix."""
     adhoc = Adhoc(
-        requirements or (), python, device or (), as_of, _deadline(timeout), environment, file, index or ()
+        requirements or (), python, device or (), as_of, deadline_of(timeout), environment, file, index or ()
     )
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter, jobs, strict=strict)
-        finished = attempt(target, adhoc, _filters(None, cell, case, check), options)
+        finished = attempt(target, adhoc, filters_of(None, cell, case, check), options)
     return views.show_run(context.obj, finished)
 
 
@@ -211,12 +175,12 @@ def bisect_command(
 ) -> int:
     """Find the release in which a script or case broke, or was fixed."""
     adhoc = Adhoc(
-        requirements or (), python, device or (), as_of, _deadline(timeout), environment, file, index or ()
+        requirements or (), python, device or (), as_of, deadline_of(timeout), environment, file, index or ()
     )
     question = Question(package, good, bad, scan, pre, match or (), repeat)
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, jobs=jobs)
-        found = bisect(target, question, adhoc, _filters(None, cell, case, check), options)
+        found = bisect(target, question, adhoc, filters_of(None, cell, case, check), options)
     return views.show_bisection(context.obj, found)
 
 
@@ -237,7 +201,7 @@ def shell_command(
     json: flags.Json = None,
 ) -> int:
     """Open a shell in one cell, with a copy of its cases."""
-    filters = _filters(profile, cell, case, check)
+    filters = filters_of(profile, cell, case, check)
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter)
         enter = open_shell(open_project(file, filters, options), filters, options, command or ())

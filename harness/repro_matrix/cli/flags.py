@@ -52,6 +52,7 @@ EnvironmentName = Annotated[
     str | None, Option("--environment", metavar="NAME", help="Start from this one in the matrix.")
 ]
 Indexes = Annotated[Repeated, Option("--index", metavar="URL", help="An extra index, searched first.")]
+Network = Annotated[bool, Option("--network", help="Let the check reach the network.")]
 Target = Annotated[
     Path, Argument(metavar="SCRIPT_OR_CASE", help="A script, a pytest file or a case's folder.")
 ]

@@ -108,6 +108,11 @@ class Resolver:
             + [_line(pin.request, pin.request.specifier) for pin in likely]
             + list(SEEDS),
             cutoff,
+            overrides=[
+                _line(pin.request, f"=={pin.release.version}")
+                for pin in pinned
+                if pin.request.name in self.environment.force
+            ],
             own_cutoffs={seed: tools_date(target.minor, when) for seed in SEEDS},
         )
         problem.own_cutoffs |= {pin.request.name: None for pin in pinned}

@@ -53,6 +53,8 @@ class Problem:
     requirements: list[str]
     cutoff: datetime | None
     constraints: list[str] = field(default_factory=list)
+    overrides: list[str] = field(default_factory=list)
+    """These replace every requirement on their packages."""
     own_cutoffs: dict[str, datetime | None] = field(default_factory=dict)
     """Per package. None exempts it."""
     metadata: dict[tuple[str, str], list[str]] = field(default_factory=dict)
@@ -153,10 +155,13 @@ class Uv:
             {
                 "wanted.in": "\n".join(problem.requirements).encode(),
                 "held.in": "\n".join(problem.constraints).encode(),
+                "forced.in": "\n".join(problem.overrides).encode(),
             }
         )
         arguments = ["pip", "compile", "wanted.in", "--constraints", "held.in", "--format", "pylock.toml"]
         arguments += ["--python-platform", f"{target.machine}-manylinux_2_{GLIBC}"]
+        if problem.overrides:
+            arguments += ["--overrides", "forced.in"]
         if problem.cutoff:
             arguments += ["--exclude-newer", timestamp(problem.cutoff)]
             for name, own in problem.own_cutoffs.items():

@@ -154,6 +154,21 @@ def open_lab(runtime: str, interpreter: str | None, store: Store, locks: Locks) 
     return Lab(ProcessRuntime("local", store.monitor), PrefixWorkshop(store), store, locks)
 
 
+def runtime_for_strangers(runtime: str, store: Store) -> str:
+    """Someone else's code leaves the container only when the user names `local`."""
+    if runtime == "host":
+        raise ConfigError("the host runtime installs nothing, and this needs to. Use docker or local.")
+    if runtime == "local":
+        store.monitor.note("--runtime local: this code can reach your files and the network.")
+        return "local"
+    if runtime == "auto" and not engine_is_configured():
+        raise BrokenError(
+            "this is someone else's code, which runs only in a container, and no Docker engine is "
+            "configured. Set one up; or, if you trust the code with your files, pass --runtime local."
+        )
+    return "docker"
+
+
 @contextmanager
 def throwaway_lab(runtime: str, store: Store, locks: Locks) -> Iterator[Lab]:
     """For docker or local. The environments that it makes are removed with it."""

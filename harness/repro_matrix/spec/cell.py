@@ -41,6 +41,8 @@ class Environment:
     """As typed, with variables unexpanded."""
     as_of: str | None = None
     """`now`, an ISO timestamp, or the name of one of the requests."""
+    force: tuple[str, ...] = ()
+    """The pins that stand even where another package's requirements exclude them."""
     apt: tuple[str, ...] = ()
     base: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
@@ -73,6 +75,7 @@ class Environment:
             sorted(map(essence, self.conda)),
             self.index,
             self.as_of,
+            *([sorted(self.force)] if self.force else []),
         ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 

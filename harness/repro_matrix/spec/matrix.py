@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from repro_matrix.agent.names import glob_matches
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec.cell import Cell, Environment, parse_as_of
@@ -163,6 +165,15 @@ class _Expander:
         written_as_list = self._place(*at, 0) != self._place(*at)
         return _Choices(at[0], requests, written_as_list)
 
+    def _forced(self, packages: Sequence[Request]) -> tuple[str, ...]:
+        pinned = [request.name for request in packages if request.kind != "range"]
+        names = tuple(map(canonicalize_name, self._model.force))
+        for position, name in enumerate(names):
+            if name not in pinned:
+                advice = f"Pin it under `packages`. {did_you_mean(name, pinned)}"
+                raise ConfigError(f"{self._place('force', position)}: '{name}' is not pinned. {advice}")
+        return names
+
     def _environment(
         self, choices: list[_Choices], chosen: tuple[Request, ...], listed: list[Request]
     ) -> Environment:
@@ -180,6 +191,7 @@ class _Expander:
             conda=conda,
             index=tuple(model.index),
             as_of=model.as_of and parse_as_of(model.as_of, (*packages, *conda), self._place("as_of")),
+            force=self._forced(packages),
             apt=tuple(sorted(set(model.apt))),
             base=model.base,
             env=model.env,

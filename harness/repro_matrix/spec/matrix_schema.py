@@ -24,6 +24,7 @@ class EnvironmentModel(Model):
     requirements: Text | None = None
     index: Many[IndexUrl] = Field(default_factory=list)
     as_of: str | None = None
+    force: Many[Name] = Field(default_factory=list)
     apt: Many[AptPackage] = Field(default_factory=list)
     base: Image | None = None
     devices: Axis = Field(default_factory=lambda: ["cpu"])

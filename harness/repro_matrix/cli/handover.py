@@ -1,0 +1,1 @@
+"""The commands that hand a failure to someone else: `export` and `replay`."""

@@ -1,0 +1,1 @@
+"""What leaves this machine: bundles and standalone Dockerfiles."""

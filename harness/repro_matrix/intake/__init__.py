@@ -1,0 +1,1 @@
+"""A bug report's text, turned into facts."""

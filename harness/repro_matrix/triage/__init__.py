@@ -1,0 +1,1 @@
+"""A bug report, run: its verdict, and the release to blame."""
