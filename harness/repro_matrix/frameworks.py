@@ -36,6 +36,8 @@ class Framework:
     """Other distributions of the same code. A selector on `name` matches these too."""
     gpus: Gpus
     logical_cpus: LogicalCpus | None = None
+    cuda_build: tuple[str, str] | None = None
+    """The distribution that has CUDA, and the releases for which `name` itself has none."""
 
 
 _PADDLE = "(paddle.base if hasattr(paddle, 'base') else paddle.fluid)"
@@ -79,6 +81,7 @@ FRAMEWORKS = (
                 " [config.VirtualDeviceConfiguration()] * {n})"
             ),
         ),
+        cuda_build=("tensorflow-gpu", "<2.1"),
     ),
     Framework(
         "torch",
@@ -114,6 +117,7 @@ FRAMEWORKS = (
             count="len((paddle.static if hasattr(paddle, 'static') else paddle.fluid).cpu_places())",
             env={"CPU_NUM": "{n}"},
         ),
+        cuda_build=("paddlepaddle-gpu", ""),
     ),
     Framework(
         "jax",
@@ -169,9 +173,13 @@ def frameworks_among(packages: Iterable[str]) -> list[Framework]:
     return [f for f in FRAMEWORKS if f.name in families]
 
 
+def unloadable_library(text: str) -> str | None:
+    """The one of SYSTEM_LIBRARIES that a loader's error names."""
+    found = re.search(r"([\w.+-]+\.so[\d.]*)'?: cannot open shared object file", text)
+    return found[1] if found and found[1] in SYSTEM_LIBRARIES else None
+
+
 def missing_system_library(text: str) -> str | None:
     """The remedy for a loader's error, if it names a library that we know."""
-    found = re.search(r"([\w.+-]+\.so[\d.]*)'?: cannot open shared object file", text)
-    if found and found[1] in SYSTEM_LIBRARIES:
-        return f"{found[1]} is missing. Add {SYSTEM_LIBRARIES[found[1]]} to the environment's apt list."
-    return None
+    name = unloadable_library(text)
+    return name and f"{name} is missing. Add {SYSTEM_LIBRARIES[name]} to the environment's apt list."

@@ -46,7 +46,7 @@ def _matches(text: str, seen: Observation) -> bool:
         return False
 
 
-def _doubt(seen: Observation, case: Case) -> str:
+def doubt(seen: Observation, case: Case) -> str:
     """Why it shows neither a pass nor a failure."""
     failure = seen.failure
     if seen.problem is not None or seen.skipped is not None:
@@ -84,8 +84,8 @@ class Criterion:
         relevant = [seen for seen in run if _related(seen, self.case.id, self.example.check)]
         unknown = [] if relevant else [f"{self.example.check} did not run"]
         for seen in relevant:
-            if doubt := _doubt(seen, self.case):
-                unknown.append(doubt)
+            if reason := doubt(seen, self.case):
+                unknown.append(reason)
             elif seen.failure and self._is_it(seen):
                 return Judgement(Outcome.BAD, brief(seen.failure), seen=seen)
             elif seen.failure:
@@ -121,7 +121,7 @@ class Learner:
         found = [
             Criterion(case, seen, self.matches)
             for case, seen in self._seen_in(probe)
-            if seen.failure and not _doubt(seen, case)
+            if seen.failure and not doubt(seen, case)
         ]
         found = [criterion for criterion in found if criterion.judge(probe).outcome is Outcome.BAD]
         return sorted(found, key=lambda criterion: not criterion.case.signatures(criterion.example.check))
@@ -129,7 +129,7 @@ class Learner:
     def judge(self, probe: Probe) -> Judgement:
         """Before there is a criterion. A check that always fails must not hide the others."""
         reasons = [
-            _doubt(seen, case) or (OTHER + brief(seen.failure) if seen.failure else "")
+            doubt(seen, case) or (OTHER + brief(seen.failure) if seen.failure else "")
             for case, seen in self._seen_in(probe)
         ]
         if "" in reasons:

@@ -53,6 +53,8 @@ class Hunt:
         self.monitor = prober.store.monitor
         self.trials: dict[int, Trial] = {}
         self.criterion: Criterion | None = None
+        self.second_chance: Callable[[str], Environment] | None = None
+        """Another environment for a release that cannot be judged in its first."""
         self._guard = threading.Lock()
 
     def version(self, position: int) -> str:
@@ -118,7 +120,7 @@ class Hunt:
             environment, self.prober.probe(environment, self.repeat, when_built=lambda: when_built(position))
         )
         if self.criterion and self.criterion.judge(trial.probe).outcome is Outcome.UNKNOWN:
-            trial = self._in_its_own_time(position, trial) or trial
+            trial = self._again(position, trial) or trial
         with self._guard:
             self.trials[position] = trial
             judgement = self.judgement(position)
@@ -129,18 +131,21 @@ class Hunt:
             if self.criterion:
                 self.monitor.status(self._strip())
 
-    def _in_its_own_time(self, position: int, trial: Trial) -> Trial | None:
+    def _in_its_own_time(self, position: int, trial: Trial) -> Environment | None:
         """A newer pin beside it brings newer companions, which an old release may not bear."""
         date, lock = self.history.usable[position].date, trial.probe.lock
-        if (
-            trial.environment.as_of
-            or self.history.package == "python"
-            or not (date and lock and self.criterion)
-        ):
+        if trial.environment.as_of or self.history.package == "python" or not (date and lock):
             return None
         if datetime.fromisoformat(lock.as_of) <= date + 2 * GRACE:
             return None
-        environment = replace(trial.environment, as_of=self.history.package)
+        return replace(trial.environment, as_of=self.history.package)
+
+    def _again(self, position: int, trial: Trial) -> Trial | None:
+        assert self.criterion
+        chance = self.second_chance
+        environment = chance(self.version(position)) if chance else self._in_its_own_time(position, trial)
+        if environment is None:
+            return None
         probe = self.prober.probe(environment, self.repeat)
         return None if self.criterion.judge(probe).outcome is Outcome.UNKNOWN else Trial(environment, probe)
 

@@ -82,6 +82,10 @@ class Prober:
         )
         return self.store.folder("probes") / f"{content_key(self._inputs, lock.contents, around, runs)}.json"
 
+    def resolve(self, environment: Environment) -> Lock:
+        with self._lab(environment, None, self.store.monitor) as lab:
+            return lab.lock(environment)
+
     def fetch(self, environment: Environment, runs: int, monitor: Monitor) -> None:
         """Resolve and download, so that a later probe need not. That probe will meet any error again."""
         with suppress(ReproError, OSError), self._lab(environment, None, monitor) as lab:

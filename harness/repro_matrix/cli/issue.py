@@ -1,1 +1,95 @@
 """`repro issue`."""
+
+import shlex
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from repro_matrix.cli import flags
+from repro_matrix.cli.app import app, deadline_of
+from repro_matrix.cli.flags import RuntimeName
+from repro_matrix.cli.output import Output
+from repro_matrix.cli.progress import showing_progress
+from repro_matrix.errors import ConfigError
+from repro_matrix.reports.reply import reply
+from repro_matrix.reports.terminal import printable
+from repro_matrix.reports.triage import fact_lines, triage_document
+from repro_matrix.triage.outcome import Triage
+from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.reproduce import Errand, reproduce
+
+
+def _moment(text: str) -> datetime:
+    """A bare date means the end of that day in UTC."""
+    try:
+        day_only = len(text) <= len("2000-01-01")
+        moment = (
+            datetime.combine(date.fromisoformat(text), time.max) if day_only else datetime.fromisoformat(text)
+        )
+        if not 2000 <= moment.year < 3000:
+            raise ValueError
+    except ValueError:
+        raise ConfigError(f"--date: '{text}' is not a date. Write it as 2022-05-26.") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+def _closing_lines(triage: Triage) -> list[str]:
+    attempt, saved = triage.conclusive, triage.saved
+    lines = [] if attempt or triage.reading.script else ["With a script of your own, pass --script FILE."]
+    if attempt and attempt.trial.probe.log:
+        lines.append(f"Log: {attempt.trial.probe.log}")
+    if saved and (saved / "matrix.yaml").exists():
+        lines.append(f"Saved, with this reply. To run it: {shlex.join(['repro', 'run', '-f', str(saved)])}")
+    elif saved:
+        lines.append(f"There is no case to keep, so {saved} holds only this reply.")
+    return lines
+
+
+@app.command("issue")
+def issue_command(
+    context: typer.Context,
+    source: Annotated[
+        str, typer.Argument(metavar="FILE_OR_URL", help="A file, a GitHub issue, or - for standard input.")
+    ],
+    script: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Run this, not the report's own.")
+    ] = None,
+    day: Annotated[
+        str | None,
+        typer.Option("--date", metavar="DATE", help="When it was reported. Default: the issue's own."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the facts, and run nothing.")] = False,
+    bisect: Annotated[bool, typer.Option("--bisect", help="Find the release to blame.")] = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep a matrix, a case and a reply.")
+    ] = None,
+    network: flags.Network = False,
+    timeout: flags.Timeout = None,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Rebuild a bug report's environment, and see whether the same failure appears."""
+    if dry_run and (bisect or save):
+        raise ConfigError("--dry-run runs nothing, so there is nothing to --bisect or --save. Drop one.")
+    if source == script == "-":
+        raise ConfigError("the report and --script cannot both be standard input. Put one in a file.")
+    output: Output = context.obj
+    moment = _moment(day) if day is not None else None
+    errand = Errand(source, script, moment, dry_run, bisect, save, network, deadline_of(timeout))
+
+    def show_facts(triage: Triage) -> None:
+        code = triage.reading.script.code if triage.reading.script and dry_run else ""
+        listed = [Text(f"    {line}") for line in printable(code).splitlines()]
+        output.show([*fact_lines(triage, output.width), Text(""), *listed])
+
+    with showing_progress(output.errors) as monitor:
+        triage = reproduce(errand, Options(monitor, runtime, jobs=jobs), show_facts)
+    output.json(triage_document(triage))
+    if triage.verdict:
+        output.show(map(Text, ["", *reply(triage).splitlines()]))
+        output.errors.print(Text("\n".join(["", *_closing_lines(triage)])))
+    return triage.verdict.exit_status if triage.verdict and not dry_run else 0

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
+from zipfile import BadZipFile
 
 import requests
 from packaging.version import InvalidVersion, Version
@@ -18,7 +19,9 @@ from pypi_simple import (
     UnsupportedContentTypeError,
     UnsupportedRepoVersionError,
 )
+from remotezip import RemoteZip, RemoteZipError
 from requests.adapters import HTTPAdapter
+from urllib3.exceptions import HTTPError
 from urllib3.util import Retry
 
 from repro_matrix.environments.network import Indexes, certificates
@@ -27,6 +30,7 @@ from repro_matrix.monitor import Monitor
 
 File = DistributionPackage
 TIMEOUT = (10, 120)
+MAX_MEMBER = 2**24
 
 
 @dataclass(frozen=True)
@@ -107,16 +111,31 @@ class Index:
     def files(self, name: str, version: str) -> list[File]:
         return [file for r in self.releases(name) if r.version == Version(version) for file in r.files]
 
-    def download(self, file: File, folder: Path) -> tuple[Path, str]:
-        """The file and its SHA-256."""
-        path, digest = folder / Path(file.filename).name, hashlib.sha256()
+    def _auth(self, file: File) -> tuple[str, str] | None:
         origin = urlsplit(file.url)
         indexes = map(urlsplit, (*self.addresses.extra, self.addresses.default))
         own = next((i for i in indexes if (i.hostname, i.port) == (origin.hostname, origin.port)), origin)
-        auth = requests.utils.get_auth_from_url(own.geturl()) if own.username else None
+        return requests.utils.get_auth_from_url(own.geturl()) if own.username else None
+
+    def members(self, wheel: File, names: Iterable[str]) -> dict[str, bytes] | None:
+        """Those of these files that the wheel holds, by range requests. None if they cannot be had so."""
+        with self._session(f"read from {wheel.filename}") as session:
+            options = {"session": session, "auth": self._auth(wheel), "timeout": TIMEOUT}
+            try:
+                with RemoteZip(
+                    wheel.url, support_suffix_range=False, **options, allow_redirects=True
+                ) as archive:
+                    small = {entry.filename for entry in archive.infolist() if entry.file_size < MAX_MEMBER}
+                    return {name: archive.read(name) for name in names if name in small}
+            except (RemoteZipError, BadZipFile, HTTPError):
+                return None
+
+    def download(self, file: File, folder: Path) -> tuple[Path, str]:
+        """The file and its SHA-256."""
+        path, digest = folder / Path(file.filename).name, hashlib.sha256()
         with (
             self._session(f"download {file.filename}") as session,
-            session.get(file.url, stream=True, timeout=TIMEOUT, auth=auth) as response,
+            session.get(file.url, stream=True, timeout=TIMEOUT, auth=self._auth(file)) as response,
             path.open("wb") as out,
         ):
             response.raise_for_status()

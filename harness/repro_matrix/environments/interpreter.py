@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from repro_matrix.environments.conda import Record
+from repro_matrix.environments.index import Release
 from repro_matrix.environments.pins import CondaPin, Pin, nearest
 from repro_matrix.environments.tags import Target, has_linux_wheels
 from repro_matrix.errors import ReproError, UnavailableError
@@ -55,11 +56,16 @@ def _has_wheel(pin: Pin, target: Target) -> bool:
 def _supports(pin: Pin | CondaPin, platform: Platform) -> set[int]:
     if isinstance(pin, CondaPin):
         return {minor for record in pin.records for minor in record.minors}
+    return pythons_for(pin.release, platform)
+
+
+def pythons_for(release: Release, platform: Platform) -> set[int]:
+    """The minor versions that it can be installed on."""
     targets = [Target(minor, platform) for minor in MINORS]
-    with_wheels = {target.minor for target in targets if _has_wheel(pin, target)}
-    source = pin.release.source
+    with_wheels = {target.minor for target in targets if target.wheels(release.files)}
+    source = release.source
     # A release with wheels only for other processors is unlikely to build for this one.
-    if source is None or (not with_wheels and has_linux_wheels(pin.release.files)):
+    if source is None or (not with_wheels and has_linux_wheels(release.files)):
         return with_wheels
     return with_wheels | {target.minor for target in targets if target.allowed_by(source)}
 

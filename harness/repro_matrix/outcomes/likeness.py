@@ -19,6 +19,9 @@ NOISE = re.compile(
     """,
     re.VERBOSE,
 )
+INCIDENTAL = re.compile(r"\.? Did you (?:mean|forget to import)\b.*|(?<=[a-z])_\d+\b")
+"""Python's hint, which is printed but is not in the message; and a layer's serial number."""
+WORDS_PER_SLIP = 10
 WORD = re.compile(r"""['"`](?P<name>[A-Za-z_][\w.]*)['"`]|\w+""")
 
 
@@ -59,3 +62,27 @@ def same_failure(one: Failure, other: Failure) -> bool:
     if one.type == other.type:
         return _shared(ours, theirs) >= ENOUGH
     return min(len(ours), len(theirs)) >= ENOUGH_TO_CROSS_TYPES and _shared(ours, theirs) == 1
+
+
+def repeats(reported: str, observed: str) -> bool:
+    """Whether a message is the one in a report, which may have cut it short.
+
+    Stricter than `same_failure`: the releases are meant to be the same, so no word may change.
+    """
+    ours, theirs = (_words(INCIDENTAL.sub("", text)) for text in (reported, observed))
+    if not (ours and theirs):
+        return headline(reported) == headline(observed)
+    missing = 0
+    for change, a, b, c, d in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
+        if change == "replace" and "".join(ours[a:b]) != "".join(theirs[c:d]):
+            return False
+        if change == "insert" and 0 < a < len(ours) and len(ours) < WORDS_PER_SLIP * (d - c):
+            return False
+        missing += b - a if change == "delete" else 0
+    return missing <= len(ours) // WORDS_PER_SLIP
+
+
+def stable_part(message: str) -> str:
+    """The longest stretch of its headline that holds no number, address or path."""
+    stretches = (part.strip() for part in NOISE.split(headline(message)[:1000]))
+    return max((part for part in stretches if part in message), key=len, default="")

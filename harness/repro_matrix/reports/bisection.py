@@ -7,9 +7,9 @@ from dataclasses import asdict
 from repro_matrix.bisect.confirm import Finding, Side
 from repro_matrix.bisect.outcome import Bisection
 from repro_matrix.reports.documents import Document, failure_document
+from repro_matrix.reports.markdown import code, failure_block, fenced
 from repro_matrix.reports.terminal import printable
 
-MAX_FAILURE_LINES = 12
 MAX_ROWS = 30
 
 
@@ -30,16 +30,6 @@ def _link(finding: Finding, package: str) -> str | None:
     return changes_link(finding.after.trial.probe.links.get(culprit or package, {}))
 
 
-def _code(text: str) -> str:
-    """Inline, and safe in a table, whatever a check printed."""
-    return "`" + " ".join(printable(text).replace("`", "'").replace("|", r"\|").split())[:300] + "`"
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text}\n{fence}"
-
-
 def _row(side: Side) -> str:
     release, judgement = side.release, side.judgement
     result = f"fails {judgement.failures} of {judgement.runs} runs" if judgement.failures else "passes"
@@ -56,7 +46,7 @@ def _title(bisection: Bisection, finding: Finding) -> str:
         if finding.untested
         else f"in {bisection.package} {after}"
     )
-    return f"### {_code(bisection.target)} {verb} {where}"
+    return f"### {code(bisection.target)} {verb} {where}"
 
 
 def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
@@ -70,7 +60,7 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
         ]
     )
     if finding.untested:
-        listed = [f"- {release.version}: {_code(reason)}" for release, reason in finding.untested[:MAX_ROWS]]
+        listed = [f"- {release.version}: {code(reason)}" for release, reason in finding.untested[:MAX_ROWS]]
         more = [f"- and {len(finding.untested) - MAX_ROWS} more"] * (len(finding.untested) > MAX_ROWS)
         yield "\n".join(
             ["The change may lie in any of these, which could not be tested:", "", *listed, *more]
@@ -78,7 +68,7 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
     if finding.confirmed:
         yield "Confirmed by running both again" + ("." if package == "python" else ", on one Python.")
     else:
-        yield f"**Not confirmed:** {_code(finding.doubt)}"
+        yield f"**Not confirmed:** {code(finding.doubt)}"
     if blame := finding.blame:
         move = next((f" ({m.before} to {m.after})" for m in finding.moved if m.package == blame.package), "")
         subject = (
@@ -97,7 +87,7 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
         f"{bisection.replay(side)}  # {word}"
         for side, word in ((finding.good, "passes"), (finding.bad, "fails"))
     ]
-    yield _fenced("\n".join(commands), "sh")
+    yield fenced("\n".join(commands), "sh")
 
 
 def markdown(bisection: Bisection) -> str:
@@ -105,13 +95,13 @@ def markdown(bisection: Bisection) -> str:
         return f"No boundary. {printable(bisection.refusal.text)}\n"
     parts = [part for finding in bisection.findings for part in _section(bisection, finding)]
     assert bisection.example
-    said = re.sub(r"/[^\s'\"(]*/(?=site-packages/)", ".../", printable(str(bisection.example.failure)))
-    lines = [line[:400] for line in said.splitlines() if line.strip()]
-    if len(lines) > MAX_FAILURE_LINES:
-        lines[MAX_FAILURE_LINES // 2 : -MAX_FAILURE_LINES // 2] = ["..."]
+    assert bisection.example.failure
     device = bisection.device
     on = f"`{device.name}`" + ", an emulated GPU on which no kernel runs" * device.emulated
-    parts += [f"The failure, in {_code(bisection.example.check)} on {on}:", _fenced("\n".join(lines), "text")]
+    parts += [
+        f"The failure, in {code(bisection.example.check)} on {on}:",
+        failure_block(bisection.example.failure),
+    ]
     return "\n\n".join(parts) + "\n"
 
 

@@ -18,7 +18,7 @@ def dumps(document: Document) -> str:
     return json.dumps({"schema": 1, **document}, indent=2) + "\n"
 
 
-def _device(device: Device) -> Document:
+def device_document(device: Device) -> Document:
     return {"name": device.name, "kind": device.kind, "count": device.count, "emulated": device.emulated}
 
 
@@ -30,7 +30,7 @@ def plan_document(cells: Sequence[tuple[Cell, Lock | None]]) -> Document:
                 "environment": cell.environment.name,
                 "python": cell.environment.python.text,
                 "packages": {request.name: request.text for request in cell.environment.requests},
-                "device": _device(cell.device),
+                "device": device_document(cell.device),
                 "locked": lock and {"python": lock.python, "packages": lock.versions(cell.environment)},
             }
             for cell, lock in cells
@@ -59,7 +59,7 @@ def _result(run: Run, result: Result) -> Document:
         "seconds": seen.seconds,
         "python": installed and installed.python,
         "packages": result.packages,
-        "device": _device(result.visit.cell.device),
+        "device": device_document(result.visit.cell.device),
         "gpus": [gpu.name for gpu in result.visit.gpus],
         "failure": failure_document(seen.failure),
         "log": str(run.folder.log_of(result).absolute()),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -40,6 +40,10 @@ class Device:
         if self.emulated:
             object.__setattr__(self, "memory", self.memory or EMULATED_MEMORY)
             object.__setattr__(self, "capability", self.capability or EMULATED_CAPABILITY)
+
+    def as_emulated(self) -> "Device":
+        name = self.name.replace("cuda", "emulated", 1) if built_in_device(self.name) else self.name
+        return replace(self, name=name, emulated=True)
 
     @property
     def is_real_gpu(self) -> bool:

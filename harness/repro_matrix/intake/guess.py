@@ -1,0 +1,54 @@
+"""What is known of a reporter's environment, and the environments that are worth trying."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from repro_matrix.spec.device import Device
+
+Source = Literal["stated", "inferred", "assumed"]
+ANY = "*"
+
+
+@dataclass(frozen=True)
+class Fact:
+    name: str
+    """A package, or python, device, date, script or failure."""
+    value: str
+    source: Source
+    evidence: str
+    instead: str | None = None
+    """What stands in for it, where it cannot be had."""
+
+
+@dataclass(frozen=True)
+class Guess:
+    """One environment, before it is resolved."""
+
+    python: str | None
+    needed: Mapping[str, str]
+    """What is installed, each with a version, a specifier or ANY."""
+    held: Mapping[str, str]
+    """The versions of other packages, should the needed ones bring them in."""
+    firm: frozenset[str]
+    """Stated exactly, so they stand even against another package's requirements."""
+    as_of: str | None
+    device: Device
+    apt: tuple[str, ...] = ()
+    why: str = "as reported"
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {**self.held, **self.needed}
+
+
+@dataclass(frozen=True)
+class Inference:
+    facts: Sequence[Fact]
+    python: str | None
+    packages: Mapping[str, str]
+    """These two are the reporter's, whether or not they can be had."""
+    guesses: Sequence[Guess]
+    """The likeliest first."""
+    questions: Sequence[str] = field(default_factory=tuple)
+    """What the reporter must answer before anything can be tried."""

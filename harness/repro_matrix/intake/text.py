@@ -1,0 +1,64 @@
+"""Bytes as they were saved, mailed or copied from a terminal, turned into the text that was meant."""
+
+import codecs
+import re
+from itertools import groupby
+
+from repro_matrix.errors import ConfigError
+
+MAX_BYTES = 2**20
+MAX_QUOTE_DEPTH = 8
+BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+COLOUR = re.compile(
+    r"[\x1b\u241b\ufffd]\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B"
+)
+INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
+LOG_PREFIX = re.compile(
+    r"""^(?: \d{4}-\d\d-\d\dT[\d:.]{8,20}Z      # a CI log
+           | \[rank\d+\]:                       # torchrun
+           | \([\w ]{0,40}pid=\d+[^)\n]{0,40}\) # Ray
+           | \#\d+\ \d+\.\d+                    # docker build
+        )\ """,
+    re.MULTILINE | re.VERBOSE,
+)
+PROMPT = re.compile(r">>>(?: |$)")
+
+
+def too_large(place: str) -> ConfigError:
+    advice = "Cut its logs down to the traceback and the list of versions."
+    return ConfigError(f"{place}: a report may hold {MAX_BYTES >> 20} MiB, and this is larger. {advice}")
+
+
+def decode(data: bytes, place: str) -> str:
+    if len(data) > MAX_BYTES:
+        raise too_large(place)
+    encoding = next((name for mark, name in BOMS if data.startswith(mark)), None)
+    if not encoding and data.count(0) > len(data) / 8:
+        encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
+    text = data.decode(encoding or "utf-8-sig", "replace")
+    if "\0" in text and text.count("\ufffd") + text.count("\0") > len(text) / 50:
+        raise ConfigError(f"{place}: is not text. Give the report as Markdown or plain text.")
+    return text
+
+
+def tidy(text: str) -> str:
+    text = re.sub(r"\r+\n|[\r\u2028]", "\n", re.sub(r"\r{2,}", "\r", text))
+    text = INVISIBLE.sub("", COLOUR.sub("", text)).replace("\u00a0", " ")
+    lines = text.split("\n")
+    for _ in range(MAX_QUOTE_DEPTH):
+        lines = _unquoted(lines)
+    return LOG_PREFIX.sub("", "\n".join(lines))
+
+
+def _unquoted(lines: list[str]) -> list[str]:
+    """One level less. A lone `>` line is pytest's marker or a continued comparison, and stays."""
+    result = []
+    for quoted, group in groupby(lines, lambda line: line.startswith(">") and not PROMPT.match(line)):
+        run = list(group)
+        result += [line[1:].removeprefix(" ") for line in run] if quoted and len(run) > 1 else run
+    return result

@@ -1,0 +1,26 @@
+"""Markdown in which text from a check or a report stays text."""
+
+import re
+
+from repro_matrix.outcomes.observation import Failure
+from repro_matrix.reports.terminal import printable
+
+MAX_FAILURE_LINES = 12
+
+
+def code(text: str) -> str:
+    """Inline, and safe in a table."""
+    return "`" + " ".join(printable(text).replace("`", "'").replace("|", r"\|").split())[:300] + "`"
+
+
+def fenced(text: str, language: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def failure_block(failure: Failure) -> str:
+    said = re.sub(r"/[^\s'\"(]*/(?=site-packages/)", ".../", printable(str(failure)))
+    lines = [line[:400] for line in said.splitlines() if line.strip()]
+    if len(lines) > MAX_FAILURE_LINES:
+        lines[MAX_FAILURE_LINES // 2 : -MAX_FAILURE_LINES // 2] = ["..."]
+    return fenced("\n".join(lines), "text")

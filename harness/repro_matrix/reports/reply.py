@@ -1,0 +1,98 @@
+"""A triaged report as a reply in Markdown, ready to paste under it."""
+
+from collections.abc import Iterator
+
+from repro_matrix.reports.bisection import changes_link
+from repro_matrix.reports.markdown import code, failure_block, fenced
+from repro_matrix.reports.terminal import printable
+from repro_matrix.triage.attempts import Attempt, Verdict
+from repro_matrix.triage.culprit import Blamed
+from repro_matrix.triage.outcome import Triage
+
+HEADINGS = {
+    Verdict.REPRODUCED: "Reproduced",
+    Verdict.DIFFERENT: "The script fails here, but not as reported",
+    Verdict.NOT_REPRODUCED: "Not reproduced: the script passes here",
+    Verdict.INCOMPLETE: "This could not be tried yet",
+}
+MAX_NAMED = 8
+
+
+def _where(attempt: Attempt) -> str:
+    lock, device = attempt.lock, attempt.guess.device
+    assert lock
+    named = [f"{r.name} {lock.packages[r.name].version}" for r in attempt.trial.environment.packages]
+    more = [f"{len(named) - MAX_NAMED} more pins"] * (len(named) > MAX_NAMED)
+    on = f"`{device.name}`" + " (an emulated GPU, on which no kernel runs)" * device.emulated
+    return (
+        f"Linux, Python {lock.python}, {on}"
+        + "".join(f", {text}" for text in named[:MAX_NAMED] + more)
+        + f", and the rest as of {lock.as_of[:10]}."
+    )
+
+
+def _departures(triage: Triage, attempt: Attempt) -> Iterator[str]:
+    """Where what ran is not what the report states."""
+    assert attempt.lock
+    versions = {name: package.version for name, package in attempt.lock.packages.items()}
+    for fact in triage.inference.facts:
+        ran = attempt.lock.python if fact.name == "python" else versions.get(fact.name)
+        stated = fact.value.removesuffix(".*")
+        is_pin = stated[0].isdigit() and fact.source == "stated" and (fact.name != "python" or fact.instead)
+        if ran and is_pin and not f"{ran}.".startswith(f"{stated}."):
+            yield f"{fact.name} {ran} in place of {code(fact.value)}"
+
+
+def _blame(blamed: Blamed) -> Iterator[str]:
+    if culprit := blamed.culprit:
+        finding = culprit.finding
+        before, after = finding.before.release, finding.after.release
+        said = f"It came with **{culprit.package} {after.version}**" + f" ({after.date or ''!s:.10})" * bool(
+            after.date
+        )
+        if not finding.broke:
+            said = f"It is gone from **{culprit.package} {after.version}** on"
+        yield f"{said}; {before.version} {'passes' if finding.broke else 'fails'}."
+        if finding.untested:
+            listed = ", ".join(release.version for release, _ in finding.untested)
+            yield f"Or with one of these, which could not be tested: {listed}."
+        if not finding.confirmed:
+            yield f"**Not confirmed:** {code(finding.doubt)}"
+        if link := changes_link(finding.after.trial.probe.links.get(culprit.package, {})):
+            yield f"Changes: <{link}>"
+    else:
+        yield f"No release is to blame: {blamed.reason}."
+    if remedy := blamed.remedy:
+        pins = " ".join(f"{move.package}=={move.after}" for move in remedy.moved if move.package != "python")
+        python = next((f" on Python {move.after}" for move in remedy.moved if move.package == "python"), "")
+        yield f"The script passes{python}" + (" after:" if pins else ".")
+        yield from [fenced(f"pip install {pins}", "sh")] * bool(pins)
+
+
+def _parts(triage: Triage) -> Iterator[str]:
+    attempt, script = triage.conclusive, triage.reading.script
+    yield f"### {HEADINGS[triage.verdict or Verdict.INCOMPLETE]}"
+    if attempt and attempt.trial.probe.runs:
+        yield _where(attempt)
+        if departures := list(_departures(triage, attempt)):
+            yield f"Unlike the report, this has {'; '.join(departures[:MAX_NAMED])}."
+    if attempt and attempt.seen and attempt.seen.failure:
+        yield failure_block(attempt.seen.failure)
+    elif attempt and attempt.verdict is Verdict.INCOMPLETE:
+        yield fenced(printable(attempt.reason)[:2000], "text")
+    if attempt and attempt.verdict is not Verdict.REPRODUCED and len(triage.attempts) > 1:
+        others = [other for other in triage.attempts if other is not attempt]
+        yield "\n".join(
+            ["Also tried:", "", *(f"- {other.guess.why}: {code(other.reason)}" for other in others)]
+        )
+    if triage.blamed:
+        yield from _blame(triage.blamed)
+    if questions := triage.questions:
+        yield "\n".join(f"- {printable(question)}" for question in questions)
+    if attempt and script:
+        body = fenced(printable(script.code).rstrip(), "python")
+        yield f"<details><summary>The script that was run</summary>\n\n{body}\n\n</details>"
+
+
+def reply(triage: Triage) -> str:
+    return "\n\n".join(_parts(triage)) + "\n"
