@@ -14,7 +14,11 @@ from repro_matrix.cli.output import Output
 from repro_matrix.errors import Interrupted, ReproError
 
 INTERRUPTED = 130
-COMMANDS = [command.name for command in app.registered_commands]
+COMMANDS = [
+    *([str(command.name)] for command in app.registered_commands),
+    *(["export", str(command.name)] for command in handover.export.registered_commands),
+    ["export"],
+]
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
@@ -39,8 +43,8 @@ def _dispatch(arguments: list[str], output: Output) -> int:
         output.require_writable()
         return int(app(arguments or ["--help"], prog_name="repro", standalone_mode=False, obj=output) or 0)
     except typer.TyperException as error:
-        command = arguments[0] + " " if arguments and arguments[0] in COMMANDS else ""
-        return output.fail(f"{error.format_message()} See `repro {command}--help`.", 2)
+        typed = next((words for words in COMMANDS if arguments[: len(words)] == words), [])
+        return output.fail(f"{error.format_message()} See `{' '.join(['repro', *typed])} --help`.", 2)
     except ReproError as error:
         return output.fail(str(error), error.exit_status)
     except BrokenPipeError:

@@ -1,1 +1,167 @@
 """The commands that hand a failure to someone else: `export` and `replay`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from repro_matrix.cli import flags
+from repro_matrix.cli.app import app, deadline_of, filters_of
+from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.output import Output
+from repro_matrix.cli.progress import showing_progress
+from repro_matrix.errors import ConfigError
+from repro_matrix.exports.restore import Grants
+from repro_matrix.reports.documents import run_document
+from repro_matrix.reports.replay import render_replay, replay_document
+from repro_matrix.reports.terminal import printable, render
+from repro_matrix.spec.adhoc import Adhoc
+from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile
+from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.replay import replay
+
+MAX_NAMES = 20
+MaybeTarget = Annotated[
+    Path | None, typer.Argument(metavar="[SCRIPT_OR_CASE]", help="As for `try`. Default: the matrix's cases.")
+]
+
+export = typer.Typer(help="Write a failure down in a form that someone else can run.", rich_markup_mode=None)
+app.add_typer(export, name="export")
+
+
+@export.command("bundle")
+def bundle_command(
+    context: typer.Context,
+    target: MaybeTarget = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Default: CASE.repro.zip.")
+    ] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Add the images, to need no network.")] = False,
+    requirements: flags.With = None,
+    python: flags.Python = None,
+    device: flags.Devices = None,
+    as_of: flags.AsOf = None,
+    index: flags.Indexes = None,
+    timeout: flags.Timeout = None,
+    environment: flags.EnvironmentName = None,
+    file: flags.File = MATRIX,
+    profile: flags.Profiles = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Run the checks, and write one file that `repro replay` reruns elsewhere."""
+    if output == Path("-"):
+        raise ConfigError("-o -: a bundle is a zip, and cannot go to standard output. Name a file.")
+    adhoc = Adhoc(
+        requirements or (), python, device or (), as_of, deadline_of(timeout), environment, file, index or ()
+    )
+    subject = Subject(target, adhoc, filters_of(profile, cell, case, check))
+    with showing_progress(context.obj.errors) as monitor:
+        exported = export_bundle(subject, output, offline, Options(monitor, runtime, jobs=jobs))
+    return _show_exported(context.obj, exported)
+
+
+def _written(exported: Exported) -> Iterator[str]:
+    """It names the files and variables, since the user is about to give them away."""
+    path, manifest = exported.path, exported.manifest
+    assert path
+    assert manifest
+    files = list(dict.fromkeys(name for case in manifest.cases for name in case.files))
+    variables = [*(e.env for e in manifest.environments), *(case.settings.env for case in manifest.cases)]
+    data = [name for environment in manifest.environments for name in environment.used.data]
+    size = path.stat().st_size
+    yield f"Wrote {path} ({f'{size / 1e6:,.0f} MB' if size > 1e6 else f'{size / 1e3:.0f} kB'})."
+    for label, names in {
+        "files": files,
+        "variables, with their values": list(dict.fromkeys(name for each in variables for name in each)),
+        "left out, as no check came to an outcome": exported.left_out,
+        "left out, as a bundle carries no data": list(dict.fromkeys(data)),
+    }.items():
+        if names:
+            more = f" and {len(names) - MAX_NAMES} more" * (len(names) > MAX_NAMES)
+            yield f"  {label}: {', '.join(names[:MAX_NAMES])}{more}"
+
+
+def _show_exported(output: Output, exported: Exported) -> int:
+    run = exported.run
+    problem = (
+        "" if exported.path else str(run.error or "no check came to an outcome, so no bundle was written.")
+    )
+    error = {"error": {"message": problem}} if problem else {}
+    output.json(error | {"file": exported.path and str(exported.path.absolute())} | run_document(run))
+    if run.results:
+        output.show(render(run, output.width))
+    if problem:
+        output.complain(problem)
+    else:
+        output.show(Text(printable(line)) for line in _written(exported))
+    return exported.exit_status
+
+
+@export.command("dockerfile")
+def dockerfile_command(
+    context: typer.Context,
+    target: MaybeTarget = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Default: standard output.")
+    ] = None,
+    requirements: flags.With = None,
+    python: flags.Python = None,
+    device: flags.Devices = None,
+    as_of: flags.AsOf = None,
+    index: flags.Indexes = None,
+    timeout: flags.Timeout = None,
+    environment: flags.EnvironmentName = None,
+    file: flags.File = MATRIX,
+    profile: flags.Profiles = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.IdleJobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Write one environment and its checks as a Dockerfile that needs nothing else."""
+    path = None if output == Path("-") else output
+    adhoc = Adhoc(
+        requirements or (), python, device or (), as_of, deadline_of(timeout), environment, file, index or ()
+    )
+    subject = Subject(target, adhoc, filters_of(profile, cell, case, check))
+    with showing_progress(context.obj.errors) as monitor:
+        made = export_dockerfile(subject, path, Options(monitor, runtime))
+        for line in (f"Wrote {made.cell} to {path or 'standard output'}.", *made.caveats):
+            monitor.note(printable(line))
+    context.obj.json({"file": path and str(path.absolute()), "cell": made.cell, "dockerfile": made.text})
+    if path is None and json != "-":
+        sys.stdout.buffer.write(made.text.encode())  # exactly, whatever the locale
+        sys.stdout.buffer.flush()
+    return 0
+
+
+@app.command("replay")
+def replay_command(
+    context: typer.Context,
+    bundle: Annotated[Path, typer.Argument(metavar="FILE", help="What `repro export bundle` wrote.")],
+    network: flags.Network = False,
+    index: flags.Indexes = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Rerun a bundle, and say what differs."""
+    grants, filters = Grants(network, index or ()), filters_of(None, cell, case, check)
+    with showing_progress(context.obj.errors) as monitor:
+        replayed = replay(bundle, grants, filters, Options(monitor, runtime, jobs=jobs))
+    context.obj.json(replay_document(replayed))
+    context.obj.show(render_replay(replayed))
+    return replayed.exit_status

@@ -9,7 +9,6 @@ from repro_matrix.devices import probes
 from repro_matrix.devices.discovery import Gpu
 from repro_matrix.devices.leases import leased
 from repro_matrix.devices.setup import DeviceSetup, with_emulator, with_gpus, without_gpus
-from repro_matrix.emulator.build import built_emulator
 from repro_matrix.environments.store import content_key
 from repro_matrix.environments.workshop import Place
 from repro_matrix.errors import BrokenError, UnavailableError
@@ -37,7 +36,7 @@ def equipped(lab: Lab, cell: Cell, place: Place) -> Iterator[Equipment]:
             setup = with_gpus(device, packages, gpus, container=lab.runtime.name == "docker")
             yield Equipment(replace(device, capability=gpus[0].capability), setup, gpus)
     elif device.emulated:
-        emulator = built_emulator(lab.store)
+        emulator = lab.emulator()
         if trouble := _emulation_trouble(lab, cell.environment, place, emulator):
             raise UnavailableError(f"the GPU emulator does not support this environment: {trouble}")
         yield Equipment(device, with_emulator(device, emulator))

@@ -6,9 +6,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from repro_matrix.devices.setup import without_gpus
+from repro_matrix.emulator.build import built_emulator
 from repro_matrix.environments.images import ImageWorkshop
 from repro_matrix.environments.locker import Locks
 from repro_matrix.environments.lockfile import Lock
@@ -38,6 +40,7 @@ class Lab:
         self, runtime: Runtime, workshop: Workshop, store: Store, locks: Locks, engine: Engine | None = None
     ) -> None:
         self.runtime = runtime
+        self.engine = engine
         self.hardware = Hardware(store, engine)
         self.store = store
         self.locks = locks
@@ -90,6 +93,10 @@ class Lab:
         return self._once(
             ("place", environment.id), lambda: self._workshop.make(environment, self.lock(environment))
         )
+
+    def emulator(self) -> Path:
+        """The folder of the GPU emulator's libraries."""
+        return built_emulator(self.store)
 
     def verify(self, environment: Environment, found: Installed) -> None:
         lock = self.lock(environment)

@@ -5,10 +5,11 @@ import io
 import json
 import tarfile
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from typing import IO, Any
 
 from docker.errors import NotFound
@@ -25,6 +26,35 @@ class Image:
     digest: str
     """The registry's digest where it came from one; otherwise its id."""
     labels: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All that a check needs of an image."""
+
+    layers: Sequence[str]
+    """The SHA-256 of each as a plain tar, lowest first."""
+    env: Mapping[str, str]
+
+
+Layer = tuple[IO[bytes], int]
+"""A tar, and its size."""
+
+
+def _measured(source: IO[bytes]) -> Layer:
+    size = source.seek(0, io.SEEK_END)
+    source.seek(0)
+    return source, size
+
+
+def _config(architecture: str, settings: Mapping[str, Any], layers: Sequence[str]) -> dict[str, Any]:
+    return {
+        "architecture": architecture,
+        "os": "linux",
+        "created": datetime.now(UTC).isoformat(),
+        "config": settings,
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in layers]},
+    }
 
 
 class Images:
@@ -76,49 +106,65 @@ class Images:
             layer.seek(0)
             digest = hashlib.file_digest(layer, "sha256").hexdigest()  # type: ignore[call-overload]
             inherited = {k: v for k, v in (below["Config"].get("Labels") or {}).items() if k != OWNER_LABEL}
-            config = {
-                "architecture": below["Architecture"],
-                "os": "linux",
-                "created": datetime.now(UTC).isoformat(),
-                "config": {key: below["Config"].get(key) for key in ("Env", "User", "WorkingDir", "Cmd")}
-                | {"Labels": inherited | dict(labels)},
-                "rootfs": {"type": "layers", "diff_ids": [*below["RootFS"]["Layers"], f"sha256:{digest}"]},
-            }
+            settings = {key: below["Config"].get(key) for key in ("Env", "User", "WorkingDir", "Cmd")}
+            lower = [each.removeprefix("sha256:") for each in below["RootFS"]["Layers"]]
+            config = _config(
+                below["Architecture"], settings | {"Labels": inherited | dict(labels)}, [*lower, digest]
+            )
             # The classic image store reuses the layers that it has. containerd's wants them all.
             whole = "containerd" in str(self._engine.info.get("DriverStatus"))
-            self._follow(self._engine.api.load_image(self._archive(parent, config, layer, tag, whole)), tag)
+            parents = self.layers(parent) if whole else ()
+            self._load(config, chain(enumerate(parents), [(len(lower), _measured(layer))]), tag)
         return self.get(tag)
 
-    def _archive(
-        self, parent: str, config: dict[str, Any], layer: IO[bytes], tag: str, whole: bool
-    ) -> Iterator[bytes]:
-        """An image in the format of `docker save`."""
-        names = [f"{index}.tar" for index in range(len(config["rootfs"]["diff_ids"]))]
-        manifest = [{"Config": "config.json", "RepoTags": [tag], "Layers": names}]
-        if whole:
-            yield from self._parent_layers(parent, names)
-        size = layer.seek(0, io.SEEK_END)
-        layer.seek(0)
-        for chunk in member(names[-1], layer, size):
-            self._engine.monitor.checkpoint()
-            yield chunk
-        for name, document in (("config.json", config), ("manifest.json", manifest)):
-            text = json.dumps(document).encode()
-            yield from member(name, io.BytesIO(text), len(text))
-        yield bytes(2 * tarfile.BLOCKSIZE)
+    def contents(self, tag: str) -> Contents:
+        with asking(f"describe {tag}"):
+            found = self._engine.api.inspect_image(tag)
+        pairs = (entry.partition("=") for entry in found["Config"].get("Env") or ())
+        layers = [digest.removeprefix("sha256:") for digest in found["RootFS"]["Layers"]]
+        return Contents(layers, {name: value for name, _, value in pairs})
 
-    def _parent_layers(self, parent: str, names: Sequence[str]) -> Iterator[bytes]:
+    def layers(self, tag: str) -> Generator[Layer, None, None]:
+        """Lowest first. Each can be read only until the next is asked for."""
         with tempfile.TemporaryFile() as spool:
-            spool.writelines(self._engine.api.get_image(parent))
+            with asking(f"save {tag}"):
+                for chunk in self._engine.api.get_image(tag):
+                    self._engine.monitor.checkpoint()
+                    spool.write(chunk)
             spool.seek(0)
             with tarfile.open(fileobj=spool) as saved:
-                paths = json.load(saved.extractfile("manifest.json") or spool)[0]["Layers"]
-                for name, path in zip(names, paths, strict=False):
+                for path in json.load(saved.extractfile("manifest.json") or spool)[0]["Layers"]:
                     source = saved.extractfile(path)
                     assert source
-                    size = source.seek(0, io.SEEK_END)
-                    source.seek(0)
-                    yield from member(name, source, size)
+                    yield _measured(source)
+
+    def assemble(
+        self, contents: Contents, layers: Iterable[Layer], tag: str, labels: Mapping[str, str]
+    ) -> Image:
+        """Of layers and variables alone, so with no tag, volume or health check that is not ours."""
+        settings = {"Env": [f"{name}={value}" for name, value in contents.env.items()], "Labels": labels}
+        with asking(f"load {tag}"):
+            config = _config(self._engine.api.version()["Arch"], settings, contents.layers)
+            self._load(config, enumerate(layers), tag)
+        return self.get(tag)
+
+    def _load(self, config: dict[str, Any], layers: Iterable[tuple[int, Layer]], tag: str) -> None:
+        """`layers` come with their positions. The engine checks each against its digest in `config`."""
+
+        def archive() -> Iterator[bytes]:
+            """In the format of `docker save`."""
+            for position, (source, size) in layers:
+                for chunk in member(f"{position}.tar", source, size):
+                    self._engine.monitor.checkpoint()
+                    yield chunk
+            names = [f"{position}.tar" for position in range(len(config["rootfs"]["diff_ids"]))]
+            manifest = [{"Config": "config.json", "RepoTags": [tag], "Layers": names}]
+            for name, document in (("config.json", config), ("manifest.json", manifest)):
+                text = json.dumps(document).encode()
+                yield from member(name, io.BytesIO(text), len(text))
+            yield bytes(2 * tarfile.BLOCKSIZE)
+
+        self._follow(self._engine.api.load_image(archive()), tag)
 
     def _follow(self, events: Iterable[dict[str, Any]], name: str) -> None:
         """The engine reports failures inside these streams, and the SDK raises nothing."""

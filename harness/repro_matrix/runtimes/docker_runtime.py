@@ -92,7 +92,8 @@ class DockerRuntime:
             **gpu_settings(launch.gpus, self._engine.info),
         }
         env = {"REPRO_DATA": "/data", **launch.env}
-        with self._engine.container(place.image, host, user="repro", environment=env, **config) as container:
+        user = f"{USER}:{USER}"  # by number: a bundle's image could give the name to root
+        with self._engine.container(place.image, host, user=user, environment=env, **config) as container:
             with packed(files, owner) as archive, asking("copy the cases in"):
                 self._engine.api.put_archive(container, "/", archive)
             yield container

@@ -5,6 +5,7 @@ from pathlib import Path
 from repro_matrix.environments.locker import Locks, stored_locks
 from repro_matrix.environments.lockfile import LockFile
 from repro_matrix.errors import ConfigError
+from repro_matrix.execution.lab import Lab
 from repro_matrix.reports.run_folder import Run
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.discovery import find_cases
@@ -14,6 +15,12 @@ from repro_matrix.workflows.run import Work, carry_out
 
 
 def attempt(target: Path, adhoc: Adhoc, filters: Filters, options: Options) -> Run:
+    run = carry_out(*adhoc_work(target, adhoc, filters, options), options)
+    raise_if_mistaken(run)
+    return run
+
+
+def adhoc_work(target: Path, adhoc: Adhoc, filters: Filters, options: Options) -> tuple[Lab, Work]:
     found = find_cases({target: "repro try"})
     cases = adhoc.with_timeout(select_cases(found, filters))
     matrix, store = adhoc.matrix(), options.store
@@ -25,8 +32,11 @@ def attempt(target: Path, adhoc: Adhoc, filters: Filters, options: Options) -> R
     lab = options.lab(locks)
     selection = select_cells(matrix, filters, lab.platform)
     command = ["repro", "try", str(target), *adhoc.flags, *options.flags]
-    run = carry_out(lab, Work(selection, cases, filters.checks, store.root, command), options)
-    # With nothing else to show, a mistake in the arguments is the answer.
+    return lab, Work(selection, cases, filters.checks, store.root, command)
+
+
+def raise_if_mistaken(run: Run) -> None:
+    """With nothing else to show, a mistake in the arguments is the answer."""
     errors = [result.visit.error for result in run.results]
     if (
         errors
@@ -34,4 +44,3 @@ def attempt(target: Path, adhoc: Adhoc, filters: Filters, options: Options) -> R
         and all(isinstance(error, ConfigError) for error in errors)
     ):
         raise errors[0]
-    return run

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from repro_matrix.emulator.build import built_emulator
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.workshop import Place
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
@@ -82,7 +81,7 @@ def build(project: Project, filters: Filters, options: Options) -> list[Prepared
 
     def work(item: Prepared) -> None:
         if any(cell.device.emulated for cell in _runnable(lab, groups[item.environment.id])):
-            built_emulator(lab.store)  # or the first run would need a network
+            lab.emulator()  # or the first run would need a network
         item.place = lab.place(item.environment)
         item.lock = lab.lock(item.environment)
 

@@ -1,6 +1,6 @@
 """`repro run`: spec, cell, lock, environment, observation, verdict, report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,9 +25,15 @@ class Work:
     checks: Sequence[str]
     logs: Path
     command: Sequence[str]
+    summary: Callable[[Sequence[Result]], str] = tally
+    """What is said of a cell as it finishes."""
 
 
 def run(path: Path, filters: Filters, options: Options) -> Run:
+    return carry_out(*matrix_work(path, filters, options), options)
+
+
+def matrix_work(path: Path, filters: Filters, options: Options) -> tuple[Lab, Work]:
     project = open_project(path, filters, options, needs_cases=True)
     lab = options.lab(project.locks)
     selection = select_cells(project.matrix, filters, lab.platform)
@@ -38,9 +44,7 @@ def run(path: Path, filters: Filters, options: Options) -> Run:
         *([] if matrix == Path("matrix.yaml") else ["-f", str(matrix)]),
         *options.flags,
     ]
-    return carry_out(
-        lab, Work(selection, project.cases, filters.checks, matrix.parent / ".repro", command), options
-    )
+    return lab, Work(selection, project.cases, filters.checks, matrix.parent / ".repro", command)
 
 
 def carry_out(lab: Lab, work: Work, options: Options) -> Run:
@@ -51,7 +55,7 @@ def carry_out(lab: Lab, work: Work, options: Options) -> Run:
         results = results_of(visit, work.cases, lab.runtime.name)
         for result in results:
             folder.write_log(result)
-        monitor.advance(f"{cell.id}: {tally(results) or 'no check applies'}")
+        monitor.advance(f"{cell.id}: {work.summary(results) or 'no check applies'}")
         return visit, results
 
     cells = work.selection.cells

@@ -1,0 +1,196 @@
+"""One cell as a Dockerfile that needs nothing of ours, and no build context."""
+
+import re
+import shlex
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from repro_matrix.agent import names
+from repro_matrix.devices.setup import DeviceSetup, without_gpus
+from repro_matrix.environments.conda import SUBDIRS
+from repro_matrix.environments.dockerfile import FOLDER
+from repro_matrix.environments.images import COMPILER, DEFAULT_BASE
+from repro_matrix.environments.lockfile import Lock, Package
+from repro_matrix.environments.sources import FIRST_BUILD_BACKEND
+from repro_matrix.environments.uv import timestamp
+from repro_matrix.environments.workshop import TOOLING, tools_date
+from repro_matrix.errors import ConfigError
+from repro_matrix.execution.job import Assignment
+from repro_matrix.exports.check_script import PLUGINS, check_script, checks_of, chooses_tests, folder_of
+from repro_matrix.exports.embedding import embedded
+from repro_matrix.runtimes.docker_runtime import PREFIX, ROOT
+from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.selector import Platform
+
+PARTS = FOLDER / "export"
+SIGNATURE = "# Written by `repro export dockerfile`"
+TOOLS = ("py-rattler", "pypi-simple", "uv")
+MAX_EMBEDDED_BYTES = 2**20
+MAX_EMBEDDED_FILES = 80
+"""Each is a layer of its stage, and an image may have 125."""
+APT_INSTALL = """\
+printf '%s\\n' "$CA_CERT" > /tmp/ca.pem \\
+ && apt="apt-get -qy -o Acquire::Retries=3 ${CA_CERT:+-o Acquire::https::CaInfo=/tmp/ca.pem}" \\
+ && $apt update -o APT::Update::Error-Mode=any \\
+ && DEBIAN_FRONTEND=noninteractive $apt install --no-install-recommends"""
+
+
+@dataclass(frozen=True)
+class Standalone:
+    cell: str
+    text: str
+    caveats: Sequence[str]
+    """What it cannot carry."""
+
+
+def is_dockerfile(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(SIGNATURE)) == SIGNATURE.encode()
+
+
+def _apt(packages: Sequence[str]) -> str:
+    cleanup = "apt-get clean && rm -rf /var/lib/apt/lists/* /tmp/ca.pem"
+    return f"ARG CA_CERT\nRUN {APT_INSTALL} {shlex.join(packages)} \\\n && {cleanup}" if packages else ""
+
+
+def _listing(path: str, lines: Sequence[str]) -> str:
+    return embedded(path, "".join(f"{line}\n" for line in lines).encode())
+
+
+def _built(lock: Lock) -> dict[str, Package]:
+    return {name: p for name, p in {**(lock.tooling or {}), **lock.packages}.items() if p.via}
+
+
+def _fetch_files(lock: Lock) -> Iterator[str]:
+    yield embedded("/build/fetch.py", (PARTS / "fetch.py").read_bytes())
+    yield _listing(
+        "/build/conda.txt", [f"{n} {p.version} {p.build} {p.sha256}" for n, p in lock.conda.items()]
+    )
+    yield _listing("/build/sources.txt", [f"{n} {p.version} {p.sha256[0]}" for n, p in _built(lock).items()])
+
+
+def _install_files(lock: Lock) -> Iterator[str]:
+    """The steps of environments/install.py."""
+    numpy = f"numpy=={lock.packages['numpy'].version}" if "numpy" in lock.packages else "numpy"
+    date = timestamp(max(tools_date(lock.minor, datetime.fromisoformat(lock.as_of)), FIRST_BUILD_BACKEND))
+    steps = (PARTS / "install.sh").read_text(encoding="utf-8").splitlines()
+    groups: Mapping[str, tuple[Mapping[str, Package], str]] = {
+        "wheels.txt": (lock.packages, f"--prefix {PREFIX}"),
+        "pytest.txt": (lock.tooling or {}, f"--target {PREFIX}/{TOOLING}"),
+    }
+    for file, (packages, into) in groups.items():
+        if wheels := [
+            " \\\n    ".join([f"{name}=={package.version}", *(f"--hash=sha256:{h}" for h in package.sha256)])
+            for name, package in packages.items()
+            if not package.via
+        ]:
+            yield _listing(f"/build/{file}", wheels)
+            steps.append(f"wheels {file} {into}")
+        for name, package in packages.items():
+            if package.via:
+                installer = "./uv pip" if package.via == "source" else "python -m pip"
+                steps.append(f"build {name} {date} {numpy}")
+                steps.append(
+                    f"{installer} install --no-deps {into} --no-index --find-links sources/{name} {name}"
+                )
+    site = f"{PREFIX}/lib/python3.{lock.minor}/site-packages"
+    steps.append(f"python -m compileall -qq -j0 {site} {PREFIX}/{TOOLING} || true")
+    yield _listing("/build/install.sh", steps)
+
+
+def _case_files(work: Sequence[Assignment]) -> tuple[dict[str, Path], list[str]]:
+    """Those that fit, checks and then other code first; and the paths of the rest."""
+    ranked = []
+    for number, assignment in enumerate(work):
+        case = assignment.case
+        checks = {case.folder / name for group in checks_of(assignment) for name in group}
+        for name in case.files:
+            path, source = f"{folder_of(number, case)}/{name}", case.root / name
+            if not path.isprintable():
+                raise ConfigError(f"{str(source)!r}: a Dockerfile cannot hold this name. Rename the file.")
+            ranked.append((source not in checks, source.suffix != ".py", source.stat().st_size, path, source))
+    kept: dict[str, Path] = {}
+    left, room = [], MAX_EMBEDDED_BYTES
+    for is_optional, _, size, path, source in sorted(ranked):
+        if size <= room and len(kept) < MAX_EMBEDDED_FILES:
+            kept[path], room = source, room - size
+        elif is_optional:
+            left.append(path)
+        else:
+            limit = f"{MAX_EMBEDDED_FILES} files and {MAX_EMBEDDED_BYTES >> 20} MiB"
+            raise ConfigError(f"{source}: a Dockerfile holds only {limit}. Choose fewer checks with --case.")
+    return dict(sorted(kept.items())), sorted(left)
+
+
+def _setup(cell: Cell, lock: Lock) -> DeviceSetup:
+    """A GPU cell gets whichever GPUs `docker run` is given."""
+    setup = without_gpus(cell.device, lock.versions(cell.environment))
+    if cell.device.kind == "cpu" or not cell.device.count:
+        return setup
+    about = {name: value for name, value in setup.env.items() if name.startswith("REPRO_")}
+    return replace(setup, env=about, guarded={}, after_import={})
+
+
+def _caveats(cell: Cell, setup: DeviceSetup, left_out: Sequence[str]) -> Iterator[str]:
+    environment = cell.environment
+    if cell.device.emulated:
+        yield f"It cannot carry the emulated GPU: run it where there are real ones ({cell.device.count})."
+    for module in setup.after_import:
+        yield f"It cannot give {module} {cell.device.count} logical CPUs: the check must ask for them."
+    for name in environment.data:
+        yield f"It cannot carry the data '{name}': mount that with -v FOLDER:/data/{name}:ro."
+    if environment.index:
+        yield "It does not name the environment's extra index: pass that as PIP_EXTRA_INDEX_URL."
+    if left_out:
+        yield f"It has no room for these files, so mount each with -v: {', '.join(left_out)}"
+
+
+def _run_flags(cell: Cell) -> str:
+    limits, device = cell.environment.limits, cell.device
+    flags = ["--init", f"--memory {limits.memory >> 20}m", f"--shm-size {max(1, limits.shm >> 20)}m"]
+    flags += [f"--cpus {limits.cpus:g}"] if limits.cpus else []
+    flags += [] if cell.environment.network else ["--network none"]
+    if device.kind != "cpu" and device.count:
+        amd = "--device /dev/kfd --device /dev/dri --group-add $(stat -c %g /dev/kfd)"
+        flags.append(f"--gpus {device.count}" if device.kind == "cuda" else amd)
+    return "".join(f"{flag} " for flag in flags)
+
+
+def standalone(cell: Cell, lock: Lock, platform: Platform, work: Sequence[Assignment]) -> Standalone:
+    environment, setup = cell.environment, _setup(cell, lock)
+    sources, left_out = _case_files(work)
+    files = [
+        embedded(path, source.read_bytes(), executable=bool(source.stat().st_mode & 0o100))
+        for path, source in sources.items()
+    ]
+    if any(map(chooses_tests, work)):
+        files.append(embedded(f"{PLUGINS}/check_names.py", Path(names.__file__).read_bytes()))
+        files.append(embedded(f"{PLUGINS}/chosen_checks.py", (PARTS / "chosen_checks.py").read_bytes()))
+    script = check_script(work, environment, replace(setup, env={"REPRO_DATA": "/data", **setup.env}))
+    files.append(embedded(f"/{ROOT}/run-checks.sh", script.encode(errors="surrogateescape")))
+    caveats = list(_caveats(cell, setup, left_out))
+    about = f"It is {cell.id}, on {platform} only. It exits 1 if any check fails, expected or not."
+    comments = [
+        line for text in (about, *caveats) for line in textwrap.wrap(text, 108, break_on_hyphens=False)
+    ]
+    fields = {
+        "header": "\n# ".join([f"{SIGNATURE}.", *comments]),
+        "run_flags": _run_flags(cell),
+        "base": environment.base or DEFAULT_BASE,
+        "tools_base": DEFAULT_BASE if environment.base else "${BASE}",
+        "apt_install": APT_INSTALL,
+        "tools": " ".join(f"{name}=={version(name)}" for name in TOOLS),
+        "fetch_files": "\n".join(_fetch_files(lock)),
+        "subdir": SUBDIRS[platform],
+        "system_apt": _apt(environment.apt),
+        "compiler": _apt(COMPILER if _built(lock) else ()),
+        "install_files": "\n".join(_install_files(lock)),
+        "case_files": "\n".join(files),
+    }
+    template = (PARTS / "Dockerfile.template").read_text(encoding="utf-8")
+    text = re.sub(r"@(\w+)@(\n?)", lambda slot: fields[slot[1]] and fields[slot[1]] + slot[2], template)
+    return Standalone(cell.id, text, caveats)

@@ -1,0 +1,177 @@
+"""`repro export`: a failure in a form that someone else can run."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from repro_matrix.errors import BrokenError, ConfigError
+from repro_matrix.execution.job import Assignment
+from repro_matrix.execution.lab import Lab
+from repro_matrix.execution.results import Result
+from repro_matrix.exports.bundle import add_image, is_bundle, open_bundle, write_bundle
+from repro_matrix.exports.check_script import checks_of
+from repro_matrix.exports.dockerfile import Standalone, is_dockerfile, standalone
+from repro_matrix.exports.manifest import Manifest, SavedImage
+from repro_matrix.exports.record import by_environment, record
+from repro_matrix.exports.target import drafted
+from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.reports.run_folder import Run
+from repro_matrix.runtimes.docker_images import Images
+from repro_matrix.spec.adhoc import Adhoc
+from repro_matrix.spec.case import Case
+from repro_matrix.spec.selection import Filters
+from repro_matrix.spec.selector import Facts
+from repro_matrix.workflows.attempt import adhoc_work, raise_if_mistaken
+from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.run import Work, carry_out, matrix_work
+
+SUFFIX = ".repro.zip"
+MAX_CHOICES = 20
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A script or case in the environment that flags describe; or, with no target, the matrix."""
+
+    target: Path | None
+    adhoc: Adhoc
+    filters: Filters
+
+
+@dataclass(frozen=True)
+class Exported:
+    run: Run
+    path: Path | None = None
+    manifest: Manifest | None = None
+    left_out: Sequence[str] = ()
+    """The cells in which no check came to an outcome."""
+
+    @property
+    def exit_status(self) -> int:
+        """A failing check is what a bundle is for. A broken one leaves a hole in it."""
+        if self.run.error:
+            return self.run.error.exit_status
+        broken = any(result.verdict is Verdict.BROKEN for result in self.run.results)
+        return 3 if broken or not self.path else 0
+
+
+def _open(subject: Subject, options: Options) -> tuple[Lab, Work]:
+    if options.runtime == "host":
+        raise ConfigError("the host runtime has no lock to export. Use --runtime docker or local.")
+    adhoc, filters = subject.adhoc, subject.filters
+    if subject.target:
+        if filters.profiles:
+            raise ConfigError("--profile is for the matrix's own cases. With a script, use --environment.")
+        return adhoc_work(subject.target, adhoc, filters, options)
+    if flags := replace(adhoc, file=Adhoc().file).flags:
+        raise ConfigError(
+            f"{flags[0]} needs a SCRIPT_OR_CASE. Name one, or choose from the matrix with --cell."
+        )
+    return matrix_work(adhoc.file, filters, options)
+
+
+def _default_name(cases: Sequence[Case]) -> Path:
+    name = cases[0].id.removesuffix(".py") if len(cases) == 1 else "cases"
+    return Path((re.sub(r"[^\w.-]+", "-", name).strip("-.") or "case") + SUFFIX)
+
+
+def _without_bundles(case: Case, output: Path) -> Case:
+    """Or each export from inside a case would hold the one before."""
+    kept = [f for f in case.files if not f.endswith(SUFFIX) and (case.root / f).resolve() != output.resolve()]
+    return replace(case, files=tuple(kept))
+
+
+def export_bundle(subject: Subject, output: Path | None, offline: bool, options: Options) -> Exported:
+    lab, work = _open(subject, options)
+    if offline and not lab.engine:
+        raise ConfigError("--offline saves images, and only Docker has them. Use --runtime docker.")
+    path = output or _default_name(work.cases)
+    work = replace(work, cases=[_without_bundles(case, path) for case in work.cases])
+    with drafted(path, is_bundle) as draft:
+        run = carry_out(lab, work, options)
+        raise_if_mistaken(run)
+        groups = by_environment(run.results)
+        if run.error or not groups:
+            return Exported(run)
+        kept = [result for cells in groups for results in cells for result in results]
+        cases = [case for case in work.cases if any(result.seen.case == case.id for result in kept)]
+        manifest = record(lab, groups, cases, work.checks)
+        if offline:
+            _write_offline(lab, draft, manifest, cases, [cells[0][0] for cells in groups])
+        else:
+            write_bundle(draft, manifest, cases, None)
+        with open_bundle(draft) as written:  # one that no replay would take is better refused now
+            manifest = written.manifest
+    cells = {result.cell for result in kept}
+    return Exported(
+        run, path, manifest, list(dict.fromkeys(r.cell for r in run.results if r.cell not in cells))
+    )
+
+
+def _write_offline(
+    lab: Lab, draft: Path, manifest: Manifest, cases: Sequence[Case], examples: Sequence[Result]
+) -> None:
+    """`examples` has one result of each environment."""
+    assert lab.engine
+    images, emulator = Images(lab.engine), _emulator_for(lab, manifest)
+    tags = [lab.place(result.visit.cell.environment).location.image for result in examples]
+    environments = []
+    for saved, tag in zip(manifest.environments, tags, strict=True):
+        contents = images.contents(tag)
+        env = {name: value for name, value in contents.env.items() if name.isascii() and name.isidentifier()}
+        environments.append(
+            saved.model_copy(update={"image": SavedImage(layers=[*contents.layers], env=env)})
+        )
+    libraries = sorted(path.name for path in emulator.iterdir()) if emulator else []
+    whole = manifest.model_copy(update={"environments": environments, "emulator": libraries})
+    write_bundle(draft, whole, cases, emulator)
+    for tag in dict.fromkeys(tags):
+        with lab.store.monitor.step(f"save {tag}"):
+            add_image(draft, images, tag)
+
+
+def _emulator_for(lab: Lab, manifest: Manifest) -> Path | None:
+    """A real GPU's cell gets it too, since whoever replays it may have none."""
+    devices = [cell.device for environment in manifest.environments for cell in environment.cells]
+    if lab.platform != "linux-x86_64" or not any(d.kind == "cuda" and d.count for d in devices):
+        return None
+    try:
+        return lab.emulator()
+    except BrokenError as error:
+        lab.store.monitor.note(f"The bundle has no GPU emulator, so offline it needs a real GPU: {error}")
+        return None
+
+
+def export_dockerfile(subject: Subject, output: Path | None, options: Options) -> Standalone:
+    lab, work = _open(subject, options)
+    if output is None:
+        return _standalone(lab, work)
+    with drafted(output, is_dockerfile) as draft:
+        made = _standalone(lab, work)
+        draft.write_bytes(made.text.encode())
+    return made
+
+
+def _assigned(work: Work, facts: Facts) -> list[Assignment]:
+    cases = [case for case in work.cases if case.applies(facts) is not False]
+    return [a for case in cases if any(checks_of(a := Assignment(case, work.checks, case.omitted(facts))))]
+
+
+def _standalone(lab: Lab, work: Work) -> Standalone:
+    nothing = ConfigError("no check's `needs` match the chosen cells. See `repro plan`.")
+    cells = [cell for cell in work.selection.cells if _assigned(work, lab.facts(cell))]
+    ids = list(dict.fromkeys(cell.environment.id for cell in cells))
+    if not ids:
+        raise nothing
+    if len(ids) > 1:
+        more = [f"and {len(ids) - MAX_CHOICES} more"] if len(ids) > MAX_CHOICES else []
+        choices = "\n  ".join(["", *ids[:MAX_CHOICES], *more])
+        raise ConfigError(f"a Dockerfile holds one environment. Choose one with --cell:{choices}")
+    lock = lab.lock(cells[0].environment)
+    for cell in sorted(cells, key=lambda cell: cell.device.emulated):
+        facts = replace(lab.facts(cell), python=lock.python, packages=lock.versions(cell.environment))
+        assigned = _assigned(work, replace(facts, partial=False))
+        if assigned and work.selection.admits(cell, lock.python, lock.versions(cell.environment)):
+            return standalone(cell, lock, lab.platform, assigned)
+    raise nothing

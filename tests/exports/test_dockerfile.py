@@ -1,0 +1,141 @@
+"""The standalone Dockerfile, built by `docker build` with no context."""
+
+import json
+import os
+import re
+import subprocess
+import uuid
+from pathlib import Path
+
+import pytest
+import requests.utils
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from repro_matrix.environments.images import BOOTSTRAPPED_BASE, DEFAULT_BASE
+from repro_matrix.environments.network import Indexes, certificates
+from repro_matrix.exports.embedding import embedded
+from support.cli import PYTHON, x86_only
+from support.engine import docker
+
+EXTENSION = """
+#include <Python.h>
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "native", NULL, -1, NULL};
+PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }
+"""
+NATIVE = """
+from setuptools import Extension, setup
+setup(name="zznative", version="1.0", ext_modules=[Extension("native", ["native.c"])])
+"""
+LOOSE = """
+from setuptools import setup
+setup(name="zzloose", version="1.0", py_modules=["zzloose"], extras_require={"all": ["zzdep>=3."]})
+"""
+
+
+def own_certificates():
+    """Those of this machine that are not public. An argument has no room for them all."""
+
+    def read(path):
+        found = re.findall(
+            r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", Path(path).read_text()
+        )
+        return {"".join(text.split()): text for text in found}
+
+    public = read(requests.utils.DEFAULT_CA_BUNDLE_PATH)
+    return "\n".join(text for key, text in read(certificates()).items() if key not in public)
+
+
+@pytest.fixture
+def build():
+    tag = f"repro-test/standalone:{uuid.uuid4().hex[:12]}"
+
+    def build_it(text, **arguments):
+        arguments |= {
+            "BASE": DEFAULT_BASE if docker("images", "--quiet", DEFAULT_BASE) else BOOTSTRAPPED_BASE,
+            "CA_CERT": own_certificates(),
+            "PIP_INDEX_URL": Indexes.expand((), "").default,
+            "CONDA_CHANNEL": os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge",
+        }
+        flags = [f"--build-arg={name}={value}" for name, value in arguments.items()]
+        command = ["docker", "build", "--force-rm", "--no-cache", "--network", "host", "-t", tag, *flags, "-"]
+        done = subprocess.run(command, input=text, capture_output=True, text=True)
+        stages.extend(re.findall(r"---> ([0-9a-f]{12})\nStep \S+ : FROM", done.stdout))
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        return tag
+
+    stages = []
+    yield build_it
+    for image in (tag, *reversed(stages)):
+        subprocess.run(["docker", "rmi", image], capture_output=True)
+
+
+@x86_only
+def test_it_builds_the_very_lock_on_an_old_python_and_runs_the_chosen_checks(repro, export, index, build):
+    index.add_source("zznative", "1.0", "2021-03-01", {"setup.py": NATIVE, "native.c": EXTENSION})
+    index.add_source("zzloose", "1.0", "2021-03-01", {"setup.py": LOOSE, "zzloose.py": ""})
+    packages = "{six: 1.15.0, zznative: 1.0, zzloose: 1.0}"
+    body = f"python: '3.6', packages: {packages}, apt: [tree], env: {{WORD: \"it's $HOME\"}}"
+    repro.write("matrix.yaml", f"environments:\n  e: {{{body}, index: ['{index.url}']}}")
+    repro.write("cases/c/weights.bin").write_bytes(bytes(range(256)) * 600)
+    repro.write("cases/c/large.bin").write_bytes(bytes(2**20))
+    repro.write("cases/c/case.yaml", "checks: {'test_a.py::test_gpu': {needs: {device: cuda}}}")
+    repro.write("cases/c/repro.py", "# é\nimport six\nraise KeyError(six.__version__)\n")
+    repro.write(
+        "cases/c/test_a.py",
+        """
+        import os, shutil, native, zzloose
+
+        def test_surroundings():
+            assert os.getuid() and os.environ["WORD"] == "it's $HOME"
+            assert shutil.which("tree") and not shutil.which("gcc")
+            assert open("weights.bin", "rb").read() == bytes(range(256)) * 600
+
+        def test_gpu():
+            assert False
+        """,
+    )
+    made = export("dockerfile", "-o", "Dockerfile")
+    text = (repro.folder / "Dockerfile").read_text()
+    assert (made.status, made.data["cell"], made.data["dockerfile"]) == (0, "e/cpu", text)
+    assert index.address not in text
+    assert "large.bin" in made.text
+
+    image = build(text, PIP_EXTRA_INDEX_URL=index.url)
+    ran = subprocess.run(
+        ["docker", "run", "--rm", "--network", "none", image], capture_output=True, text=True
+    )
+    assert ran.returncode == 1
+    assert "KeyError: '1.15.0'" in ran.stderr
+    assert re.findall(r"== c (\S+) failed", ran.stdout) == ["repro.py"]
+    assert re.search(r"= 1 passed in", ran.stdout)
+    listed = json.loads(docker("run", "--rm", image, "python", "-m", "pip", "list", "--format", "json"))
+    locked = repro("plan").data["cells"][0]["locked"]["packages"]
+    assert {package["name"]: package["version"] for package in listed} == locked
+    assert index.address not in docker("history", "--no-trunc", image)
+
+
+def test_it_takes_one_environment_and_says_what_it_cannot_carry(repro, export):
+    repro.matrix(a="as_of: 2024-01-01, devices: [emulated], data: {weights: w}", b="")
+    repro.write("cases/c/repro.py")
+    several = export("dockerfile")
+    assert several.status == 2
+    assert several.error.endswith("--cell:\n  a\n  b")
+    with export.start("dockerfile", "--cell", "a") as process:
+        text, _ = process.communicate()
+    assert text.startswith("# Written by")
+    assert f"'python {PYTHON}." in text
+    assert "# It cannot carry the emulated GPU" in text
+    assert "# It cannot carry the data 'weights'" in text
+
+
+@given(st.binary() | st.text().map(lambda text: f"{text}\n".encode()))
+@example(b"")
+@example(b"# comment\n\n'quoted' \\\n$HOME `x` %s\t\n")
+@example(b"'''\n" * 40_000)
+def test_an_embedded_file_comes_back_byte_for_byte(tmp_path_factory, content):
+    path = tmp_path_factory.mktemp("embedded") / "a b" / "it's"
+    for command in f"\n{embedded(str(path), content)}".replace("\\\n", "").split("\nRUN ")[1:]:
+        assert "\n" not in command
+        subprocess.run(["sh", "-c", command], check=True)
+    assert path.read_bytes() == content
