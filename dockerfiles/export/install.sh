@@ -1,7 +1,7 @@
 set -e
 cd /build
 export SSL_CERT_FILE=/build/ca.pem UV_CONFIG_FILE=/build/uv.toml UV_PYTHON=/opt/python/bin/python
-export UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=copy UV_HTTP_TIMEOUT=180
+export UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=copy UV_NO_CACHE=1 UV_HTTP_TIMEOUT=180
 {
     echo 'index-strategy = "unsafe-first-match"'
     for url in $PIP_EXTRA_INDEX_URL; do printf '[[index]]\nurl = "%s"\nexclude-newer = false\n' "$url"; done

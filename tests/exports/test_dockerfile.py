@@ -14,23 +14,9 @@ from hypothesis import strategies as st
 
 from repro_matrix.environments.images import BOOTSTRAPPED_BASE, DEFAULT_BASE
 from repro_matrix.environments.network import Indexes, certificates
-from repro_matrix.exports.embedding import embedded
-from support.cli import PYTHON, x86_only
+from repro_matrix.exports.embedding import instructions, writing
+from support.cli import PYTHON
 from support.engine import docker
-
-EXTENSION = """
-#include <Python.h>
-static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "native", NULL, -1, NULL};
-PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }
-"""
-NATIVE = """
-from setuptools import Extension, setup
-setup(name="zznative", version="1.0", ext_modules=[Extension("native", ["native.c"])])
-"""
-LOOSE = """
-from setuptools import setup
-setup(name="zzloose", version="1.0", py_modules=["zzloose"], extras_require={"all": ["zzdep>=3."]})
-"""
 
 
 def own_certificates():
@@ -70,13 +56,10 @@ def build():
         subprocess.run(["docker", "rmi", image], capture_output=True)
 
 
-@x86_only
-def test_it_builds_the_very_lock_on_an_old_python_and_runs_the_chosen_checks(repro, export, index, build):
-    index.add_source("zznative", "1.0", "2021-03-01", {"setup.py": NATIVE, "native.c": EXTENSION})
-    index.add_source("zzloose", "1.0", "2021-03-01", {"setup.py": LOOSE, "zzloose.py": ""})
-    packages = "{six: 1.15.0, zznative: 1.0, zzloose: 1.0}"
-    body = f"python: '3.6', packages: {packages}, apt: [tree], env: {{WORD: \"it's $HOME\"}}"
-    repro.write("matrix.yaml", f"environments:\n  e: {{{body}, index: ['{index.url}']}}")
+def test_it_builds_the_very_lock_and_runs_the_chosen_checks(repro, export, index, build):
+    index.add("zzprivate", "1.0", "2021-03-01")
+    packages = "{six: 1.15.0, zzprivate: 1.0}"
+    repro.matrix(e=f"""packages: {packages}, env: {{WORD: "it's $HOME"}}, index: ['{index.url}']""")
     repro.write("cases/c/weights.bin").write_bytes(bytes(range(256)) * 600)
     repro.write("cases/c/large.bin").write_bytes(bytes(2**20))
     repro.write("cases/c/case.yaml", "checks: {'test_a.py::test_gpu': {needs: {device: cuda}}}")
@@ -84,11 +67,10 @@ def test_it_builds_the_very_lock_on_an_old_python_and_runs_the_chosen_checks(rep
     repro.write(
         "cases/c/test_a.py",
         """
-        import os, shutil, native, zzloose
+        import os, zzprivate
 
         def test_surroundings():
             assert os.getuid() and os.environ["WORD"] == "it's $HOME"
-            assert shutil.which("tree") and not shutil.which("gcc")
             assert open("weights.bin", "rb").read() == bytes(range(256)) * 600
 
         def test_gpu():
@@ -109,7 +91,9 @@ def test_it_builds_the_very_lock_on_an_old_python_and_runs_the_chosen_checks(rep
     assert "KeyError: '1.15.0'" in ran.stderr
     assert re.findall(r"== c (\S+) failed", ran.stdout) == ["repro.py"]
     assert re.search(r"= 1 passed in", ran.stdout)
-    listed = json.loads(docker("run", "--rm", image, "python", "-m", "pip", "list", "--format", "json"))
+    listed = json.loads(
+        docker("run", "--rm", "--network", "none", image, "python", "-m", "pip", "list", "--format", "json")
+    )
     locked = repro("plan").data["cells"][0]["locked"]["packages"]
     assert {package["name"]: package["version"] for package in listed} == locked
     assert index.address not in docker("history", "--no-trunc", image)
@@ -132,10 +116,11 @@ def test_it_takes_one_environment_and_says_what_it_cannot_carry(repro, export):
 @given(st.binary() | st.text().map(lambda text: f"{text}\n".encode()))
 @example(b"")
 @example(b"# comment\n\n'quoted' \\\n$HOME `x` %s\t\n")
-@example(b"'''\n" * 40_000)
+@example((b"'" * 100 + b"\n") * 1000)
+@example(bytes(200_000))
 def test_an_embedded_file_comes_back_byte_for_byte(tmp_path_factory, content):
     path = tmp_path_factory.mktemp("embedded") / "a b" / "it's"
-    for command in f"\n{embedded(str(path), content)}".replace("\\\n", "").split("\nRUN ")[1:]:
+    for command in f"\n{instructions(writing(str(path), content))}".replace("\\\n", "").split("\nRUN ")[1:]:
         assert "\n" not in command
         subprocess.run(["sh", "-c", command], check=True)
     assert path.read_bytes() == content

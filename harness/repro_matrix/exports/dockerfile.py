@@ -21,8 +21,8 @@ from repro_matrix.environments.workshop import TOOLING, tools_date
 from repro_matrix.errors import ConfigError
 from repro_matrix.execution.job import Assignment
 from repro_matrix.exports.check_script import PLUGINS, check_script, checks_of, chooses_tests, folder_of
-from repro_matrix.exports.embedding import embedded
-from repro_matrix.runtimes.docker_runtime import PREFIX, ROOT
+from repro_matrix.exports.embedding import instructions, writing
+from repro_matrix.runtimes.docker_runtime import PREFIX, ROOT, USER
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selector import Platform
 
@@ -30,8 +30,7 @@ PARTS = FOLDER / "export"
 SIGNATURE = "# Written by `repro export dockerfile`"
 TOOLS = ("py-rattler", "pypi-simple", "uv")
 MAX_EMBEDDED_BYTES = 2**20
-MAX_EMBEDDED_FILES = 80
-"""Each is a layer of its stage, and an image may have 125."""
+MAX_EMBEDDED_FILES = 500
 APT_INSTALL = """\
 printf '%s\\n' "$CA_CERT" > /tmp/ca.pem \\
  && apt="apt-get -qy -o Acquire::Retries=3 ${CA_CERT:+-o Acquire::https::CaInfo=/tmp/ca.pem}" \\
@@ -57,8 +56,8 @@ def _apt(packages: Sequence[str]) -> str:
     return f"ARG CA_CERT\nRUN {APT_INSTALL} {shlex.join(packages)} \\\n && {cleanup}" if packages else ""
 
 
-def _listing(path: str, lines: Sequence[str]) -> str:
-    return embedded(path, "".join(f"{line}\n" for line in lines).encode())
+def _listing(path: str, lines: Sequence[str]) -> Iterator[str]:
+    return writing(path, "".join(f"{line}\n" for line in lines).encode())
 
 
 def _built(lock: Lock) -> dict[str, Package]:
@@ -66,11 +65,13 @@ def _built(lock: Lock) -> dict[str, Package]:
 
 
 def _fetch_files(lock: Lock) -> Iterator[str]:
-    yield embedded("/build/fetch.py", (PARTS / "fetch.py").read_bytes())
-    yield _listing(
+    yield from writing("/build/fetch.py", (PARTS / "fetch.py").read_bytes())
+    yield from _listing(
         "/build/conda.txt", [f"{n} {p.version} {p.build} {p.sha256}" for n, p in lock.conda.items()]
     )
-    yield _listing("/build/sources.txt", [f"{n} {p.version} {p.sha256[0]}" for n, p in _built(lock).items()])
+    yield from _listing(
+        "/build/sources.txt", [f"{n} {p.version} {p.sha256[0]}" for n, p in _built(lock).items()]
+    )
 
 
 def _install_files(lock: Lock) -> Iterator[str]:
@@ -88,7 +89,7 @@ def _install_files(lock: Lock) -> Iterator[str]:
             for name, package in packages.items()
             if not package.via
         ]:
-            yield _listing(f"/build/{file}", wheels)
+            yield from _listing(f"/build/{file}", wheels)
             steps.append(f"wheels {file} {into}")
         for name, package in packages.items():
             if package.via:
@@ -99,7 +100,7 @@ def _install_files(lock: Lock) -> Iterator[str]:
                 )
     site = f"{PREFIX}/lib/python3.{lock.minor}/site-packages"
     steps.append(f"python -m compileall -qq -j0 {site} {PREFIX}/{TOOLING} || true")
-    yield _listing("/build/install.sh", steps)
+    yield from _listing("/build/install.sh", steps)
 
 
 def _case_files(work: Sequence[Assignment]) -> tuple[dict[str, Path], list[str]]:
@@ -160,18 +161,22 @@ def _run_flags(cell: Cell) -> str:
     return "".join(f"{flag} " for flag in flags)
 
 
+def _check_files(
+    sources: Mapping[str, Path], work: Sequence[Assignment], cell: Cell, setup: DeviceSetup
+) -> Iterator[str]:
+    for path, source in sources.items():
+        yield from writing(path, source.read_bytes(), executable=bool(source.stat().st_mode & 0o100))
+    if any(map(chooses_tests, work)):
+        yield from writing(f"{PLUGINS}/check_names.py", Path(names.__file__).read_bytes())
+        yield from writing(f"{PLUGINS}/chosen_checks.py", (PARTS / "chosen_checks.py").read_bytes())
+    script = check_script(work, cell.environment, replace(setup, env={"REPRO_DATA": "/data", **setup.env}))
+    yield from writing(f"/{ROOT}/run-checks.sh", script.encode(errors="surrogateescape"))
+    yield f"chown -R {USER}:{USER} /{ROOT}"
+
+
 def standalone(cell: Cell, lock: Lock, platform: Platform, work: Sequence[Assignment]) -> Standalone:
     environment, setup = cell.environment, _setup(cell, lock)
     sources, left_out = _case_files(work)
-    files = [
-        embedded(path, source.read_bytes(), executable=bool(source.stat().st_mode & 0o100))
-        for path, source in sources.items()
-    ]
-    if any(map(chooses_tests, work)):
-        files.append(embedded(f"{PLUGINS}/check_names.py", Path(names.__file__).read_bytes()))
-        files.append(embedded(f"{PLUGINS}/chosen_checks.py", (PARTS / "chosen_checks.py").read_bytes()))
-    script = check_script(work, environment, replace(setup, env={"REPRO_DATA": "/data", **setup.env}))
-    files.append(embedded(f"/{ROOT}/run-checks.sh", script.encode(errors="surrogateescape")))
     caveats = list(_caveats(cell, setup, left_out))
     about = f"It is {cell.id}, on {platform} only. It exits 1 if any check fails, expected or not."
     comments = [
@@ -184,12 +189,11 @@ def standalone(cell: Cell, lock: Lock, platform: Platform, work: Sequence[Assign
         "tools_base": DEFAULT_BASE if environment.base else "${BASE}",
         "apt_install": APT_INSTALL,
         "tools": " ".join(f"{name}=={version(name)}" for name in TOOLS),
-        "fetch_files": "\n".join(_fetch_files(lock)),
+        "lock_files": instructions([*_fetch_files(lock), *_install_files(lock)]),
         "subdir": SUBDIRS[platform],
         "system_apt": _apt(environment.apt),
         "compiler": _apt(COMPILER if _built(lock) else ()),
-        "install_files": "\n".join(_install_files(lock)),
-        "case_files": "\n".join(files),
+        "case_files": instructions(_check_files(sources, work, cell, setup)),
     }
     template = (PARTS / "Dockerfile.template").read_text(encoding="utf-8")
     text = re.sub(r"@(\w+)@(\n?)", lambda slot: fields[slot[1]] and fields[slot[1]] + slot[2], template)

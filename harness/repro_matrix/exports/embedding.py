@@ -3,9 +3,9 @@
 import base64
 import posixpath
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-MAX_COMMAND = 96_000
+MAX_COMMAND = 60_000
 """A RUN is one argument to the shell, and Linux allows one 128 KiB."""
 MAX_LINE = 2_000
 
@@ -17,30 +17,37 @@ def _readable_lines(content: bytes) -> list[str] | None:
     except UnicodeDecodeError:
         return None
     plain = all(len(line) <= MAX_LINE and line.replace("\t", "").isprintable() for line in lines)
-    return lines if plain and not rest else None
+    return lines if plain and not rest and len(lines) <= MAX_LINE else None
 
 
-def _batches(lines: list[str]) -> Iterator[str]:
-    batch, size = [], 0
-    for line in lines:
-        # Always quoted, so that no line can start with the # of a Dockerfile's comment.
-        batch.append("    '" + line.replace("'", "'\\''") + "' \\\n")
-        size += len(batch[-1].encode())
-        if size > MAX_COMMAND:
-            yield "".join(batch)
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        length = len(text.encode())
+        if batch and size + length > MAX_COMMAND:
+            yield batch
             batch, size = [], 0
+        batch.append(text)
+        size += length
     if batch:
-        yield "".join(batch)
+        yield batch
 
 
-def embedded(path: str, content: bytes, *, executable: bool = False) -> str:
-    """Text stays readable, and anything else is base64. `path` must be printable."""
+def writing(path: str, content: bytes, *, executable: bool = False) -> Iterator[str]:
+    """Commands that make the file. Text stays readable, and the rest is base64. `path` must be printable."""
     lines, decode = _readable_lines(content), ""
     if lines is None:
         lines, decode = base64.encodebytes(content).decode().splitlines(), "| base64 -d "
     target = shlex.quote(path)
-    steps = [f"printf '%s\\n' \\\n{batch}    {decode}>> {target}" for batch in _batches(lines)]
-    steps = steps or [f"touch {target}"]
-    steps[0] = f"mkdir -p {shlex.quote(posixpath.dirname(path))} && {steps[0]}"
-    steps[-1] += f" && chmod +x {target}" if executable else ""
-    return "\n".join(f"RUN {step}" for step in steps)
+    yield f"mkdir -p {shlex.quote(posixpath.dirname(path))} && : > {target}"
+    # Always quoted, so that no line can start with the # of a Dockerfile's comment.
+    for batch in _batches("    '" + line.replace("'", "'\\''") + "' \\\n" for line in lines):
+        yield f"printf '%s\\n' \\\n{''.join(batch)}    {decode}>> {target}"
+    if executable:
+        yield f"chmod +x {target}"
+
+
+def instructions(commands: Iterable[str]) -> str:
+    """As few as can hold them: each is a layer, which takes some engines seconds."""
+    return "\n".join("RUN " + " \\\n && ".join(batch) for batch in _batches(commands))

@@ -133,7 +133,7 @@ class SavedLimits(Model):
     memory: Annotated[Bytes, Field(ge=32 * 2**20)]
     cpus: Annotated[float, Field(ge=0.01, le=4096)] | None = None
     shm: Bytes
-    timeout: Annotated[float, Field(gt=0, lt=1e13)]
+    timeout: Annotated[float, Field(gt=0, lt=10**9)]
 
 
 class SavedImage(Model):

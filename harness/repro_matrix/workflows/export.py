@@ -76,10 +76,14 @@ def _default_name(cases: Sequence[Case]) -> Path:
     return Path((re.sub(r"[^\w.-]+", "-", name).strip("-.") or "case") + SUFFIX)
 
 
-def _without_bundles(case: Case, output: Path) -> Case:
+def _without_exports(work: Work, output: Path | None) -> Work:
     """Or each export from inside a case would hold the one before."""
-    kept = [f for f in case.files if not f.endswith(SUFFIX) and (case.root / f).resolve() != output.resolve()]
-    return replace(case, files=tuple(kept))
+    written = output and output.resolve()
+
+    def own_files(case: Case) -> tuple[str, ...]:
+        return tuple(f for f in case.files if not f.endswith(SUFFIX) and (case.root / f).resolve() != written)
+
+    return replace(work, cases=[replace(case, files=own_files(case)) for case in work.cases])
 
 
 def export_bundle(subject: Subject, output: Path | None, offline: bool, options: Options) -> Exported:
@@ -87,7 +91,7 @@ def export_bundle(subject: Subject, output: Path | None, offline: bool, options:
     if offline and not lab.engine:
         raise ConfigError("--offline saves images, and only Docker has them. Use --runtime docker.")
     path = output or _default_name(work.cases)
-    work = replace(work, cases=[_without_bundles(case, path) for case in work.cases])
+    work = _without_exports(work, path)
     with drafted(path, is_bundle) as draft:
         run = carry_out(lab, work, options)
         raise_if_mistaken(run)
@@ -145,6 +149,7 @@ def _emulator_for(lab: Lab, manifest: Manifest) -> Path | None:
 
 def export_dockerfile(subject: Subject, output: Path | None, options: Options) -> Standalone:
     lab, work = _open(subject, options)
+    work = _without_exports(work, output)
     if output is None:
         return _standalone(lab, work)
     with drafted(output, is_dockerfile) as draft:

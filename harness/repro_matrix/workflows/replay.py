@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro_matrix.agent.names import may_reach, selects
+from repro_matrix.environments.network import Indexes
 from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
 from repro_matrix.execution.lab import Lab, runtime_for_strangers
 from repro_matrix.exports import compare
@@ -25,6 +26,8 @@ from repro_matrix.workflows.run import Work, carry_out
 
 def replay(path: Path, grants: Grants, filters: Filters, options: Options) -> Replay:
     store = options.store
+    if grants.indexes:
+        Indexes.expand(grants.indexes, "--index")  # or its slip would be laid at the bundle's door
     with open_bundle(path) as bundle, store.scratch() as unpacked:
         manifest = bundle.manifest
         given = _chosen(restore_cells(bundle, grants), filters, path)
