@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import io
 import json
+import re
 import tarfile
 import threading
 import zipfile
@@ -45,6 +46,7 @@ class LocalIndex:
         self.files = {}
         self.requests = []
         self.token = None
+        self.serves_ranges = False
         self.upstream = None
         """Where to send questions about other packages, when this stands in for the default index."""
         self.on_download = lambda filename: None
@@ -103,6 +105,11 @@ class LocalIndex:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 status, headers, body = index._answer(self.path, self.headers.get("Authorization"))
+                wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+                if wanted and status == 200 and index.serves_ranges:
+                    start, end = int(wanted[1]), min(int(wanted[2] or len(body)), len(body) - 1)
+                    headers = {"Content-Range": f"bytes {start}-{end}/{len(body)}"}
+                    status, body = 206, body[start : end + 1]
                 with contextlib.suppress(ConnectionError):  # a test may interrupt the client
                     self.send_response(status)
                     for key, value in (headers | {"Content-Length": len(body)}).items():

@@ -20,6 +20,8 @@ CLAUSE = re.compile(r"[.;!?,](?:\s|$)|[。；，！？、]|\b(?:but|while|wherea
 FOR_VERSION = re.compile(r"(?i)v|ver|vers[a-z]*|release")
 LINKING = re.compile(r"(?i)n|o|is|was|at|to|from|the|of|de|von|di|do|da|la|en|in|es|est|ist|package|library")
 """May stand between a name and its version. The first two are what is left of `versión` and `versão`."""
+ANSWER = re.compile(rf"\W{{0,20}}(Version: *)?v?{VERSION}(-\S+)?( {VERSION})?\W{{0,20}}$")
+"""It belongs to the label above it."""
 UNITS = re.compile(r"\s?(%|[KMGT]i?B|[mµ]?s\b|sec|min|hours?|days?|years?|x\b|times)", re.IGNORECASE)
 INSTALL = re.compile(r"\b(?:(?:pip3?|conda|mamba) install|(?:poetry|uv) add) ([^`;&|#]{1,400})")
 TAKES_A_VALUE = re.compile(
@@ -52,7 +54,7 @@ def _name_for(
             return of_word(following)
     if name and (version.count(".") > 1 or announced or "-" in name) and not name.endswith("ed"):
         return name
-    unnamed = "" if announced or nearest[:1] != before[:1] or (before and name is None) else None
+    unnamed = "" if announced or nearest[:1] != before[:1] or name is None else None
     return next((name for name in map(of_word, before[:REACH]) if _is_known(name, known)), unnamed)
 
 
@@ -90,6 +92,8 @@ def _in_clause(clause: str, known: Collection[str], carried: str) -> Iterator[Me
 
 def in_sentences(text: str, known: Collection[str]) -> Iterator[Mention]:
     """`known` are the packages that the script and the traceback name."""
+    if ANSWER.match(text[:MAX_WIDTH]):
+        return
     text = re.sub(r"\S{0,300}(?:://|[/\\]\w+[/\\])\S*", " ", text[:MAX_WIDTH])
     text = re.sub(
         r"(?<![\w.+])([A-Za-z]{1,30}\d{1,2}\.\d)",
@@ -98,13 +102,15 @@ def in_sentences(text: str, known: Collection[str]) -> Iterator[Mention]:
         flags=re.ASCII,
     )
     label, colon, answer = text.partition(":")
-    if colon and len(label) < 40 and not SYSTEM.isdisjoint(re.findall(r"\w+", label.lower())):
-        text = re.sub(rf"^\W*{VERSION}", "", answer)  # as in `CUDA used to build PyTorch: 10.2`
+    of_system = colon and len(label) < 40 and not SYSTEM.isdisjoint(re.findall(r"\w+", label.lower()))
+    if of_system:
+        text = re.sub(rf"^\W*(version )?{VERSION}", "", answer)  # as in `CUDA used to build PyTorch: 10.2`
     carried = ""
     for clause in CLAUSE.split(INSTALL.sub(" ", text)):
         for mention in _in_clause(clause, known, carried):
             carried = mention.name if mention.name != "python" and _is_known(mention.name, known) else carried
-            yield mention
+            if mention.name or not of_system:
+                yield mention
 
 
 def in_commands(text: str) -> Iterator[Mention]:

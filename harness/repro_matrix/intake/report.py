@@ -7,7 +7,7 @@ from datetime import datetime
 
 from markdown_it import MarkdownIt
 
-from repro_matrix.intake.text import tidy
+from repro_matrix.intake.text import MAX_LINES, tidy, too_large
 
 FENCE = "```"
 
@@ -36,6 +36,8 @@ class Report:
 
     @classmethod
     def of(cls, place: str, posts: Sequence[Post], date: datetime | None = None, url: str = "") -> "Report":
+        if sum(len(post.text.splitlines()) for post in posts) > MAX_LINES:
+            raise too_large(place)
         lines = [line for number, post in enumerate(posts) for line in _lines(post, number)]
         return cls(place, lines, date, url)
 

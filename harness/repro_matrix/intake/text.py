@@ -7,6 +7,7 @@ from itertools import groupby
 from repro_matrix.errors import ConfigError
 
 MAX_BYTES = 2**20
+MAX_LINES = 20_000
 MAX_QUOTE_DEPTH = 8
 BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -31,7 +32,8 @@ PROMPT = re.compile(r">>>(?: |$)")
 
 def too_large(place: str) -> ConfigError:
     advice = "Cut its logs down to the traceback and the list of versions."
-    return ConfigError(f"{place}: a report may hold {MAX_BYTES >> 20} MiB, and this is larger. {advice}")
+    limits = f"{MAX_BYTES >> 20} MiB and {MAX_LINES:,} lines"
+    return ConfigError(f"{place}: a report may hold {limits}, and this has more. {advice}")
 
 
 def decode(data: bytes, place: str) -> str:

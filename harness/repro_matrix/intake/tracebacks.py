@@ -151,7 +151,9 @@ class _Reader:
         if not found:
             return position + 1
         name, first = found["type"], found["message"] or ""
-        follows_frames = frames and (found["module"] or re.match(r"_?[A-Z]\w*[a-z][A-Z]", name))
+        follows_frames = frames and (
+            found["module"] or re.match(r"_?[A-Z]" if first else r"[A-Z]\w+[A-Z]", name)
+        )
         if not (follows_frames or EXCEPTION_NAME.match(name)):
             return position + 1
         end = _message_end(self._lines, position, first)
