@@ -10,10 +10,11 @@ from packaging.version import Version
 
 from repro_matrix.environments.index import Index, Release
 from repro_matrix.environments.interpreter import pythons_for
-from repro_matrix.environments.tags import Target
-from repro_matrix.intake.fingerprint import identify, telling
+from repro_matrix.environments.tags import Target, has_linux_wheels
+from repro_matrix.intake.fingerprint import identify
 from repro_matrix.intake.guess import ANY, Fact
 from repro_matrix.intake.mentions import Mention, Weight
+from repro_matrix.intake.names import WELL_KNOWN
 from repro_matrix.intake.tracebacks import Frame
 from repro_matrix.spec.request import classify, satisfies
 from repro_matrix.spec.selector import Platform
@@ -25,6 +26,15 @@ class Choice:
     versions: Sequence[str]
     """The likeliest first. Empty if no index has a release that would do."""
     firm: bool = False
+    other_python: bool = False
+    """The stated release has wheels, but none for the stated Python."""
+
+    @property
+    def reporters(self) -> str:
+        """The reporter's version, as nearly as it is known, whether or not it can be had."""
+        value, instead = self.fact.value, self.fact.instead
+        kind, specifier = classify(value)
+        return instead if instead and kind != "exact" and satisfies(instead, specifier) else value
 
 
 def deciding(mentions: Sequence[Mention]) -> list[Mention]:
@@ -34,10 +44,17 @@ def deciding(mentions: Sequence[Mention]) -> list[Mention]:
     failing = [m for m in specific if m.version not in healthy and m.weight < Weight.UNNAMED]
     unhealthy = [m for m in specific if not m.works or m.weight is Weight.LISTED]
     kept = failing or unhealthy
-    best = [mention for mention in kept if mention.weight == min(m.weight for m in kept)]
-    return sorted(
-        {m.version: m for m in best[::-1]}.values(), key=lambda m: (m.version.endswith("*"), best.index(m))
-    )
+    weight = min((mention.weight for mention in kept), default=None)
+    best: dict[str, Mention] = {}
+    for mention in kept:
+        if mention.weight == weight:
+            best.setdefault(mention.version, mention)
+    return sorted(best.values(), key=lambda mention: mention.version.endswith("*"))
+
+
+def _is_certain(mention: Mention) -> bool:
+    """A short number after a name in a sentence may be anything."""
+    return mention.weight is Weight.LISTED or mention.version.removesuffix(".*").count(".") > 1
 
 
 @dataclass(frozen=True)
@@ -56,17 +73,26 @@ class Chooser:
         fitting = [release for release in releases if self.minor in pythons_for(release, self.platform)]
         return [release for release in fitting if target.wheels(release.files)] or fitting
 
+    def _would_compile(self, name: str, release: Release) -> bool:
+        """Whether it is one of the large packages, which nobody builds, and lacks a wheel for this Python."""
+        assert self.minor
+        lacks_one = has_linux_wheels(release.files) and not Target(self.minor, self.platform).wheels(
+            release.files
+        )
+        return lacks_one and name in WELL_KNOWN
+
     def _existing(self, releases: Sequence[Release]) -> list[Release]:
         finals = [release for release in releases if not release.version.is_prerelease]
         return [r for r in finals if not (self.date and r.date) or r.date <= self.date]
 
-    def _matching(self, name: str, version: str) -> list[Release]:
+    def _matching(self, name: str, mention: Mention) -> list[Release]:
         """A local build, such as +cu102, is the index's release of that number unless an index has it."""
-        releases = self.index.releases(name)
+        releases, version = self.index.releases(name), mention.version
         kind, specifier = classify(version)
         if kind != "exact":
             matches = [release for release in releases if satisfies(str(release.version), specifier)]
-            return self._existing(matches) or [r for r in matches if not r.version.is_prerelease][:1]
+            later = [release for release in matches if not release.version.is_prerelease][:1]
+            return self._existing(matches) or (later if version.count(".") > 1 else [])
         wanted = Version(version)
         for equal in (wanted, Version(wanted.public)):
             if found := [release for release in releases if release.version == equal]:
@@ -93,18 +119,14 @@ class Chooser:
         if not self.index.releases(name):
             return None
         said = deciding(mentions)
-        real = [(mention, found) for mention in said if (found := self._matching(name, mention.version))]
-        if real:
-            return self._stated(name, real, frames, needed)
-        # A bare number after a name may be anything, unless it looks like a version.
-        if (
-            said
-            and (needed or frames)
-            and (
-                said[0].weight is Weight.LISTED or said[0].version.count(".") > 1 > said[0].version.count("*")
+        real = [(mention, found) for mention in said if (found := self._matching(name, mention))]
+        anywhere = replace(self, minor=None)
+        if usable := [(mention, found) for mention, found in real if anywhere._installable(found)]:
+            return self._stated(name, usable, frames, needed)
+        if said and (needed or frames) and _is_certain(said[0]):
+            return self._gone(
+                name, said[0], f"has no build for {self.platform}" if real else "is not on the index"
             )
-        ):
-            return self._gone(name, said[0], "is not on the index")
         if inferred := self._from_lines(name, frames, self._existing(self.index.releases(name))):
             return inferred
         return self._unstated(name, mentions) if needed else None
@@ -117,32 +139,33 @@ class Chooser:
 
     def _stated(
         self, name: str, real: Sequence[tuple[Mention, list[Release]]], frames: Sequence[Frame], needed: bool
-    ) -> Choice | None:
+    ) -> Choice:
         mention, matches = real[0]
         usable = self._installable(matches)
-        if not usable:
-            on = f"Python 3.{self.minor} on " if self.minor else ""
-            return self._gone(name, mention, f"has no build for {on}{self.platform}") if needed else None
-        is_exact = classify(mention.version)[0] == "exact"
-        fitting = identify(usable, telling(frames), self.index) if len(usable) > 1 and telling(frames) else []
+        central = needed or bool(frames)
+        if not usable or (self.minor and central and self._would_compile(name, usable[-1])):
+            # A version counts for more than a Python, which may be conda's or another system's.
+            choice = replace(self, minor=None)._stated(name, real, frames, needed)
+            matters = central or name in WELL_KNOWN
+            return replace(choice, other_python=True) if matters else replace(choice, versions=[])
+        fitting = identify(usable, frames, self.index) if len(usable) > 1 else []
         usable = fitting or usable
         unyanked = [release for release in usable if not release.yanked] or usable
         others = [release for _, found in real[1:] for release in self._installable(found)[-1:]]
         ends = [unyanked[-1], *others, usable[-1], *(usable[:1] if needed or frames else ())]
         versions = list(dict.fromkeys(str(release.version) for release in ends))
-        if len(real) > 1 and mention.weight is not Weight.LISTED and telling(frames):
-            fitting = identify(sorted(ends, key=lambda r: r.version), telling(frames), self.index)
+        if len(real) > 1 and mention.weight is not Weight.LISTED:
+            fitting = identify(sorted(ends, key=lambda release: release.version), frames, self.index)
             versions.sort(key=lambda version: all(str(release.version) != version for release in fitting))
             mention = next(m for m, found in real if any(str(r.version) == versions[0] for r in found))
+        is_exact = classify(mention.version)[0] == "exact"
         same = is_exact and Version(mention.version) == Version(versions[0])
         evidence = mention.evidence + "; the index has no such build" * (is_exact and not same)
         fact = Fact(name, mention.version, "stated", evidence, None if same else versions[0])
         return Choice(fact, versions, firm=is_exact and mention.weight <= Weight.PROSE)
 
     def _from_lines(self, name: str, frames: Sequence[Frame], releases: Sequence[Release]) -> Choice | None:
-        fitting = (
-            identify(self._installable(releases), telling(frames), self.index) if telling(frames) else []
-        )
+        fitting = identify(self._installable(releases), frames, self.index) if frames else []
         if not fitting:
             return None
         newest = ([release for release in fitting if not release.yanked] or fitting)[-1]
@@ -157,8 +180,5 @@ class Chooser:
         wanted = ",".join(f"!={version}" for version in dict.fromkeys(healthy)) or ANY
         then = self._installable(self._existing(self.index.releases(name)))
         fact = Fact(name, wanted, "assumed", "whichever the date and the other packages give")
-        choice = Choice(fact, [wanted])
         # It may have been yanked for this very bug, and a resolver would now pass it over.
-        return (
-            replace(choice, versions=[wanted, str(then[-1].version)]) if then and then[-1].yanked else choice
-        )
+        return Choice(fact, [wanted, *(str(release.version) for release in then[-1:] if release.yanked)])

@@ -12,7 +12,7 @@ MAX_SERIES = 32
 AT_ONCE = 4
 
 
-def telling(frames: Sequence[Frame]) -> list[Frame]:
+def _telling(frames: Sequence[Frame]) -> list[Frame]:
     usable = (f for f in frames if f.line and (f.installed or "").endswith(".py"))
     return list(dict.fromkeys(f for f in usable if f.source or f.function.isidentifier()))[-20:]
 
@@ -38,6 +38,8 @@ def _check(release: Release, frames: Sequence[Frame], index: Index) -> bool | No
 
 def identify(releases: Sequence[Release], frames: Sequence[Frame], index: Index) -> list[Release]:
     """Those that fit, oldest first, as `releases` are. Only the newest stretch that fits is looked for."""
+    if not (frames := _telling(frames)):
+        return []
     with_wheels = [r for r in releases if any(file.package_type == "wheel" for file in r.files)]
     series = [list(group) for _, group in groupby(with_wheels, lambda r: r.version.release[:2])]
     series = series[::-1][:MAX_SERIES]

@@ -1,7 +1,7 @@
 """What is known of a reporter's environment, and the environments that are worth trying."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from repro_matrix.spec.device import Device
@@ -41,6 +41,11 @@ class Guess:
     def versions(self) -> dict[str, str]:
         return {**self.held, **self.needed}
 
+    def with_version(self, name: str, version: str) -> "Guess":
+        if name in self.needed:
+            return replace(self, needed={**self.needed, name: version})
+        return replace(self, held={**self.held, name: version})
+
 
 @dataclass(frozen=True)
 class Inference:
@@ -50,5 +55,5 @@ class Inference:
     """These two are the reporter's, whether or not they can be had."""
     guesses: Sequence[Guess]
     """The likeliest first."""
-    questions: Sequence[str] = field(default_factory=tuple)
+    questions: Sequence[str]
     """What the reporter must answer before anything can be tried."""

@@ -3,39 +3,39 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from repro_matrix.environments.index import Index
+from repro_matrix.environments.interpreter import MINORS, release_date
 from repro_matrix.environments.uv import timestamp
 from repro_matrix.frameworks import family_of, frameworks_among
 from repro_matrix.intake import names
 from repro_matrix.intake.choices import Choice, Chooser, deciding
-from repro_matrix.intake.guess import ANY, Fact, Guess, Inference
+from repro_matrix.intake.guess import ANY, Fact, Guess, Inference, Source
 from repro_matrix.intake.mentions import Mention, Weight
+from repro_matrix.intake.questions import questions_for
 from repro_matrix.intake.reading import Reading
 from repro_matrix.outcomes.likeness import headline
 from repro_matrix.spec.device import Device
 from repro_matrix.spec.request import OLDEST_PYTHON, satisfies
 from repro_matrix.spec.selector import Platform
 
+PYTHON_LIFETIME = timedelta(days=5 * 365)
 MAX_PACKAGES = 600
 MAX_EXTRAS = 30
 LOOKUPS_AT_ONCE = 8
-ASK_FOR_SCRIPT = "Could you post a short script that shows the failure when run by itself, with its imports?"
-ASK_FOR_FAILURE = (
-    "What goes wrong? Please post the whole traceback; or, for a wrong result, "
-    "end the script with an `assert` of the result that you expect."
-)
 
 
-def _python(mentions: Sequence[Mention]) -> tuple[Fact, int | None, list[str]]:
+def _python(mentions: Sequence[Mention], date: datetime | None) -> tuple[Fact, int | None, list[str]]:
     """Its fact, the minor version to run on, and others that the report leaves open."""
     plausible = [m for m in mentions if m.name == "python" and m.version.startswith(("2.7", "3."))]
     plausible = [
         m for m in plausible if m.version.split(".")[1].isdigit() and int(m.version.split(".")[1]) < 30
     ]
     if not (said := deciding(plausible)):
-        return Fact("python", "auto", "assumed", "one of the packages' time"), None, []
+        alive = [m for m in MINORS if date and date - PYTHON_LIFETIME < release_date(m) <= date]
+        ends = [f"3.{minor}" for minor in alive[:1] + alive[-1:]]
+        return Fact("python", "auto", "assumed", "one of the packages' time"), None, ends
     said.sort(key=lambda mention: mention.stated and mention.weight is not Weight.LISTED)
     version = said[0].version.removesuffix(".*")
     fact = Fact("python", version, "stated" if said[0].stated else "inferred", said[0].evidence)
@@ -114,10 +114,8 @@ def _alternatives(
     in_sentences = {m.name for m in reading.mentions if m.weight is Weight.PROSE}
     for name, choice in choices.items():
         if name in first.needed or name in reading.frames or name in in_sentences or choice.firm:
-            section = "needed" if name in first.needed else "held"
             for version in choice.versions[1:3]:
-                changed = {section: {**getattr(first, section), name: version}}
-                yield replace(first, **changed, why=f"with {name} {version}")  # type: ignore[arg-type]
+                yield replace(first.with_version(name, version), why=f"with {name} {version}")
     if first.as_of:
         yield replace(first, as_of=None, why="with the rest as it was when the pins were released")
     else:
@@ -139,8 +137,8 @@ def _other_facts(reading: Reading, date: Fact) -> Iterator[Fact]:
     if script:
         lines = len(script.code.splitlines())
         added = f"; added: {', '.join(script.added)}" if script.added else ""
-        source = "inferred" if added else "stated"
-        yield Fact("script", f"{lines} line{'s' * (lines != 1)}", source, script.evidence + added)  # type: ignore[arg-type]
+        source: Source = "inferred" if added else "stated"
+        yield Fact("script", f"{lines} line{'s' * (lines != 1)}", source, script.evidence + added)
     for symptom in reading.symptoms:
         failure = symptom.failure
         text = (
@@ -151,32 +149,17 @@ def _other_facts(reading: Reading, date: Fact) -> Iterator[Fact]:
         yield Fact("failure", text[:300], "stated" if symptom.stated else "inferred", symptom.evidence)
 
 
-def _questions(reading: Reading, lacking: Sequence[str]) -> Iterator[str]:
-    if not reading.script:
-        yield ASK_FOR_SCRIPT
-    if not reading.symptoms:
-        yield ASK_FOR_FAILURE
-    failures = " ".join(symptom.failure.message for symptom in reading.symptoms)
-    for name in (*reading.own_modules, *lacking):
-        if f"No module named '{name}" not in failures.replace("_", "-") + failures:
-            yield ask_for_module(name)
-
-
-def ask_for_module(name: str) -> str:
-    return (
-        f"The script needs `{name}`, which cannot be installed from the index. Where is it from? "
-        "If it is your own, could you put what is needed of it into the script?"
-    )
-
-
 def infer(reading: Reading, given_date: datetime | None, index: Index, platform: Platform) -> Inference:
     date = given_date or reading.report.date
     if date:
         dated = Fact("date", f"{date:%Y-%m-%d}", "stated", "--date" if given_date else "the report's own")
     else:
         dated = Fact("date", "unknown", "assumed", "the day after the newest pin; --date gives a better one")
-    python, minor, pythons = _python(reading.mentions)
+    python, minor, pythons = _python(reading.mentions, date)
     choices, needed, lacking = _choices(reading, Chooser(index, platform, minor, date))
+    if misfit := next((name for name, choice in choices.items() if choice.other_python), None):
+        evidence = f"{python.evidence}; {misfit} has no wheel for it"
+        python, minor, pythons = replace(python, evidence=evidence, instead="auto"), None, []
     device = reading.hint.device
     start = Guess(
         f"3.{minor}" if minor else None, {}, {}, frozenset(), timestamp(date) if date else None, device
@@ -190,12 +173,7 @@ def infer(reading: Reading, given_date: datetime | None, index: Index, platform:
     return Inference(
         facts,
         None if python.value == "auto" else python.value,
-        {
-            name: c.fact.instead
-            if c.fact.instead and "*" in c.fact.value and satisfies(c.fact.instead, f"=={c.fact.value}")
-            else c.fact.value
-            for name, c in choices.items()
-        },
+        {name: choice.reporters for name, choice in choices.items()},
         [*firsts, *_alternatives(firsts[0], choices, reading, pythons)],
-        list(_questions(reading, lacking)),
+        list(questions_for(reading, lacking)),
     )

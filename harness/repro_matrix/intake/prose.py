@@ -55,7 +55,8 @@ def _name_for(
     if name and (version.count(".") > 1 or announced or "-" in name) and not name.endswith("ed"):
         return name
     unnamed = "" if announced or nearest[:1] != before[:1] or name is None else None
-    return next((name for name in map(of_word, before[:REACH]) if _is_known(name, known)), unnamed)
+    reach = REACH if announced or version.count(".") > 1 else 0
+    return next((name for name in map(of_word, before[:reach]) if _is_known(name, known)), unnamed)
 
 
 def _in_clause(clause: str, known: Collection[str], carried: str) -> Iterator[Mention]:

@@ -22,7 +22,9 @@ HANG = re.compile(
     r"|卡死|卡住|死锁|ハング|зависает|se cuelga|hängt",
     re.IGNORECASE,
 )
-IN_PROSE = re.compile(r"\b([A-Z]\w{1,60}(?:Error|Exception))\b(?::\s*([^`\n]{1,300}))?")
+IN_PROSE = re.compile(
+    r"\b([A-Z]\w{1,60}(?:Error|Exception))\b(?::\s*((?:(?!\"(?:[.,]|\s*$))[^`”\n]){1,300}))?", re.MULTILINE
+)
 OUR_OWN_FAULTS = ("ImportError", "ModuleNotFoundError", "NameError", "FileNotFoundError", "SyntaxError")
 """A wrong environment or a cut script raises these too, so their name alone identifies nothing."""
 

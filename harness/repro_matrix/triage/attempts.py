@@ -13,7 +13,7 @@ from repro_matrix.environments.store import content_key
 from repro_matrix.frameworks import SYSTEM_LIBRARIES, unloadable_library
 from repro_matrix.intake import names
 from repro_matrix.intake.guess import ANY, Guess
-from repro_matrix.intake.inference import ask_for_module
+from repro_matrix.intake.questions import ask_for_module
 from repro_matrix.intake.reading import Reading
 from repro_matrix.outcomes.observation import Failure, Observation
 from repro_matrix.spec.device import Device
