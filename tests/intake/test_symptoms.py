@@ -99,6 +99,7 @@ def test_other_evidence(text, wanted):
     [
         ("module 'a' has no attribute 'b'. Did you mean: 'c'?", "module 'a' has no attribute 'b'", True),
         (r"cannot read C:\Users\me\x.bin at 0x1f", "cannot read /tmp/a/y.bin at 0x7e", True),
+        (r"no name 'a' in 'b' (C:\Program Files\b.py)", "no name 'a' in 'b' (/opt/lib/b.py)", True),
         ("layer dense_4 was never built...", "layer dense was never built, so call it first", True),
         ("module 'a' has no attribute 'b'", "module 'a' has no attribute 'c'", False),
         ("expected scalar type Float but found Double", "expected scalar type Long but found Int", False),

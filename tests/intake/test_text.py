@@ -16,6 +16,7 @@ REPORT = """\
 
 ```
 >>> import six
+
 >>> for n in [1]:
 ...     six.b(n)
 Traceback (most recent call last):

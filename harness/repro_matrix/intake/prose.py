@@ -78,7 +78,7 @@ def _in_clause(clause: str, known: Collection[str], carried: str) -> Iterator[Me
             rest = clause[token.end() : token.end() + 40]
             left_behind = re.match(r"\s*(to|->|=>|→)\s+(\S+ )?v? ?\d", rest) is not None
             healthy = left_behind != works if "downgrad" in clause.lower() else left_behind or works
-            context = quoted(clause[max(0, token.start() - 40) : token.end() + 20])
+            context = quoted(clause[tokens[max(0, index - 4)].start() : tokens[index : index + 3][-1].end()])
             if name or carried or token[0].count(".") > 1:
                 yield Mention(
                     name or carried,

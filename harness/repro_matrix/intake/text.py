@@ -49,7 +49,7 @@ def decode(data: bytes, place: str) -> str:
 
 
 def tidy(text: str) -> str:
-    text = re.sub(r"\r+\n|[\r\u2028]", "\n", re.sub(r"\r{2,}", "\r", text))
+    text = re.sub(r"\r\r?\n|[\r\u2028]", "\n", text)
     text = INVISIBLE.sub("", COLOUR.sub("", text)).replace("\u00a0", " ")
     lines = text.split("\n")
     for _ in range(MAX_QUOTE_DEPTH):

@@ -19,8 +19,14 @@ NOISE = re.compile(
     """,
     re.VERBOSE,
 )
-INCIDENTAL = re.compile(r"\.? Did you (?:mean|forget to import)\b.*|(?<=[a-z])_\d+\b")
-"""Python's hint, which is printed but is not in the message; and a layer's serial number."""
+INCIDENTAL = re.compile(
+    r"""
+    \.?\ Did\ you\ (?:mean|forget\ to\ import)\b.*       # printed by Python, but not in the message
+    | (?<=[a-z])_\d+\b                                  # a layer's serial number
+    | (?<=[('"])(?:[A-Za-z]:|~)?[/\\][^'"()\n]{1,300}   # an enclosed path, which may hold spaces
+    """,
+    re.VERBOSE,
+)
 WORDS_PER_SLIP = 10
 WORD = re.compile(r"""['"`](?P<name>[A-Za-z_][\w.]*)['"`]|\w+""")
 
