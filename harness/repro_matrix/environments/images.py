@@ -12,6 +12,7 @@ from typing import IO
 
 from repro_matrix.environments.bootstrap import SUITE, bootstrap
 from repro_matrix.environments.conda import Conda, CondaPackages
+from repro_matrix.environments.conda_records import anonymise, is_bare_python
 from repro_matrix.environments.dockerfile import Template
 from repro_matrix.environments.index import Index
 from repro_matrix.environments.install import compile_bytecode, install
@@ -54,7 +55,9 @@ def conda_layer(
 
     with store.scratch() as scratch, (scratch / "layer.tar").open("w+b") as layer:
         Conda(store, platform).install(conda, scratch / "prefix", prefix)
-        if sys.platform == "linux" and platform == host_platform():
+        needs = anonymise(scratch / "prefix")
+        # It runs on the host, so only if Python's own packages made it: a bundle may name any others.
+        if sys.platform == "linux" and platform == host_platform() and is_bare_python(needs):
             # Some Pythons ship stale bytecode, which every check would compile again and could not keep.
             library = "lib/python" + ".".join(conda["python"].version.split(".")[:2])
             command = [f"{scratch}/prefix/bin/python", "-IS", "-m", "compileall", "-qq", "-j0", "-x", UNUSED]

@@ -83,7 +83,10 @@ def _run(lab: Lab, visit: Visit, place: Place, setup: DeviceSetup, work: Sequenc
     with lab.store.monitor.step(f"run {visit.cell.id}"):
         with closing(start(setup, work)) as events:
             for event in events:
-                _take(lab, visit, event)
+                try:
+                    _take(lab, visit, event)
+                except (KeyError, TypeError, AttributeError) as error:  # a bundle's image can say anything
+                    raise BrokenError(f"the agent's report is garbled: {error!r}") from error
         if len(visit.finished) < len(work):
             raise BrokenError("the agent stopped before it had run every check")
         visit.observations = with_reruns(
