@@ -65,3 +65,18 @@ def test_imports_become_packages():
         ["opencv-python", "protobuf", "scikit-learn"],
         ["utils"],
     )
+
+
+def test_a_line_that_is_left_out_is_named():
+    assert reading_of("```\nimport six\nx = six.b(“a”)\n```").script.cut_at == "x = six.b(“a”)"
+
+
+def test_a_notebooks_liberties_run_as_a_script(capsys):
+    script = reading_of("```\nimport asyncio as a\ndisplay(await a.sleep(0, 7))\n```").script
+    exec(script.code, {})
+    assert capsys.readouterr().out == "7\n"
+
+
+def test_a_warning_that_was_raised_is_made_to_raise():
+    text = 'python -W error -c "import six"\n  File "<string>", line 1\nDeprecationWarning: old'
+    assert reading_of(text).script.code == 'import warnings; warnings.simplefilter("error")\nimport six\n'

@@ -87,6 +87,20 @@ def test_tracebacks(style):
         ("# Segfault, or it hangs\nValueError: too big", "ValueError: too big"),
         ("import six\nassert six.PY2", "AssertionError"),
         ("It gives an ImportError", None),
+        ("It doesn't segfault or hang; the value is wrong", None),
+        ("It doesn't return, it hangs", "timeout"),
+        ("It should raise `IndexError: too far`, but returns None", None),
+        ("It should work but I get `IndexError: too far`", "IndexError: too far"),
+        ("### Expected behaviour\nIndexError: too far\n### Seen\nNone", None),
+        ("### Expected behaviour\nA number. Instead:\nIndexError: too far", "IndexError: too far"),
+        ("```\nE   assert 3 == 4\nFAILED t.py::test_a\n```", "AssertionError: assert 3 == 4"),
+        ("web_1  | KeyError: 'a'", "KeyError: 'a'"),
+        ("<!-- Such as:\nKeyError: 'a'\n-->", None),
+        (
+            '+ Exception Group Traceback (most recent call last):\n|   File "a", line 1\n| a.Group: two\n'
+            "+-+--- 1 ---\n  | KeyError: 'x'",
+            "Group: two",
+        ),
         ("import six\nprint(six.PY2)\nThe number is wrong", None),
     ],
 )
@@ -119,3 +133,34 @@ def test_a_failure_with_no_message_is_known_by_its_line():
     failure = Failure("exception", "", "AssertionError")
     assert symptom.shown_by(Observation("c", "r.py", failure, output="    assert x == 1\nAssertionError"))
     assert not symptom.shown_by(Observation("c", "r.py", failure, output="    assert y\nAssertionError"))
+
+
+def shows(text, kind, message, line):
+    reading = reading_of(text)
+    output = f'  File "/case/report/repro.py", line {line}, in <module>'
+    seen = Observation("c", "repro.py", Failure("exception", message, kind), output=output)
+    return any(symptom.shown_by(seen, reading.script) for symptom in reading.symptoms)
+
+
+def test_the_reporters_script_must_fail_in_the_reported_statement():
+    text = 'import six\nsix.b(1)\nsix.u(\n    2)\n\n  File "a.py", line 3\n    six.u(\nTypeError: no good'
+    assert [shows(text, "TypeError", "no good", line) for line in (2, 3, 4)] == [False, True, True]
+
+
+def test_a_guard_is_not_the_assertion_that_is_meant():
+    text = "import six\nassert six.PY3\nassert six.PY2"
+    assert [shows(text, "AssertionError", "", line) for line in (2, 3)] == [False, True]
+    assert shows(text.replace("PY3", "PY3  # fails"), "AssertionError", "", 2)
+
+
+def test_counts_must_agree_unless_the_script_is_random():
+    text = "import six\nsix.b(1)\n\nValueError: expected 3, got 1"
+    assert shows(text, "ValueError", "expected 3, got 1", 2)
+    assert not shows(text, "ValueError", "expected 3, got 2", 2)
+    assert shows(text.replace("import six", "import six, random"), "ValueError", "expected 3, got 2", 2)
+
+
+def test_another_missing_file_is_another_failure():
+    text = "import six\n\nFileNotFoundError: No such file: '/a/b/table.json'"
+    assert shows(text, "FileNotFoundError", "No such file: '/c/d/table.json'", 1)
+    assert not shows(text, "FileNotFoundError", "No such file: '/a/b/mine.json'", 1)

@@ -61,6 +61,10 @@ LISTS = {
     "a table": ("| Package | Version |\n|---|---|\n| xarray | 2023.1.0 |", {"xarray": "2023.1.0"}),
     "a prompt": (">>> h5py.__version__\n'3.1.0'", {"h5py": "3.1.0"}),
     "two lists": ("Works:\n\nnumpy==1.23.5\n\nFails:\n\nnumpy==1.24.0", {"numpy": "1.24.0"}),
+    "columns": ("| | good | bad |\n|-|-|-|\n| six | 1.15.0 | 1.16.0 |", {"six": "1.16.0"}),
+    "rows": ("| six | result |\n|-|-|\n| 1.15.0 | ✅ |\n| 1.16.0 | ❌ |", {"six": "1.16.0"}),
+    "a diff": ("-six==1.15.0\n+six==1.16.0", {"six": "1.16.0"}),
+    "json": ('"idna": {\n"version": "3.4"\n},\n"none": {\n"version": null\n}', {"idna": "3.4.*"}),
     "settings": ("gamma: 0.99\nstrength: 1.0", {}),
 }
 SENTENCES = {
@@ -76,6 +80,8 @@ SENTENCES = {
     "It does not work with scipy 1.13.0. Downgrading to scipy 1.12.0 helps": {"scipy": "1.13.0"},
     "With werkzeug==3.0.0 it takes 2.5 s and 1.5 GB": {"werkzeug": "3.0.0"},
     "The docs ask for torch>=1.5.1": {},
+    "I went from Python 3.9 -> 3.11": {"python": "3.11.*"},
+    "I cannot see it with idna 3.3.0. With idna 3.4.0 I do": {"idna": "3.4.0"},
     "mpiexec -np 4 python run.py": {},
     '$ pip install -U "numpy<2" gym==0.21.0 --index-url https://x.example/simple': {
         "numpy": "<2",
@@ -123,6 +129,7 @@ def test_options_paths_and_addresses_are_never_packages():
         ("Is CUDA available: False\nGPU models and configuration: GeForce GT 710", "cpu", False),
         ("Is CUDA available: True\nGPU 0: Tesla T4\nGPU 1: Tesla T4", "cuda-x2", False),
         ("GPU model and memory: _No response_", "cpu", False),
+        ("import httpx\nhttpx.AsyncClient('barracuda')", "cpu", False),
         ("Only with 4x A100", "cuda-x4", False),
         ("import torch\ntorch.ones(1).to('cuda:1')", "cuda-x2", True),
         (

@@ -134,11 +134,13 @@ def test_a_dry_run_reads_line_numbers_and_needs_no_engine(issue, tmp_path):
         (report(error=""), "the whole traceback"),
         (report(script="import zzprivate"), "needs `zzprivate`"),
         (report(script="import zzapp\nopen('data.csv')"), "create a small file"),
+        (report(script="import zzapp\nzzapp.go(<yours>)"), "is not valid Python"),
+        ("It hangs:\n\nimport time\ntime.sleep(999)", "only waits"),
     ],
-    ids=["script", "failure", "module", "file"],
+    ids=["script", "failure", "module", "file", "line", "idle"],
 )
 def test_what_is_missing_is_asked_for(issue, text, asked):
-    run = issue(text)
+    run = issue(f"{text}\nPython {PYTHON}", *["--timeout", "2"] * ("hangs" in text))
     assert (run.status, run.data["verdict"]) == (3, "incomplete")
     assert asked in run.data["questions"][0]
 
@@ -188,3 +190,10 @@ def test_bad_flags(issue, flags, said):
     run = issue(report(), *flags, runtime=())
     assert run.status == 2
     assert said in run.error
+
+
+def test_json_is_never_written_over_the_report(repro):
+    path = repro.write("report.md", report())
+    with repro.start("issue", "report.md", "--dry-run", "--json=./report.md") as process:
+        assert "uses that file too" in process.communicate()[1]
+    assert path.read_text() == report()

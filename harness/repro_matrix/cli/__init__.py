@@ -40,7 +40,7 @@ def _json_target(arguments: list[str]) -> str | None:
 
 def _dispatch(arguments: list[str], output: Output) -> int:
     try:
-        output.require_writable()
+        output.require_writable([part for word in arguments for part in word.split("=", 1)])
         return int(app(arguments or ["--help"], prog_name="repro", standalone_mode=False, obj=output) or 0)
     except typer.TyperException as error:
         typed = next((words for words in COMMANDS if arguments[: len(words)] == words), [])

@@ -33,6 +33,8 @@ def _moment(text: str) -> datetime:
             raise ValueError
     except ValueError:
         raise ConfigError(f"--date: '{text}' is not a date. Write it as 2022-05-26.") from None
+    if (moment.date() - datetime.now(UTC).date()).days > 1:
+        raise ConfigError(f"--date: {text} is in the future. Give the day of the report.")
     return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 

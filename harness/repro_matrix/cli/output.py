@@ -28,10 +28,13 @@ class Output:
     def width(self) -> int:
         return self._report.width if self._report.is_terminal or "COLUMNS" in os.environ else PLAIN_WIDTH
 
-    def require_writable(self) -> None:
+    def require_writable(self, arguments: Sequence[str]) -> None:
         """Asked before the work, so that an hour's results are not lost to a typing slip."""
         if self._json_target not in (None, "-"):
             path = Path(self._json_target)
+            if path.is_file() and sum(os.path.isfile(word) and path.samefile(word) for word in arguments) > 1:
+                self._json_target = None  # or the error itself would be written over it
+                raise ConfigError(f"--json {path}: the command uses that file too. Choose another.")
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.open("a").close()

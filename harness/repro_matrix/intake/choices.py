@@ -54,7 +54,8 @@ def deciding(mentions: Sequence[Mention]) -> list[Mention]:
 
 def _is_certain(mention: Mention) -> bool:
     """A short number after a name in a sentence may be anything."""
-    return mention.weight is Weight.LISTED or mention.version.removesuffix(".*").count(".") > 1
+    is_long = mention.version.removesuffix(".*").count(".") > 1
+    return mention.weight is Weight.LISTED or (is_long and mention.weight < Weight.UNNAMED)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from repro_matrix.intake.mentions import VERSION, Mention, Weight, quoted, says_it_works, version_of
-from repro_matrix.intake.names import WELL_KNOWN, kin, of_word
+from repro_matrix.intake.names import WELL_KNOWN, kin, of_word, word_set
 from repro_matrix.intake.report import Line
 
 NAME = r"(?P<name>[A-Za-z][\w.-]{0,80})"
@@ -27,7 +27,7 @@ IN_PATHS = (
 )
 PYTHON_PATH = re.compile(
     r"[/\\.](?:python@?|Python\.framework/Versions/)([23])\.(\d\d?)\b|[/\\]Python([23])(\d\d?)(?:-\d\d)?[/\\]"
-    r"|\bcpython-(3)\.?(\d\d?)\b",
+    r"|requires-python = .==(3)\.(\d\d?)\b|\bcpython-(3)\.?(\d\d?)\b",
     re.IGNORECASE,
 )
 PYTHON_ITSELF = re.compile(
@@ -36,24 +36,10 @@ PYTHON_ITSELF = re.compile(
 )
 DECORATION = re.compile(r"^(?:[\s*•+#>|-]|\[(?:pip3?|conda)\])+|[*`]")
 GIT_DESCRIPTION = re.compile(r"v[\d.]+(?:-rc\d)?-\d+-g[0-9a-f]+|\bunknown\b")
-LABEL_FILLER = frozenset(
-    [
-        "version",
-        "versions",
-        "your",
-        "my",
-        "the",
-        "installed",
-        "current",
-        "library",
-        "package",
-        "and",
-        "information",
-        "info",
-        "system",
-        "runtime",
-    ]
-)
+LABEL_FILLER = word_set("""
+    version versions your my the in use used of installed current library package and information info
+    system runtime
+""")
 MAX_WIDTH = 400
 
 
@@ -98,6 +84,10 @@ def _on_line(text: str, following: Sequence[str], known: Collection[str]) -> Ite
     label, value = [*re.split(r"[:：]", text, maxsplit=1), ""][:2]
     if label == "Name" and following and following[0].startswith("Version: "):
         label, value = value, following[0].removeprefix("Version: ")
+    elif value.strip() == "{" and (
+        inner := re.search(r'"version": "(.*?)"', " ".join(following).split("}")[0])
+    ):
+        label, value = "python" if "CPython" in following[0] else f"{label} version", inner[1]
     elif asked := re.search(r"(\w+)\.__version__\)?$", text):
         label, value = asked[1], re.sub(r"^Out\[\d+\]: ", "", " ".join(following[:1]))
     elif not value.strip() and re.search("version|版本", label, re.IGNORECASE):

@@ -8,13 +8,15 @@ from repro_matrix.spec.device import Device, DeviceKind
 
 MAX_GPUS = 8
 CARDS = r"GeForce|Tesla [A-Z]|Quadro|[RG]TX ?A?\d{3,4}|\b[AHV][12]00\b"
-ROCM = re.compile(r"\+rocm\d|hipError|HIP error|ROCM used to build PyTorch: \d|tensorflow.rocm")
+ROCM = re.compile(
+    r"\+rocm\d|hipError|HIP error|ROCM used to build PyTorch: \d|tensorflow.rocm|HIP out of|ROCm \d"
+)
 NO_DEVICE = re.compile(
     r"ErrorNoDevice|ERROR_NO_DEVICE|No (CUDA|HIP) GPUs are available|no (CUDA|ROCm)-capable device"
     r"|Found no NVIDIA driver|cuda\.is_available\(\) is False"
 )
 USES_GPU = re.compile(
-    r"cuda|cudnn|cublas|nccl|/(device:)?gpu:\d|[\"']gpu(:\d)?[\"']|DataParallel", re.IGNORECASE
+    r"(?<![a-z])(cuda|cudnn|cublas|nccl)|/(device:)?gpu:\d|[\"']gpu(:\d)?[\"']|DataParallel", re.IGNORECASE
 )
 HAS_GPU = re.compile(
     rf"CUDA available: True|CUDAPlace|(Cuda|Gpu)Device\(|cuda\(id=|{CARDS}"
@@ -79,5 +81,6 @@ def find_device(text: str, failure: str, script: str) -> Hint:
     if kind == "cuda" and (size or architecture):
         memory = int(float(size[0]) * 2**10) * 2**20 if size else None
         capability = f"{architecture[1]}.{architecture[2]}" if architecture else None
+        evidence += f"; {count} × " + ", ".join(filter(None, [size and f"{size[0]} GiB", capability]))
         return Hint(Device("reported-gpu", kind, count, False, memory, capability), evidence, bool(used))
     return Hint(Device(name, kind, count), evidence, bool(used))

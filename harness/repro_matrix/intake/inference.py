@@ -12,7 +12,7 @@ from repro_matrix.frameworks import family_of, frameworks_among
 from repro_matrix.intake import names
 from repro_matrix.intake.choices import Choice, Chooser, deciding
 from repro_matrix.intake.guess import ANY, Fact, Guess, Inference, Source
-from repro_matrix.intake.mentions import Mention, Weight
+from repro_matrix.intake.mentions import Mention, Weight, quoted
 from repro_matrix.intake.questions import questions_for
 from repro_matrix.intake.reading import Reading
 from repro_matrix.outcomes.likeness import headline
@@ -43,6 +43,8 @@ def _python(mentions: Sequence[Mention], date: datetime | None) -> tuple[Fact, i
     if (major, minor) < (3, OLDEST_PYTHON):
         evidence = f"{fact.evidence}; this is the oldest that can be run"
         return replace(fact, evidence=evidence, instead=f"3.{OLDEST_PYTHON}"), OLDEST_PYTHON, []
+    if version.count(".") == 2:
+        fact = replace(fact, evidence=f"{fact.evidence}; the newest 3.{minor} is tried first")
     minors = [int(m.version.split(".")[1]) for m in said if m.version.startswith("3.")]
     others = [f"3.{other}" for other in dict.fromkeys(minors) if other != minor and other >= OLDEST_PYTHON]
     return fact, minor, others + [version] * (version.count(".") == 2)
@@ -137,6 +139,7 @@ def _other_facts(reading: Reading, date: Fact) -> Iterator[Fact]:
     if script:
         lines = len(script.code.splitlines())
         added = f"; added: {', '.join(script.added)}" if script.added else ""
+        added += f"; left out, as it does not parse: {quoted(script.cut_at)}" if script.cut_at else ""
         source: Source = "inferred" if added else "stated"
         yield Fact("script", f"{lines} line{'s' * (lines != 1)}", source, script.evidence + added)
     for symptom in reading.symptoms:

@@ -22,6 +22,7 @@ DOES_NOT = re.compile(
     r"|nicht|pas|plus|não|не)\b|n['’]t|不|无法|报错|ません|ない",
     re.IGNORECASE,
 )
+NOT_SEEN = re.compile(r"(not|n['’]t) (see|reproduce|happen|occur)\b|[✅✔✓]", re.IGNORECASE)
 
 
 class Weight(IntEnum):
@@ -48,7 +49,7 @@ class Mention:
 
 
 def says_it_works(text: str) -> bool:
-    return bool(WORKS.search(text)) and not DOES_NOT.search(text)
+    return bool(NOT_SEEN.search(text) or (WORKS.search(text) and not DOES_NOT.search(text)))
 
 
 def version_of(text: str, *, whole: bool = False) -> str | None:

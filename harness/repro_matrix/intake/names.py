@@ -8,6 +8,10 @@ from packaging.utils import canonicalize_name
 from repro_matrix.frameworks import FRAMEWORKS, family_of
 
 
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def _table(text: str) -> dict[str, str]:
     return {name: target for entry in text.split() for name, _, target in [entry.partition("=")]}
 
@@ -28,162 +32,27 @@ SPOKEN = _table("""
     py=python python3=python ml-agents=mlagents ml-agents-envs=mlagents-envs pytables=tables
     matplotlib-base=matplotlib pytorch-cpu=torch pytorch-gpu=torch lxml-etree=lxml
 """)
-WELL_KNOWN = frozenset(
-    [
-        "python",
-        "accelerate",
-        "dask",
-        "datasets",
-        "diffusers",
-        "flax",
-        "gym",
-        "gymnasium",
-        "h5py",
-        "jax",
-        "jaxlib",
-        "keras",
-        "lightgbm",
-        "matplotlib",
-        "numba",
-        "numpy",
-        "onnx",
-        "onnxruntime",
-        "opencv-python",
-        "paddlepaddle",
-        "pandas",
-        "pillow",
-        "polars",
-        "protobuf",
-        "pyarrow",
-        "pydantic",
-        "pytorch-lightning",
-        "scikit-learn",
-        "scipy",
-        "setuptools",
-        "tensorboard",
-        "tensorflow",
-        "tokenizers",
-        "torch",
-        "torchaudio",
-        "torchvision",
-        "transformers",
-        "xarray",
-        "xgboost",
-    ]
-)
+WELL_KNOWN = word_set("""
+    python accelerate dask datasets diffusers flax gym gymnasium h5py jax jaxlib keras lightgbm matplotlib
+    numba numpy onnx onnxruntime opencv-python paddlepaddle pandas pillow polars protobuf pyarrow pydantic
+    pytorch-lightning scikit-learn scipy setuptools tensorboard tensorflow tokenizers torch torchaudio
+    torchvision transformers xarray xgboost
+""")
 """Taken for a package anywhere in a sentence. Any other name must be imported, or stand by its version."""
-SYSTEM = frozenset(
-    [
-        "anaconda",
-        "anaconda3",
-        "api",
-        "bazel",
-        "centos",
-        "chrome",
-        "clang",
-        "cmake",
-        "conda",
-        "cuda",
-        "cudatoolkit",
-        "cudnn",
-        "debian",
-        "docker",
-        "driver",
-        "fedora",
-        "gcc",
-        "glibc",
-        "hip",
-        "java",
-        "kernel",
-        "libc",
-        "linux",
-        "llvm",
-        "mac",
-        "macos",
-        "mkl",
-        "miniconda",
-        "miopen",
-        "msvc",
-        "nccl",
-        "node",
-        "nvcc",
-        "nvidia",
-        "openblas",
-        "openssl",
-        "os",
-        "os-release",
-        "pytorch-cuda",
-        "rhel",
-        "rocm",
-        "ubuntu",
-        "windows",
-        "wsl",
-        "xcode",
-        "zlib",
-    ]
-)
+SYSTEM = word_set("""
+    anaconda anaconda3 api bazel centos chrome clang cmake conda cuda cudatoolkit cudnn debian docker
+    driver fedora gcc glibc hip java kernel libc linux llvm mac macos mkl miniconda miopen msvc nccl node
+    nvcc nvidia openblas openssl os os-release pytorch-cuda rhel rocm ubuntu windows wsl xcode zlib
+""")
 """These have versions too, and several are also the name of something else on the index."""
-ORDINARY = frozenset(
-    [
-        "and",
-        "at",
-        "build",
-        "but",
-        "for",
-        "from",
-        "in",
-        "is",
-        "line",
-        "of",
-        "on",
-        "or",
-        "platform",
-        "release",
-        "runtime",
-        "since",
-        "than",
-        "the",
-        "to",
-        "under",
-        "until",
-        "use",
-        "using",
-        "v",
-        "ver",
-        "version",
-        "was",
-        "with",
-    ]
-)
-OWN_MODULES = frozenset(
-    [
-        "app",
-        "common",
-        "config",
-        "constants",
-        "core",
-        "data",
-        "dataset",
-        "helper",
-        "helpers",
-        "lib",
-        "main",
-        "model",
-        "models",
-        "module",
-        "modules",
-        "net",
-        "network",
-        "settings",
-        "src",
-        "test",
-        "tests",
-        "tools",
-        "train",
-        "util",
-        "utils",
-    ]
-)
+ORDINARY = word_set("""
+    and at build but for from in is line of on or platform release runtime since than the to under until
+    use using v ver version was with
+""")
+OWN_MODULES = word_set("""
+    app common config constants core data dataset helper helpers lib main model models module modules net
+    network settings src test tests tools train util utils
+""")
 """A reporter's own files, whatever the index has under these names."""
 REMOVED_FROM_PYTHON = (
     "asynchat asyncore audioop cgi crypt distutils imghdr imp lib2to3 parser pipes telnetlib"

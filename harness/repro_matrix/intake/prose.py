@@ -20,7 +20,7 @@ CLAUSE = re.compile(r"[.;!?,](?:\s|$)|[。；，！？、]|\b(?:but|while|wherea
 FOR_VERSION = re.compile(r"(?i)v|ver|vers[a-z]*|release")
 LINKING = re.compile(r"(?i)n|o|is|was|at|to|from|the|of|de|von|di|do|da|la|en|in|es|est|ist|package|library")
 """May stand between a name and its version. The first two are what is left of `versión` and `versão`."""
-ANSWER = re.compile(rf"\W{{0,20}}(Version: *)?v?{VERSION}(-\S+)?( {VERSION})?\W{{0,20}}$")
+ANSWER = re.compile(rf"\W{{0,20}}([Vv]ersion\"?: *\"?)?v?{VERSION}(-\S+)?( {VERSION})?\W{{0,20}}$")
 """It belongs to the label above it."""
 UNITS = re.compile(r"\s?(%|[KMGT]i?B|[mµ]?s\b|sec|min|hours?|days?|years?|x\b|times)", re.IGNORECASE)
 INSTALL = re.compile(r"\b(?:(?:pip3?|conda|mamba) install|(?:poetry|uv) add) ([^`;&|#]{1,400})")
@@ -78,7 +78,7 @@ def _in_clause(clause: str, known: Collection[str], carried: str) -> Iterator[Me
             rest = clause[token.end() : token.end() + 40]
             left_behind = re.match(r"\s*(to|->|=>|→)\s+(\S+ )?v? ?\d", rest) is not None
             healthy = left_behind != works if "downgrad" in clause.lower() else left_behind or works
-            context = quoted(clause[tokens[max(0, index - 4)].start() : tokens[index : index + 3][-1].end()])
+            context = quoted(clause[tokens[max(0, index - 4)].start() : tokens[index : index + 5][-1].end()])
             if name or carried or token[0].count(".") > 1:
                 yield Mention(
                     name or carried,
@@ -87,7 +87,9 @@ def _in_clause(clause: str, known: Collection[str], carried: str) -> Iterator[Me
                     context,
                     healthy,
                 )
-            carried = name if name != "python" and _is_known(name, known) else carried
+            carried = (
+                name if name and (left_behind or (name != "python" and _is_known(name, known))) else carried
+            )
         before = []
 
 

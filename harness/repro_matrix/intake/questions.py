@@ -9,6 +9,12 @@ ASK_FOR_FAILURE = (
     "What goes wrong? Please post the whole traceback; or, for a wrong result, "
     "end the script with an `assert` of the result that you expect."
 )
+ASK_NOT_TO_WAIT = "The script only waits, in its own code. Could you make it end by itself when all is well?"
+
+
+def ask_about_line(line: str) -> str:
+    said = line.replace("`", "'")[:200]
+    return f"`{said}` is not valid Python, and was left out. Could you post the script in a code block?"
 
 
 def questions_for(reading: Reading, lacking: Sequence[str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from repro_matrix.intake import names
+from repro_matrix.intake.comparisons import find_comparisons
 from repro_matrix.intake.dumps import find_listed
 from repro_matrix.intake.hardware import Hint, find_device
 from repro_matrix.intake.mentions import Mention, Weight
@@ -12,7 +13,7 @@ from repro_matrix.intake.prose import in_commands, in_sentences
 from repro_matrix.intake.report import Report
 from repro_matrix.intake.script import Script, choose_script
 from repro_matrix.intake.snippets import find_snippets
-from repro_matrix.intake.symptom import Symptom, find_symptoms
+from repro_matrix.intake.symptom import Symptom, find_symptoms, implied_by
 from repro_matrix.intake.tracebacks import Frame, find_tracebacks
 
 MAX_MENTIONS = 3000
@@ -55,6 +56,7 @@ def _mentions(report: Report, code: set[int], taken: set[int], known: set[str]) 
     listed: dict[int, list[Mention]] = {}
     for at, mention in find_listed(report.lines, code, known):
         listed.setdefault(at, []).append(mention)
+    listed |= find_comparisons(report.lines)
     for at, line in enumerate(report.lines):
         found = listed.get(at, [])
         text = line.text.partition("#")[2] if at in code else line.text
@@ -70,10 +72,10 @@ def read(report: Report, given: Script | None = None) -> Reading:
     tracebacks = find_tracebacks(lines)
     snippets = find_snippets(lines, tracebacks.taken)
     code = {at for snippet in snippets for at in snippet.positions}
-    symptoms = find_symptoms(lines, tracebacks, code, asserts=False)
-    script = given or choose_script(snippets, symptoms[0].frames if symptoms else ())
-    if script and not symptoms:
-        symptoms = find_symptoms(lines, tracebacks, code, script.asserts)
+    symptoms = find_symptoms(lines, tracebacks, code)
+    warns = any((symptom.failure.type or "").endswith("Warning") for symptom in symptoms[:1])
+    script = given or choose_script(snippets, symptoms[0].frames if symptoms else (), warns)
+    symptoms = symptoms or (implied_by(script) if script else [])
     frames = [frame for at, frame in tracebacks.frames if lines[at].by_reporter]
     frames = frames or [frame for _, frame in tracebacks.frames]
     modules = [module for module in script.imports if names.of_module(module)] if script else []

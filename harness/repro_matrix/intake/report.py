@@ -43,8 +43,10 @@ class Report:
 
     @property
     def title(self) -> str:
-        """The first heading or subject near the top; or else the first line."""
+        """The first heading or subject near the top; or else the first line. A bare issue form has none."""
         top = [line.text.strip() for line in self.lines[:30] if line.text.strip() and not line.fence]
+        if top and top[0].startswith(("##", "**", "<")):
+            return ""
         marked = (re.match(r"(?:# |Subject: )(.*)|(.* #\d+)$", text[:300]) for text in top)
         return next((found[1] or found[2] or "" for found in marked if found), top[0] if top else "")[:200]
 

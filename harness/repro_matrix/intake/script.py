@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,10 +18,12 @@ CUSTOMARY = {
     "jnp": "import jax.numpy as jnp",
     "plt": "import matplotlib.pyplot as plt",
     "nn": "from torch import nn",
+    "display": "display = print",
     "F": "import torch.nn.functional as F",
     **{name: f"import {name}" for name in ("numpy", "pandas", "torch", "jax", "paddle", "os", "sys", "math")},
 }
 """What people leave out of an example."""
+WARNINGS_RAISE = 'import warnings; warnings.simplefilter("error")'
 PREDEFINED = {*dir(builtins), "__file__"}
 MAX_SNIPPETS = 200
 
@@ -30,7 +33,10 @@ class Script:
     code: str
     evidence: str
     added: Sequence[str] = ()
-    """The imports that were put at its top."""
+    """The lines that were put at its top."""
+    cut_at: str = ""
+    """A line that was left out, because it does not parse."""
+    is_reporters: bool = True
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:
@@ -63,8 +69,32 @@ class Script:
         return [] if "*" in bound else [name for name in dict.fromkeys(used) if name not in bound]
 
     @property
-    def asserts(self) -> bool:
-        return re.search(r"(?m)^[ \t]*(assert\b|[\w.]{0,80}\bassert_?\w*\()", self.code) is not None
+    def assertions(self) -> list[str]:
+        return re.findall(r"(?m)^[ \t]*((?:assert\b|[\w.]{0,80}\bassert_?\w*\().*)", self.code)
+
+    @property
+    def is_random(self) -> bool:
+        return (
+            re.search(r"rand|sample|shuffle|normal|uniform|\bnow\(|\btime\(|empty\(", self.code) is not None
+        )
+
+    @property
+    def awaits_at_top_level(self) -> bool:
+        """As a notebook allows."""
+        functions = (node for node in self._nodes if isinstance(node, ast.AsyncFunctionDef))
+        inside = {id(node) for function in functions for node in ast.walk(function)}
+        awaiting = ast.Await | ast.AsyncWith | ast.AsyncFor
+        return any(isinstance(node, awaiting) and id(node) not in inside for node in self._nodes)
+
+    def lines_of(self, frames: Sequence[Frame]) -> set[int]:
+        """The statement that the innermost of these frames was in. Pythons differ on which line they name."""
+        numbered = list(enumerate(("".join(line.split()) for line in self.code.split("\n")), 1))
+        simple = [n for n in self._nodes if isinstance(n, ast.stmt) and not hasattr(n, "body")]
+        spans = [range(node.lineno, (node.end_lineno or 0) + 1) for node in simple]
+        for frame in own_frames(frames)[::-1]:
+            if hits := {number for number, text in numbered if text == "".join(frame.source.split())}:
+                return hits.union(*(span for span in spans if not hits.isdisjoint(span)))
+        return set()
 
     @property
     def only_lists_versions(self) -> bool:
@@ -76,6 +106,10 @@ class Script:
         """How many of these frames' lines are in it."""
         own = {"".join(line.split()) for line in self.code.splitlines()}
         return sum("".join(frame.source.split()) in own for frame in frames if frame.source)
+
+
+def own_frames(frames: Sequence[Frame]) -> list[Frame]:
+    return [f for f in frames if f.source and not f.installed and "/lib/python" not in f.path]
 
 
 def _joined(snippets: Sequence[Snippet], frames: Sequence[Frame]) -> Iterator[list[Snippet]]:
@@ -90,7 +124,7 @@ def _joined(snippets: Sequence[Snippet], frames: Sequence[Frame]) -> Iterator[li
         is_output = not at_prompt and bool(
             set(Script(so_far.code + snippet.code, "").undefined) - {*CUSTOMARY}
         )
-        if group and (alone or complete or group[-1].by_reporter != snippet.by_reporter):
+        if group and (alone or complete or snippet.is_remedy or group[-1].by_reporter != snippet.by_reporter):
             yield group
             group = []
         elif group and is_output and not so_far.undefined and not script.holds(frames) and not script.imports:
@@ -99,24 +133,27 @@ def _joined(snippets: Sequence[Snippet], frames: Sequence[Frame]) -> Iterator[li
     yield from [group] * bool(group)
 
 
-def _completed(group: Sequence[Snippet]) -> Script:
-    code = "".join(snippet.code for snippet in group)
-    added = [CUSTOMARY[name] for name in Script(code, "").undefined if name in CUSTOMARY]
+def _completed(group: Sequence[Snippet], warns: bool) -> Script:
+    bare = Script("".join(snippet.code for snippet in group), "")
+    added = [CUSTOMARY[name] for name in bare.undefined if name in CUSTOMARY] + [WARNINGS_RAISE] * warns
+    code = bare.code
+    if bare.awaits_at_top_level:
+        added.append("import asyncio")
+        code = f"async def main():\n{textwrap.indent(code, '    ')}asyncio.run(main())\n"
+    future = "".join(re.findall(r"(?m)^from __future__ .*\n", code)) if added else ""
+    code = future + "".join(f"{line}\n" for line in added) + code.replace(future, "", 1)
     forms = ", ".join(dict.fromkeys(snippet.form for snippet in group))
-    return Script("".join(f"{line}\n" for line in added) + code, forms, added)
+    return Script(code, forms, added, next((snippet.cut_at for snippet in group if snippet.cut_at), ""))
 
 
-def choose_script(snippets: Sequence[Snippet], frames: Sequence[Frame]) -> Script | None:
-    """`frames` are those of the reported failure. None if there are only fragments."""
-    own = [
-        frame for frame in frames if frame.source and not frame.installed and "/lib/python" not in frame.path
-    ]
+def choose_script(snippets: Sequence[Snippet], frames: Sequence[Frame], warns: bool) -> Script | None:
+    """None if there are only fragments. `frames` are the reported failure's; `warns` if that is a warning."""
+    own = own_frames(frames)
     useful = [s for s in snippets[:MAX_SNIPPETS] if not Script(s.code, "").only_lists_versions]
     ranked = []
     for order, group in enumerate(_joined(useful, own)):
-        script = _completed(group)
-        imports_itself = len(script.imports) > len(script.added)
-        if imports_itself or (not script.undefined and (script.added or script.holds(own))):
+        script, bare = _completed(group, warns), Script("".join(snippet.code for snippet in group), "")
+        if bare.imports or (not script.undefined and (bare.undefined or script.holds(own))):
             rank = (not group[0].by_reporter, -script.holds(own), bool(script.undefined), order)
             ranked.append((rank, script))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None

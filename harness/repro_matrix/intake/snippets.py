@@ -22,6 +22,8 @@ STATEMENT = re.compile(
 SAME_STATEMENT = re.compile(r"(?:else|elif|except|finally)\b|[)\]}]")
 UNFINISHED = re.compile(r"never closed|unterminated triple|unexpected EOF|expected an indented block")
 ONE_LINER = re.compile(r"\bpython[\d.]* (?:-\w \w+ |-[a-bd-z] )*-c ([\"'].*)")
+MEANT_AS_CODE = re.compile(r"[\w.]+(, \w+)* = |\w+\.[\w.]+\(|print\(|(def|class|for|while|with|if|try)\b.*:$")
+REMEDY = re.compile(r"(?i)\b(fix(es|ed)?|work-?around|instead|solution|this works|is fine)\b")
 MAX_PARSED = 4 * 2**20
 """Characters, over all attempts: text that only looks like code is tried again from each line."""
 
@@ -32,6 +34,10 @@ class Snippet:
     positions: Sequence[int]
     form: str
     by_reporter: bool
+    cut_at: str = ""
+    """The line after it, if that looks like code and does not parse."""
+    is_remedy: bool = False
+    """It is introduced as a fix or a workaround."""
 
 
 def parse(code: str) -> ast.Module | str:
@@ -63,8 +69,12 @@ class _Finder:
         self._taken = taken
         self._budget = MAX_PARSED
 
-    def _snippet(self, code: str, positions: Sequence[int], form: str) -> Snippet:
-        return Snippet(code.strip("\n") + "\n", positions, form, self._lines[positions[0]].by_reporter)
+    def _snippet(self, code: str, positions: Sequence[int], form: str, cut_at: str = "") -> Snippet:
+        above = (line.text for line in self._lines[max(0, positions[0] - 4) : positions[0]][::-1])
+        is_remedy = REMEDY.search(next(filter(None, above), "")[:300]) is not None
+        return Snippet(
+            code.strip("\n") + "\n", positions, form, self._lines[positions[0]].by_reporter, cut_at, is_remedy
+        )
 
     def _code(self, positions: Sequence[int]) -> str:
         """Lines of a string that start further left keep their place."""
@@ -157,7 +167,8 @@ class _Finder:
             if end:
                 run += positions[index:end]
             elif run and text and not text.startswith(("!", "%", "# ")):
-                yield self._snippet(self._code(run), run, "bare")
+                cut_at = text if MEANT_AS_CODE.match(text[:300]) else ""
+                yield self._snippet(self._code(run), run, "bare", cut_at)
                 run = []
             index = end or index + 1
 

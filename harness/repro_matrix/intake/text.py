@@ -24,9 +24,13 @@ LOG_PREFIX = re.compile(
            | \[rank\d+\]:                       # torchrun
            | \([\w ]{0,40}pid=\d+[^)\n]{0,40}\) # Ray
            | \#\d+\ \d+\.\d+                    # docker build
+           | [\w.-]{1,60}[_-]\d{1,3}\ +\|       # docker compose
+           | \[ERROR\]
         )\ """,
     re.MULTILINE | re.VERBOSE,
 )
+TEMPLATE_ADVICE = re.compile(r"^[ \t]{0,8}<!--.{0,5000}?-->", re.MULTILINE | re.DOTALL)
+GROUP = re.compile(r"(?m)^ {0,8}\+ Exception Group (Traceback.*\n(?: {0,8}\| .*\n)+)(?: {0,16}[+|].*\n?)*")
 PROMPT = re.compile(r">>>(?: |$)")
 
 
@@ -44,7 +48,7 @@ def decode(data: bytes, place: str) -> str:
         encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
     text = data.decode(encoding or "utf-8-sig", "replace")
     if "\0" in text and text.count("\ufffd") + text.count("\0") > len(text) / 50:
-        raise ConfigError(f"{place}: is not text. Give the report as Markdown or plain text.")
+        raise ConfigError(f"{place}: is not text. Give a plain text file.")
     return text
 
 
@@ -54,7 +58,8 @@ def tidy(text: str) -> str:
     lines = text.split("\n")
     for _ in range(MAX_QUOTE_DEPTH):
         lines = _unquoted(lines)
-    return LOG_PREFIX.sub("", "\n".join(lines))
+    text = TEMPLATE_ADVICE.sub("", LOG_PREFIX.sub("", "\n".join(lines)))
+    return GROUP.sub(lambda group: re.sub(r"(?m)^ *\| ", "", group[1]) + "\n", text)
 
 
 def _unquoted(lines: list[str]) -> list[str]:

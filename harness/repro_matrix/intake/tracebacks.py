@@ -83,6 +83,8 @@ def _message_end(lines: Sequence[Line], start: int, first: str) -> int:
             break
         if not text:
             continue
+        if opening.text.startswith("E ") and not text.startswith("E"):
+            break
         if HEADER.search(text) or CHAINED.search(text) or NEW_INPUT.match(text):
             break
         adjacent, indented = position == end, _depth(text) > _depth(opening.text)
@@ -145,8 +147,7 @@ class _Reader:
     def _raised(self, text: str, position: int) -> int:
         frames = [frame for _, frame in self.found.frames[self._start :]] if self._depth is not None else []
         self._depth = None
-        if re.match(r"E\s+assert ", text):
-            text = "AssertionError"
+        text = re.sub(r"^E\s+(?=assert )", "AssertionError: ", text)
         found = RAISED.match(text.strip("`*") if text[0] in "`*" else text)
         if not found:
             return position + 1

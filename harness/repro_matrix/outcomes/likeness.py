@@ -27,6 +27,10 @@ INCIDENTAL = re.compile(
     """,
     re.VERBOSE,
 )
+COUNT = re.compile(r"(?<![\w.:/-])\d{1,6}(?![\w/-]|\.\d)")
+OF_THE_MOMENT = re.compile(
+    r"(?i)\b(memory|allocate|errno|winerror|line|pid|process|worker|rank|port|version|seconds)\b"
+)
 WORDS_PER_SLIP = 10
 WORD = re.compile(r"""['"`](?P<name>[A-Za-z_][\w.]*)['"`]|\w+""")
 
@@ -88,7 +92,15 @@ def repeats(reported: str, observed: str) -> bool:
     return missing <= len(ours) // WORDS_PER_SLIP
 
 
+def same_counts(reported: str, observed: str) -> bool:
+    """Whether the small whole numbers agree, as far as both go. Those of a machine or a moment need not."""
+    ours, theirs = (headline(INCIDENTAL.sub("", text))[:1000] for text in (reported, observed))
+    if OF_THE_MOMENT.search(ours):
+        return True
+    return all(a == b for a, b in zip(COUNT.findall(ours), COUNT.findall(theirs), strict=False))
+
+
 def stable_part(message: str) -> str:
     """The longest stretch of its headline that holds no number, address or path."""
-    stretches = (part.strip() for part in NOISE.split(headline(message)[:1000]))
+    stretches = (part.strip(" '\"[]():") for part in NOISE.split(headline(message)[:1000]))
     return max((part for part in stretches if part in message), key=len, default="")

@@ -39,6 +39,7 @@ def _departures(triage: Triage, attempt: Attempt) -> Iterator[str]:
         ran = attempt.lock.python if fact.name == "python" else versions.get(fact.name)
         stated = fact.value.removesuffix(".*")
         is_pin = stated[0].isdigit() and fact.source == "stated" and (fact.name != "python" or fact.instead)
+        is_pin = is_pin and all((m.name, m.version) != (fact.name, ran) for m in triage.reading.mentions)
         if ran and is_pin and not f"{ran}.".startswith(f"{stated}."):
             yield f"{fact.name} {ran} in place of {code(fact.value)}"
 
@@ -78,6 +79,7 @@ def _parts(triage: Triage) -> Iterator[str]:
             yield f"Unlike the report, this has {'; '.join(departures[:MAX_NAMED])}."
     if attempt and attempt.seen and attempt.seen.failure:
         yield failure_block(attempt.seen.failure)
+        yield from [f"At the line {code(attempt.line)}."] * bool(attempt.line)
     elif attempt and attempt.verdict is Verdict.INCOMPLETE:
         yield fenced(printable(attempt.reason)[:2000], "text")
     if attempt and attempt.verdict is not Verdict.REPRODUCED and len(triage.attempts) > 1:
@@ -88,7 +90,9 @@ def _parts(triage: Triage) -> Iterator[str]:
     if triage.blamed:
         yield from _blame(triage.blamed)
     if questions := triage.questions:
-        yield "\n".join(f"- {printable(question)}" for question in questions)
+        yield "\n".join(
+            ["To take this further:", "", *(f"- {printable(question)}" for question in questions)]
+        )
     if attempt and script:
         body = fenced(printable(script.code).rstrip(), "python")
         yield f"<details><summary>The script that was run</summary>\n\n{body}\n\n</details>"

@@ -13,8 +13,9 @@ from repro_matrix.environments.store import content_key
 from repro_matrix.frameworks import SYSTEM_LIBRARIES, unloadable_library
 from repro_matrix.intake import names
 from repro_matrix.intake.guess import ANY, Guess
-from repro_matrix.intake.questions import ask_for_module
+from repro_matrix.intake.questions import ASK_NOT_TO_WAIT, ask_about_line, ask_for_module
 from repro_matrix.intake.reading import Reading
+from repro_matrix.intake.symptom import own_lines
 from repro_matrix.outcomes.observation import Failure, Observation
 from repro_matrix.spec.device import Device
 from repro_matrix.triage.bench import Bench
@@ -47,6 +48,8 @@ class Attempt:
     seen: Observation | None = None
     question: str = ""
     """For the reporter."""
+    line: str = ""
+    """The script's line at which it failed."""
 
     @property
     def lock(self) -> Lock | None:
@@ -66,7 +69,10 @@ def _question(seen: Observation, lock: Lock | None) -> str:
     if module and name and lock and names.kin(name) not in map(names.kin, lock.packages):
         return ask_for_module(module)
     said = brief(failure).replace("`", "'")
-    if failure.type in ("NameError", "SyntaxError", "IndentationError", "TabError") and failure.asserted:
+    if (
+        failure.type in ("NameError", "SyntaxError", "IndentationError")
+        and "site-packages" not in seen.output
+    ):
         return f"The script stops with `{said}`. Could you post all of it, in one code block?"
     if failure.type == "FileNotFoundError" or "No such file or directory" in failure.message:
         return f"The script stops with `{said}`. Could you make it create a small file of that kind itself?"
@@ -77,22 +83,35 @@ def _question(seen: Observation, lock: Lock | None) -> str:
     return ""
 
 
+def _merely_waits(seen: Observation, line: str) -> bool:
+    """Whether, at its deadline, the script was idling by its own wish and in no library."""
+    is_late = seen.failure is not None and seen.failure.kind == "timeout"
+    idles = re.search(r"\b(sleep|input|serve_forever)\(", line) or '/queue.py"' in seen.output
+    return is_late and bool(idles) and not re.search("site-packages|multiprocessing|concurrent", seen.output)
+
+
 def _judge(guess: Guess, trial: Trial, reading: Reading, bench: Bench) -> Attempt:
+    script = reading.script
+    assert script
     run = trial.probe.runs[0] if trial.probe.runs else []
     doubts = [text for seen in run if (text := doubt(seen, bench.case))]
     failed = [seen for seen in run if seen.failure and not doubt(seen, bench.case)]
-    for seen in failed:
-        assert seen.failure
-        if any(symptom.shown_by(seen) for symptom in reading.symptoms):
-            return Attempt(guess, trial, Verdict.REPRODUCED, brief(seen.failure), seen)
-    if doubts or not run:
+    own = script if script.is_reporters else None
+    same = [seen for seen in failed if any(symptom.shown_by(seen, own) for symptom in reading.symptoms)]
+    if not same and (doubts or not run):
         return Attempt(guess, trial, Verdict.INCOMPLETE, doubts[0] if doubts else trial.probe.trouble)
-    if not failed:
-        return Attempt(guess, trial, Verdict.NOT_REPRODUCED, "the script passed")
-    assert failed[0].failure
-    question = _question(failed[0], trial.probe.lock)
-    verdict = Verdict.INCOMPLETE if question else Verdict.DIFFERENT
-    return Attempt(guess, trial, verdict, brief(failed[0].failure), failed[0], question)
+    attempt = Attempt(guess, trial, Verdict.NOT_REPRODUCED, "the script passed")
+    if seen := next(iter(same or failed), None):
+        assert seen.failure
+        lines = script.code.split("\n")
+        line = "".join(lines[n - 1].strip() for n in own_lines(seen)[-1:] if 0 < n <= len(lines))
+        verdict = Verdict.REPRODUCED if same else Verdict.DIFFERENT
+        question = "" if same else _question(seen, trial.probe.lock)
+        question = ASK_NOT_TO_WAIT if _merely_waits(seen, line) else question
+        attempt = Attempt(guess, trial, verdict, brief(seen.failure), seen, question, line)
+    if script.cut_at and not same:
+        attempt = replace(attempt, question=ask_about_line(script.cut_at))
+    return replace(attempt, verdict=Verdict.INCOMPLETE) if attempt.question else attempt
 
 
 def _repaired(attempt: Attempt, index: Index) -> Guess | None:

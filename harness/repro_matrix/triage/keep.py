@@ -102,7 +102,8 @@ def keep(triage: Triage, case: Case, folder: Path, store: Store, platform: Platf
         lock = trials[cell.environment.name].probe.lock
         assert lock
         locks.record(cell.environment, platform, lock)
-    words = re.findall(r"[a-z0-9]+", triage.reading.report.title.lower())
+    reading = triage.reading
+    words = re.findall(r"[a-z0-9]+", (reading.report.title or str(reading.symptoms[0].failure)).lower())
     own = folder / "cases" / ("-".join(words[:6])[:60] or "report")
     own.mkdir(parents=True)
     for name in case.files:

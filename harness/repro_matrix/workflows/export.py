@@ -63,6 +63,8 @@ def _open(subject: Subject, options: Options) -> tuple[Lab, Work]:
     if subject.target:
         if filters.profiles:
             raise ConfigError("--profile is for the matrix's own cases. With a script, use --environment.")
+        if (subject.target / "matrix.yaml").is_file() and not adhoc.flags:
+            raise ConfigError(f"{subject.target}: holds a matrix, which this would ignore. Put -f before it.")
         return adhoc_work(subject.target, adhoc, filters, options)
     if flags := replace(adhoc, file=Adhoc().file).flags:
         raise ConfigError(

@@ -48,7 +48,9 @@ class Errand:
 
 def reproduce(errand: Errand, options: Options, show: Callable[[Triage], None]) -> Triage:
     """`show` is given the facts before anything is installed."""
-    given = errand.script and Script(read_file(errand.script, f"--script {errand.script}"), "--script")
+    given = errand.script and Script(
+        read_file(errand.script, f"--script {errand.script}"), "--script", is_reporters=False
+    )
     reading = read(read_report(errand.source, options.monitor), given or None)
     if errand.save:
         require_empty(errand.save)
