@@ -86,8 +86,9 @@ def _question(seen: Observation, lock: Lock | None) -> str:
 def _merely_waits(seen: Observation, line: str) -> bool:
     """Whether, at its deadline, the script was idling by its own wish and in no library."""
     is_late = seen.failure is not None and seen.failure.kind == "timeout"
-    idles = re.search(r"\b(sleep|input|serve_forever)\(", line) or '/queue.py"' in seen.output
-    return is_late and bool(idles) and not re.search("site-packages|multiprocessing|concurrent", seen.output)
+    stack = seen.output.rpartition("(most recent call first)")[2]  # the main thread's comes last
+    idles = re.search(r"\b(sleep|input|serve_forever)\(", line) or '/queue.py"' in stack
+    return is_late and bool(idles) and not re.search("site-packages|multiprocessing|concurrent", stack)
 
 
 def _judge(guess: Guess, trial: Trial, reading: Reading, bench: Bench) -> Attempt:
