@@ -36,6 +36,7 @@ SAVED = {
     "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
     "colours": lambda text: re.sub(r"\w+", lambda word: f"\x1b[1;31m{word[0]}\x1b[0m", text).encode(),
     "quoted": lambda text: re.sub("(?m)^", "> ", text).encode(),
+    "quoted with no gap": lambda text: re.sub("(?m)^", ">", text).encode(),
     "quoted twice, tightly": lambda text: (
         re.sub("(?m)^(?=.)", ">> ", text).replace("\n\n", "\n>>\n").encode()
     ),

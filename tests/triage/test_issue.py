@@ -169,12 +169,18 @@ def test_without_an_engine_it_does_not_fall_back_to_a_plain_process(monkeypatch,
 @x86_only
 def test_a_gpu_report_runs_on_the_emulator(repro, issue):
     script = f"{TINY_FRAMEWORK}\nraise OSError(f'cuda sees {{count()}} devices')"
-    text = f"Python {PYTHON}, two GPUs\n\nOSError: cuda sees 2 devices"
+    text = f"Python {PYTHON}, two GPUs of CUDA capability sm_61\n\nOSError: cuda sees 2 devices"
     repro.write("mine.py", script)
-    run = issue(text, "--script", "mine.py", env={"CUDA_VISIBLE_DEVICES": ""})
-    assert (run.data["verdict"], run.data["environment"]["device"]["name"]) == ("reproduced", "emulated-x2")
+    run = issue(text, "--script", "mine.py", "--save", "kept", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert (run.data["verdict"], run.data["environment"]["device"]["name"]) == ("reproduced", "reported-gpu")
     assert run.data["failure"]["message"] == "cuda sees 2 devices"
     assert "emulated GPU" in run.data["markdown"]
+    again = repro("run", "-f", "kept", *LOCAL).only
+    assert (again["verdict"], again["device"]["count"], again["device"]["emulated"]) == (
+        "reproduced",
+        2,
+        True,
+    )
 
 
 @pytest.mark.parametrize(

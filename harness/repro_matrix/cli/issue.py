@@ -1,7 +1,7 @@
 """`repro issue`."""
 
 import shlex
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -17,25 +17,20 @@ from repro_matrix.errors import ConfigError
 from repro_matrix.reports.reply import reply
 from repro_matrix.reports.terminal import printable
 from repro_matrix.reports.triage import fact_lines, triage_document
+from repro_matrix.spec.cell import parse_moment
 from repro_matrix.triage.outcome import Triage
 from repro_matrix.workflows.project import Options
 from repro_matrix.workflows.reproduce import Errand, reproduce
 
 
 def _moment(text: str) -> datetime:
-    """A bare date means the end of that day in UTC."""
     try:
-        day_only = len(text) <= len("2000-01-01")
-        moment = (
-            datetime.combine(date.fromisoformat(text), time.max) if day_only else datetime.fromisoformat(text)
-        )
-        if not 2000 <= moment.year < 3000:
-            raise ValueError
+        moment = parse_moment(text)
     except ValueError:
         raise ConfigError(f"--date: '{text}' is not a date. Write it as 2022-05-26.") from None
     if (moment.date() - datetime.now(UTC).date()).days > 1:
         raise ConfigError(f"--date: {text} is in the future. Give the day of the report.")
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return moment
 
 
 def _closing_lines(triage: Triage) -> list[str]:

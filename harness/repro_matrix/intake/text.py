@@ -67,5 +67,6 @@ def _unquoted(lines: list[str]) -> list[str]:
     result = []
     for quoted, group in groupby(lines, lambda line: line.startswith(">") and not PROMPT.match(line)):
         run = list(group)
-        result += [line[1:].removeprefix(" ") for line in run] if quoted and len(run) > 1 else run
+        gap = " " if all(line[1:2] in ("", " ", ">") for line in run) else ""
+        result += [line[1:].removeprefix(gap) for line in run] if quoted and len(run) > 1 else run
     return result

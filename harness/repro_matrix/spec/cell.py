@@ -99,22 +99,26 @@ class Cell:
         )
 
 
+def parse_moment(text: str) -> datetime:
+    """A bare date means the end of that day in UTC, so that the day's releases count. Raises ValueError."""
+    day_only = len(text) <= len("2000-01-01")
+    moment = (
+        datetime.combine(date.fromisoformat(text), time.max) if day_only else datetime.fromisoformat(text)
+    )
+    if not 2000 <= moment.year < 3000:
+        raise ValueError(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+
+
 def parse_as_of(text: str, requests: tuple[Request, ...], place: str) -> str:
-    """A bare date means the end of that day in UTC, so that the day's own releases count."""
     if text == "now":
         return text
     for request in requests:
         if request.name in builds_of(canonicalize_name(text)):
             return request.name
     try:
-        day_only = len(text) <= len("2000-01-01")
-        moment = (
-            datetime.combine(date.fromisoformat(text), time.max) if day_only else datetime.fromisoformat(text)
-        )
-        if not 2000 <= moment.year < 3000:
-            raise ValueError
+        return parse_moment(text).strftime("%Y-%m-%dT%H:%M:%SZ")
     except ValueError:
         advice = "Write a date as 2022-05-26, `now`, or one of the environment's packages."
         choices = did_you_mean(text, ["now", *(request.name for request in requests)])
         raise ConfigError(f"{place}: '{text}' is not a date or a package. {advice} {choices}") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
