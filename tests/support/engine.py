@@ -6,6 +6,9 @@ import subprocess
 
 
 def docker(*arguments, **options):
+    """Nothing run this way needs a network, and an engine need not have a bridge."""
+    if arguments[0] in ("run", "build") and "--network" not in arguments:
+        arguments = (arguments[0], "--network=none", *arguments[1:])
     return subprocess.run(
         ["docker", *arguments], check=True, capture_output=True, text=True, **options
     ).stdout
