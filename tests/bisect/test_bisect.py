@@ -62,7 +62,8 @@ def test_it_finds_a_yanked_release_in_docker_and_leaves_nothing(repro, bisect):
     (replay,) = (line for line in text.splitlines() if line.endswith("# fails"))
     assert repro(*shlex.split(replay, comments=True)[1:], *LOCAL).only["failure"]["type"] == "KeyError"
     assert "build try" not in run.text
-    folder = Path(run.data["probes"][0]["log"]).read_text().split("/mnt/store/probes/")[1].split("/")[0]
+    log = next(probe["log"] for probe in run.data["probes"] if probe["outcome"] == "bad")
+    folder = Path(log).read_text().split("/mnt/store/probes/")[1].split("/")[0]
     (image, *_) = docker("images", "--quiet", "repro-matrix/system").split()
     assert folder not in docker(
         "run", "--rm", "--pull=never", "-v", "repro-matrix-store:/s", image, "ls", "/s/probes"
