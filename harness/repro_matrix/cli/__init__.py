@@ -1,6 +1,8 @@
 """The command line: the only code that prints or exits."""
 
+import importlib
 import os
+import pkgutil
 import signal
 import sys
 from itertools import pairwise
@@ -8,17 +10,26 @@ from types import FrameType
 
 import typer
 
-from repro_matrix.cli import commands, handover, issue  # noqa: F401 (each registers its commands)
+from repro_matrix.cli import commands
 from repro_matrix.cli.app import app
 from repro_matrix.cli.output import Output
 from repro_matrix.errors import Interrupted, ReproError
 
 INTERRUPTED = 130
-COMMANDS = [
-    *([str(command.name)] for command in app.registered_commands),
-    *(["export", str(command.name)] for command in handover.export.registered_commands),
-    ["export"],
-]
+
+
+def _register(typed: str) -> list[list[str]]:
+    """The command that was typed, or all if it is none of them. Returns the words that name each."""
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [typed] if typed in names else [] if typed == "--version" else names:
+        importlib.import_module(f"{commands.__name__}.{name}")
+    nested = [
+        [str(group.name), str(command.name)]
+        for group in app.registered_groups
+        if group.typer_instance
+        for command in group.typer_instance.registered_commands
+    ]
+    return [*nested, *([name] for name in names)]
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
@@ -39,11 +50,13 @@ def _json_target(arguments: list[str]) -> str | None:
 
 
 def _dispatch(arguments: list[str], output: Output) -> int:
+    known: list[list[str]] = []
     try:
+        known = _register(arguments[0] if arguments else "")
         output.require_writable([part for word in arguments for part in word.split("=", 1)])
         return int(app(arguments or ["--help"], prog_name="repro", standalone_mode=False, obj=output) or 0)
     except typer.TyperException as error:
-        typed = next((words for words in COMMANDS if arguments[: len(words)] == words), [])
+        typed = next((words for words in known if arguments[: len(words)] == words), [])
         return output.fail(f"{error.format_message()} See `{' '.join(['repro', *typed])} --help`.", 2)
     except ReproError as error:
         return output.fail(str(error), error.exit_status)

@@ -159,10 +159,13 @@ class ImageWorkshop:
         with docker_builder(self._engine, image.tag) as builder:
             yield Uv(builder, f"{PREFIX}/bin/python", uv_binary(self.platform, index, self._store), index)
 
+    def tag_of(self, environment: Environment, lock: Lock) -> str:
+        """From its content alone, so the same on every machine."""
+        return f"{LABEL}/env:{_describe(lock)}-{content_key(self._system_key(environment), lock.contents)}"
+
     def make(self, environment: Environment, lock: Lock) -> Place:
-        key = content_key(self._system_key(environment), lock.contents)
-        tag = f"{LABEL}/env:{_describe(lock)}-{key}"
-        image = self._once(tag, lambda: self._build(environment, lock, tag, key))
+        tag = self.tag_of(environment, lock)
+        image = self._once(tag, lambda: self._build(environment, lock, tag, tag.rpartition("-")[2]))
         apt = json.loads(image.labels.get(f"{LABEL}.apt", "{}"))
         return Place(
             Location(f"{PREFIX}/bin/python", tag), PREFIX, tag, image.labels.get(f"{LABEL}.base"), apt

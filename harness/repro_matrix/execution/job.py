@@ -33,6 +33,8 @@ class Assignment:
     case: Case
     only: Sequence[str] = ()
     omit: Sequence[str] = ()
+    warm: bool = False
+    """Whether its checks may be forked from a process that has imported their file."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,19 @@ def _entry(source: str, timeout: float, **fields: Any) -> Event:
     return defaults | {"source": source, "timeout": timeout} | fields
 
 
+def _built_into(case: Case, place: Location) -> dict[str, Path]:
+    """What the project's build added to its packages. Tests may import those from the checkout's copy."""
+    sites = place.project.glob("lib/*/site-packages") if place.project and case.project else ()
+    own = set(case.files)
+    tops = {name.partition("/")[0] for name in own}
+    built = {path.relative_to(site): path for site in sites for path in site.glob("*/**/*")}
+    return {
+        name.as_posix(): path
+        for name, path in built.items()
+        if name.parts[0] in tops and name.as_posix() not in own and path.is_file() and path.suffix != ".pyc"
+    }
+
+
 def run_agent(
     runtime: Runtime,
     place: Location,
@@ -90,6 +105,7 @@ def run_agent(
     for number, assignment in enumerate(work):
         case, settings = assignment.case, assignment.case.settings
         files |= {f"cases/{number}/{name}": case.root / name for name in case.files}
+        files |= {f"cases/{number}/{name}": path for name, path in _built_into(case, place).items()}
         cases.append(
             _entry(
                 f"cases/{number}",

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from repro_matrix.devices.setup import without_gpus
 from repro_matrix.emulator.build import built_emulator
-from repro_matrix.environments.images import ImageWorkshop
 from repro_matrix.environments.locker import Locks
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.prefixes import PrefixWorkshop
+from repro_matrix.environments.registry import image_workshop
 from repro_matrix.environments.store import Store
 from repro_matrix.environments.throwaway import ScratchWorkshop, VolumeWorkshop
 from repro_matrix.environments.workshop import Place, Workshop
@@ -153,7 +153,7 @@ def open_lab(runtime: str, interpreter: str | None, store: Store, locks: Locks) 
         return HostLab(os.path.abspath(found), store, locks)
     if runtime == "docker" or (runtime == "auto" and engine_is_configured()):
         engine = Engine(store.monitor)
-        return Lab(DockerRuntime(engine), ImageWorkshop(engine, store), store, locks, engine)
+        return Lab(DockerRuntime(engine), image_workshop(engine, store), store, locks, engine)
     if runtime == "auto":
         store.monitor.note(
             "No Docker engine is configured, so checks run as plain processes (--runtime local)."

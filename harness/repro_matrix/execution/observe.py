@@ -45,7 +45,13 @@ class Visit:
 
 
 def observe(
-    lab: Lab, cell: Cell, cases: Sequence[Case], only: Sequence[str] = (), admits: Admits = lambda *_: True
+    lab: Lab,
+    cell: Cell,
+    cases: Sequence[Case],
+    only: Sequence[str] = (),
+    admits: Admits = lambda *_: True,
+    *,
+    warm: bool = False,
 ) -> Visit:
     """Lock, build, verify and run. A failure of any step is part of the answer, and is never raised."""
     environment = cell.environment
@@ -60,7 +66,7 @@ def observe(
             visit.place = lab.place(environment)
             with equipped(lab, cell, visit.place) as equipment:
                 visit.facts, visit.gpus = replace(visit.facts, device=equipment.device), equipment.gpus
-                work = _assign(cases, only, visit.facts)
+                work = [replace(each, warm=warm) for each in _assign(cases, only, visit.facts)]
                 if work and admits(replace(cell, device=equipment.device), python, packages):
                     _run(lab, visit, visit.place, equipment.setup, work)
     except ReproError as error:

@@ -1,6 +1,7 @@
 """What happened to one check in one cell: raw facts, no opinion."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 FailureKind = Literal["exception", "signal", "timeout", "oom", "exit"]
@@ -37,6 +38,15 @@ class Emulation:
 
 
 @dataclass(frozen=True)
+class Value:
+    """A number, whose shape is empty, or an array that a check recorded."""
+
+    shape: tuple[int, ...]
+    numbers: tuple[float, ...]
+    """Row by row."""
+
+
+@dataclass(frozen=True)
 class Observation:
     """With no `failure`, `skipped` or `problem`, the check passed."""
 
@@ -55,3 +65,6 @@ class Observation:
     emulation: Emulation | None = None
     reruns: tuple["Observation", ...] = ()
     """The same check, with other invented values."""
+    values: Mapping[str, Value] = field(default_factory=dict)
+    forked: bool = False
+    """Its process was a copy of one that had imported its file, and not started cold."""

@@ -60,6 +60,8 @@ class Location:
     image: str = ""
     in_store: bool = False
     """Whether it lies in the store's volume, and not in the image."""
+    project: Path | None = None
+    """A folder of this machine's, with the user's own project installed in it as in a prefix."""
 
 
 class Runtime(Protocol):

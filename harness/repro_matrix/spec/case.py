@@ -107,12 +107,16 @@ class Case:
     settings: CaseModel
     places: Mapping[str, str]
     """Where each `checks` entry is written."""
+    project: tuple[str, ...] = ()
+    """If it is a project's own suite: the environments that install that project. No other runs it."""
 
     @property
     def ignores_values(self) -> bool:
         return self.settings.values == "ignored"
 
     def applies(self, facts: Facts) -> bool | None:
+        if self.project and facts.environment not in self.project:
+            return False
         return any_matches(self.settings.needs, facts)
 
     def omitted(self, facts: Facts) -> list[str]:

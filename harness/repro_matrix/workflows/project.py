@@ -7,6 +7,7 @@ from pathlib import Path
 from repro_matrix.environments.locker import Locks
 from repro_matrix.environments.lockfile import LockFile
 from repro_matrix.environments.store import Store, home
+from repro_matrix.execution.examine import Executor
 from repro_matrix.execution.lab import Lab, open_lab
 from repro_matrix.execution.schedule import default_jobs
 from repro_matrix.monitor import Monitor
@@ -26,6 +27,10 @@ class Options:
     jobs: int | None = None
     upgrade: bool = False
     strict: bool = False
+    cold: bool = False
+    repeats: int = 0
+    executor: Executor | None = None
+    """None is this machine."""
 
     @property
     def store(self) -> Store:

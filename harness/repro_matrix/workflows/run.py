@@ -1,19 +1,17 @@
 """`repro run`: spec, cell, lock, environment, observation, verdict, report."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from repro_matrix.execution.examine import Examined, Task, on_this_machine
 from repro_matrix.execution.lab import Lab
-from repro_matrix.execution.observe import Visit, observe
-from repro_matrix.execution.results import Result, results_of, unmatched_names
-from repro_matrix.execution.schedule import in_parallel, spread
+from repro_matrix.execution.results import Result, unmatched_names
 from repro_matrix.outcomes.verdict import exit_status
 from repro_matrix.reports.documents import dumps, run_document
 from repro_matrix.reports.run_folder import Run, RunFolder
 from repro_matrix.reports.terminal import tally
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selection import Filters, Selection, select_cells
 from repro_matrix.workflows.project import Options, open_project
 
@@ -47,25 +45,31 @@ def matrix_work(path: Path, filters: Filters, options: Options) -> tuple[Lab, Wo
     return lab, Work(selection, project.cases, filters.checks, matrix.parent / ".repro", command)
 
 
+def tasks_of(work: Work, options: Options) -> list[Task]:
+    rules = replace(work.selection, cells=())
+    return [
+        Task(cell, work.cases, work.checks, rules, options.repeats, warm=not options.cold)
+        for cell in work.selection.cells
+    ]
+
+
 def carry_out(lab: Lab, work: Work, options: Options) -> Run:
     folder, monitor = RunFolder.create(work.logs), options.monitor
 
-    def run_cell(cell: Cell) -> tuple[Visit, list[Result]]:
-        visit = observe(lab, cell, work.cases, work.checks, work.selection.admits)
-        results = results_of(visit, work.cases, lab.runtime.name)
-        for result in results:
+    done: dict[str, Examined] = {}
+
+    def keep(examined: Examined) -> None:
+        cell = examined.visit.cell
+        done[cell.id] = examined
+        for result in examined.results:
             folder.write_log(result)
-        monitor.advance(f"{cell.id}: {work.summary(results) or 'no check applies'}")
-        return visit, results
+        monitor.advance(f"{cell.id}: {work.summary(examined.results) or 'no check applies'}")
 
     cells = work.selection.cells
     monitor.begin(len(cells), "cells")
-    done = {
-        visit.cell.id: (visit, results)
-        for visit, results in in_parallel(run_cell, spread(cells), options.workers, monitor)
-    }
-    results = [result for cell in cells for result in done[cell.id][1]]
-    mistake = next(unmatched_names([visit for visit, _ in done.values()], work.cases, work.checks), None)
+    (options.executor or on_this_machine(options.workers))(lab, tasks_of(work, options), keep)
+    results = [result for cell in cells for result in done[cell.id].results]
+    mistake = next(unmatched_names([each.visit for each in done.values()], work.cases, work.checks), None)
     status = (
         mistake.exit_status if mistake else exit_status((r.verdict for r in results), strict=options.strict)
     )

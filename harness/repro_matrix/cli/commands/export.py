@@ -1,4 +1,4 @@
-"""The commands that hand a failure to someone else: `export` and `replay`."""
+"""`repro export`."""
 
 import sys
 from collections.abc import Iterator
@@ -14,14 +14,11 @@ from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.output import Output
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.errors import ConfigError
-from repro_matrix.exports.restore import Grants
 from repro_matrix.reports.documents import run_document
-from repro_matrix.reports.replay import render_replay, replay_document
 from repro_matrix.reports.terminal import printable, render
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile
 from repro_matrix.workflows.project import Options
-from repro_matrix.workflows.replay import replay
 
 MAX_NAMES = 20
 MaybeTarget = Annotated[
@@ -143,25 +140,3 @@ def dockerfile_command(
         sys.stdout.buffer.write(made.text.encode())  # exactly, whatever the locale
         sys.stdout.buffer.flush()
     return 0
-
-
-@app.command("replay")
-def replay_command(
-    context: typer.Context,
-    bundle: Annotated[Path, typer.Argument(metavar="FILE", help="What `repro export bundle` wrote.")],
-    network: flags.Network = False,
-    index: flags.Indexes = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
-    runtime: flags.Runtime = RuntimeName.AUTO,
-    jobs: flags.Jobs = None,
-    json: flags.Json = None,
-) -> int:
-    """Rerun a bundle, and say what differs."""
-    grants, filters = Grants(network, index or ()), filters_of(None, cell, case, check)
-    with showing_progress(context.obj.errors) as monitor:
-        replayed = replay(bundle, grants, filters, Options(monitor, runtime, jobs=jobs))
-    context.obj.json(replay_document(replayed))
-    context.obj.show(render_replay(replayed))
-    return replayed.exit_status

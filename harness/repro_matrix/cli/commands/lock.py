@@ -1,0 +1,34 @@
+"""`repro lock`."""
+
+import typer
+
+from repro_matrix.cli import flags, views
+from repro_matrix.cli.app import app, filters_of
+from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.progress import showing_progress
+from repro_matrix.spec.selector import Platform
+from repro_matrix.workflows import prepare
+from repro_matrix.workflows.project import Options, open_project
+
+
+@app.command("lock")
+def lock_command(
+    context: typer.Context,
+    file: flags.File = MATRIX,
+    profile: flags.Profiles = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    upgrade: flags.Upgrade = False,
+    platform: flags.Platforms = None,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Resolve each environment, and write the lock beside the matrix."""
+    filters = filters_of(profile, cell, case, check)
+    platforms: list[Platform] = [name.value for name in platform or ()]
+    with showing_progress(context.obj.errors) as monitor:
+        options = Options(monitor, runtime, jobs=jobs, upgrade=upgrade)
+        prepared = prepare.lock(open_project(file, filters, options), filters, options, platforms)
+    return views.show_prepared(context.obj, prepared)

@@ -1,0 +1,50 @@
+"""One cell's part of a run: observe it, judge it, and repeat what surprised."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from repro_matrix.execution.lab import Lab
+from repro_matrix.execution.observe import Visit, observe
+from repro_matrix.execution.results import Result, results_of
+from repro_matrix.execution.schedule import in_parallel, spread
+from repro_matrix.spec.case import Case
+from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.selection import Selection
+
+
+@dataclass(frozen=True)
+class Task:
+    """It can be pickled. Its paths are this machine's."""
+
+    cell: Cell
+    cases: Sequence[Case]
+    checks: Sequence[str]
+    selection: Selection
+    """Asked again once the cell is locked."""
+    repeats: int = 0
+    """How many more times a surprise is run."""
+    warm: bool = False
+
+
+@dataclass(frozen=True)
+class Examined:
+    visit: Visit
+    results: Sequence[Result]
+
+
+Executor = Callable[[Lab, Sequence[Task], Callable[[Examined], None]], None]
+"""Examines every task, and passes each answer on as it comes, from any thread."""
+
+
+def examine(lab: Lab, task: Task) -> Examined:
+    visit = observe(lab, task.cell, task.cases, task.checks, task.selection.admits, warm=task.warm)
+    return Examined(visit, results_of(visit, task.cases, lab.runtime.name))
+
+
+def on_this_machine(jobs: int) -> Executor:
+    def execute(lab: Lab, tasks: Sequence[Task], done: Callable[[Examined], None]) -> None:
+        by_cell = {task.cell.id: task for task in tasks}
+        ordered = [by_cell[cell.id] for cell in spread([task.cell for task in tasks])]
+        in_parallel(lambda task: done(examine(lab, task)), ordered, jobs, lab.store.monitor)
+
+    return execute

@@ -1,0 +1,1 @@
+"""Past runs, and what is new since them."""

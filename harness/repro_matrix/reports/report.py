@@ -1,0 +1,40 @@
+"""All that is shown of a run, or of several shards as one. Every format is made from this alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from repro_matrix.history.news import News, Timeline
+from repro_matrix.outcomes.record import Record
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    count: int
+    plan: str
+    """A hash of what was split. Shards belong together only if it is the same."""
+    positions: Sequence[int]
+    """Of its cells, among those of all the shards."""
+    cells: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    id: str
+    started: str
+    """In UTC, as 2026-01-31T02:00:00Z. So is every time in `news` and `timeline`."""
+    records: Sequence[Record]
+    """In the matrix's order of cells."""
+    exit_status: int
+    error: str = ""
+    """What is wrong with the run as a whole, such as a missing shard. No format may show green beside it."""
+    news: News = field(default_factory=News)
+    timeline: Timeline = field(default_factory=Timeline)
+    """Empty where no history is kept."""
+    unsuited: Sequence[str] = ()
+    """The cases that have no result, since no cell met their needs."""
+    strict: bool = False
+    shard: Shard | None = None
+    folder: Path | None = None
+    """Where its logs are."""
