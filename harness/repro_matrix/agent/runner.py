@@ -7,7 +7,7 @@ import sys
 import tempfile
 from typing import Any, Callable, Dict
 
-from . import emulation, names
+from . import emulation, names, values
 from .process import Event, Worker
 
 
@@ -22,6 +22,7 @@ class CaseRunner:
         self.case = case
         self.reported = 0
         self._journal = ""
+        self._values = ""
 
     def wants(self, check: str) -> bool:
         only = self.case["only"]
@@ -40,6 +41,8 @@ class CaseRunner:
             top = os.path.join(scratch, "case", self.case["top"])
             shutil.copytree(os.path.join(self.job["root"], self.case["source"]), top)
             env = dict(os.environ, **self.case["env"])
+            self._values = os.path.join(self.job["scratch"], os.path.basename(scratch) + ".json")
+            env[values.VARIABLE] = self._values
             env["TMPDIR"] = os.path.join(scratch, "tmp")
             os.mkdir(env["TMPDIR"])
             if self.job["fresh_home"]:
@@ -71,4 +74,5 @@ class CaseRunner:
 
     def report(self, check: str, outcome: Event) -> None:
         self.reported += 1
+        outcome = values.with_file(outcome, self._values)
         emit("observation", case=self.case["id"], check=check, outcome=self.with_journal(outcome))

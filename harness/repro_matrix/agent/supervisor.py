@@ -1,8 +1,10 @@
 """Reads a job, runs its checks one process at a time, and prints what it saw as JSON lines."""
 
+import atexit
 import json
 import os
 import platform
+import shutil
 import signal
 import sys
 import tempfile
@@ -55,6 +57,9 @@ def main(path: str) -> None:
     job["tooling"] = os.path.join(sys.prefix, job["tooling"])
     # One seed for every worker, so that tests parametrised over a set keep their order.
     os.environ.setdefault("PYTHONHASHSEED", str(int.from_bytes(os.urandom(3), "big") + 1))
+
+    job["scratch"] = os.path.realpath(tempfile.mkdtemp(prefix="repro-"))
+    atexit.register(shutil.rmtree, job["scratch"], ignore_errors=True)
 
     found = facts.installed(sys.prefix, sys.path)
     tooling = facts.installed(job["tooling"], [job["tooling"]])["packages"]

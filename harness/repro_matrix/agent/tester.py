@@ -7,6 +7,7 @@ from typing import Any, Dict, Iterator, Optional
 import pytest
 
 from .channel import Channel, describe, format_error
+from .values import Properties
 
 
 def _skipped(report: Any) -> Dict[str, Any]:
@@ -80,10 +81,12 @@ class Reporter:
         for position, item in enumerate(items, 1):
             self._outcome, self._called = {}, False
             self._channel.send("start")
+            item.user_properties = properties = Properties(item.user_properties)
             following = items[position] if position < len(items) else None
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             if not (self._outcome or self._called):
                 self._outcome = {"problem": "pytest did not call the test; look at its addopts and plugins"}
+            self._outcome.update(values=properties.recorded.values, value_notes=properties.notes)
             self._channel.send("finish", changed=self._channel.changed_variables(), **self._outcome)
         return True
 

@@ -12,7 +12,7 @@ from repro_matrix.agent import emulation
 from repro_matrix.devices.setup import DeviceSetup
 from repro_matrix.environments.workshop import TOOLING
 from repro_matrix.errors import BrokenError, ConfigError
-from repro_matrix.outcomes.observation import Emulation, Failure, Observation
+from repro_matrix.outcomes.observation import Emulation, Failure, Observation, Value
 from repro_matrix.runtimes.base import Launch, Location, Runtime
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
@@ -167,4 +167,9 @@ def observation_from(case: str, check: str, outcome: Event) -> Observation:
         _text("\n".join(filter(None, [outcome.get("output"), outcome.get("traceback")]))) or "",
         round(outcome.get("seconds", 0.0), 3),
         Emulation(bool(journal["skip"]), tuple(journal["read"]), tuple(journal["gap"])) if journal else None,
+        values={
+            _text(name) or "": Value(tuple(value["shape"]), tuple(value["numbers"]))
+            for name, value in outcome.get("values", {}).items()
+        },
+        forked=bool(outcome.get("forked")),
     )
