@@ -1,12 +1,16 @@
 """The connection to a Docker engine, and containers that never outlive their use."""
 
+import base64
 import copy
+import json
 import os
 import socket
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import docker
@@ -14,13 +18,16 @@ import requests
 import urllib3
 from docker.constants import DEFAULT_UNIX_SOCKET
 from docker.context import ContextAPI
-from docker.errors import APIError, DockerException
+from docker.errors import APIError, DockerException, ImageNotFound
+from docker.types import Mount
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
+from repro_matrix.runtimes.owners import UNTIL_EXIT, me
 
 OWNER_LABEL = "repro-matrix.owner"
 ENGINE_FAULTS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
+_HELD: set[tuple[str, str]] = set()
 
 
 def engine_is_configured() -> bool:
@@ -77,15 +84,38 @@ class Engine:
         return twin
 
     @property
+    def identity(self) -> str:
+        """Two engines on one machine may have the same ID."""
+        return f"{self.info.get('ID')} {self.info.get('DockerRootDir')}"
+
+    @property
     def is_here(self) -> bool:
-        """Whether it shares this machine's files and devices."""
-        return self.info.get("Name") == socket.gethostname()
+        """Whether it shares this machine's devices. A container or a clone may have only the name."""
+        described = (self.info.get("Name"), self.info.get("KernelVersion"))
+        root = self.info.get("DockerRootDir", "")
+        return described == (socket.gethostname(), os.uname().release) and os.path.isdir(root)
+
+    def sees(self, folder: Path, image: str) -> bool:
+        """Whether it has this very folder under this path, and not none or a namesake."""
+        if not self.is_here:
+            return False
+        host = {"network_mode": "none", "mounts": [Mount("/seen", str(folder), type="bind", read_only=True)]}
+        with (
+            suppress(BrokenError, KeyError, ValueError, *ENGINE_FAULTS),
+            self.container(image, host, command=["true"]) as container,
+        ):
+            address = f"{self.api.base_url}/v{self.api.api_version}/containers/{container}/archive"
+            answer = self.api.head(address, params={"path": "/seen"}, timeout=60)
+            changed = json.loads(base64.b64decode(answer.headers["X-Docker-Container-Path-Stat"]))["mtime"]
+            return abs(datetime.fromisoformat(changed).timestamp() - folder.stat().st_mtime) < 1e-5
+        return False
 
     @contextmanager
     def container(self, image: str, host: dict[str, Any], **config: Any) -> Iterator[str]:
         """Created but not started. It never pulls: a missing image is an error."""
         self.monitor.checkpoint()
-        name = f"repro-{uuid.uuid4().hex[:12]}"  # known beforehand, in case the answer never comes
+        # Known beforehand, in case the answer never comes. Unlike a label, no image can inherit it.
+        name = f"repro-{me()}-{uuid.uuid4().hex[:8]}"
         api = self.api
         try:
             with asking("create a container"):
@@ -102,6 +132,24 @@ class Engine:
         finally:
             with suppress(*ENGINE_FAULTS):
                 api.remove_container(name, force=True, v=True)
+
+    def hold(self, image: str, volume: str) -> bool:
+        """Keep both until this process ends, by a container that never starts. False if there is no image.
+
+        The engine refuses to remove what a container refers to, whoever asks and from wherever.
+        """
+        if (key := (self.identity, image)) not in _HELD:
+            mount = Mount("/held", volume, no_copy=True, labels={"repro-matrix.kind": "store"})
+            host = {"network_mode": "none", "mounts": [mount]}
+            try:
+                UNTIL_EXIT.enter_context(self.container(image, host, command=["true"]))
+            except BrokenError as error:
+                if isinstance(error.__cause__, ImageNotFound):
+                    return False
+                raise
+            _HELD.add(key)
+            UNTIL_EXIT.callback(_HELD.discard, key)
+        return True
 
     def kill(self, container: str) -> None:
         with suppress(*ENGINE_FAULTS):

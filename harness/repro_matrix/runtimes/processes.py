@@ -7,10 +7,12 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.base import Completed
+from repro_matrix.runtimes.owners import VARIABLE, Owner, marked, status_of
 
 
 def signal_group(process: "subprocess.Popen[bytes]", number: int = signal.SIGKILL) -> None:
@@ -23,6 +25,7 @@ def run_process(
 ) -> Completed:
     """In a group of its own: Ctrl-C must reach it through us, or it would look like a failure."""
     pipe, null = subprocess.PIPE, subprocess.DEVNULL
+    env = marked(os.environ if env is None else env)
     try:
         process = subprocess.Popen(
             command, stdin=null, stdout=pipe, stderr=pipe, env=env, cwd=cwd, start_new_session=True
@@ -37,6 +40,30 @@ def run_process(
             if process.returncode is None:
                 signal_group(process)
     return Completed(process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+
+
+def children_of(owner: Owner) -> list[int]:
+    """The running processes that bear its mark, and all below those."""
+    mark, found, below = f"{VARIABLE}={owner}".encode(), [], dict[int, list[int]]()
+    for folder in Path("/proc").glob("[0-9]*"):
+        pid = int(folder.name)
+        if (status := status_of(pid)) and status[0] != "Z":
+            below.setdefault(int(status[1]), []).append(pid)
+            with suppress(OSError):
+                found += [pid] if mark in (folder / "environ").read_bytes().split(b"\0") else []
+    for pid in found:
+        found += below.pop(pid, [])
+    return sorted(set(found) - {os.getpid()})
+
+
+def end_children(owner: Owner) -> None:
+    """Again until none is left, since one may fork meanwhile."""
+    deadline = time.monotonic() + 10
+    while (left := children_of(owner)) and time.monotonic() < deadline:
+        for pid in left:
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.02)
 
 
 def watched_lines(
