@@ -3,14 +3,20 @@
 import re
 
 from repro_matrix.outcomes.observation import Failure
-from repro_matrix.reports.terminal import printable
+from repro_matrix.reports.digest import legible
 
 MAX_FAILURE_LINES = 12
 
 
+def span(text: str) -> str:
+    """Inline, outside a table."""
+    words = " ".join(legible(text).replace("`", "'").split())[:300]
+    return f"`{words}`" if words else ""
+
+
 def code(text: str) -> str:
     """Inline, and safe in a table."""
-    return "`" + " ".join(printable(text).replace("`", "'").replace("|", r"\|").split())[:300] + "`"
+    return span(text.replace("|", r"\|"))
 
 
 def fenced(text: str, language: str) -> str:
@@ -19,7 +25,7 @@ def fenced(text: str, language: str) -> str:
 
 
 def failure_block(failure: Failure) -> str:
-    said = re.sub(r"/[^\s'\"(]*/(?=site-packages/)", ".../", printable(str(failure)))
+    said = re.sub(r"/[^\s'\"(]{0,400}/(?=site-packages/)", ".../", legible(str(failure)))
     lines = [line[:400] for line in said.splitlines() if line.strip()]
     if len(lines) > MAX_FAILURE_LINES:
         lines[MAX_FAILURE_LINES // 2 : -MAX_FAILURE_LINES // 2] = ["..."]

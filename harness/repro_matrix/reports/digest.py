@@ -1,0 +1,126 @@
+"""What the formats say alike about a report: its headline, its counts, and its failures, each told once."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from repro_matrix.history.news import Change, Move
+from repro_matrix.outcomes.record import Record
+from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.reports.report import Report
+from repro_matrix.reports.terminal import printable
+
+BY_URGENCY = sorted(Verdict, key=lambda verdict: {1: 0, 3: 1, 0: 2}[verdict.exit_status])
+
+
+def legible(text: str) -> str:
+    """Without what UTF-8 or XML cannot hold."""
+    return re.sub("[\ud800-\udfff\ufffe\uffff]", "\ufffd", printable(text))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def moment(time: str) -> str:
+    return re.sub(r"T(\d\d:\d\d):\d\d(\.\d+)?Z$", r" \1 UTC", time)
+
+
+def counts(records: Iterable[Record]) -> dict[Verdict, int]:
+    found = Counter(record.verdict for record in records)
+    return {verdict: found[verdict] for verdict in BY_URGENCY if found[verdict]}
+
+
+def by_cell(records: Iterable[Record]) -> dict[str, list[Record]]:
+    cells: dict[str, list[Record]] = {}
+    for record in records:
+        cells.setdefault(record.cell, []).append(record)
+    return cells
+
+
+def rate(record: Record) -> str:
+    return f"in {record.surprises} of {record.runs} runs" if record.runs > 1 and record.surprises else ""
+
+
+def problem(report: Report) -> str:
+    """Why the run is not a success, where no result says so."""
+    if report.error:
+        return report.error
+    if report.exit_status == 0 or any(record.is_surprise for record in report.records):
+        return ""
+    skipped = sum(record.verdict is Verdict.SKIPPED for record in report.records)
+    if skipped == len(report.records):
+        return "No check ran, which is not a success."
+    if report.strict and skipped:
+        return "Under --strict, a skip is not a success."
+    return f"The run ended with status {report.exit_status}."
+
+
+def new_failures(report: Report) -> list[Change]:
+    """With every surprise that the news leaves out, so that none goes untold."""
+    told = {change.record.key for change in (*report.news.failures, *report.news.known)}
+    untold = [Change(r, None) for r in report.records if r.is_surprise and r.key not in told]
+    return [*report.news.failures, *untold]
+
+
+def headline(report: Report) -> str:
+    news, new = report.news, len(new_failures(report))
+    parts = [
+        new and counted(new, "new failure" if news.since else "surprise"),
+        news.recoveries and counted(len(news.recoveries), "recovery", "recoveries"),
+        news.drifts and counted(len(news.drifts), "drifted value"),
+        news.known and counted(len(news.known), "known failure"),
+    ]
+    said = ", ".join(str(part) for part in parts if part)
+    if problem(report):
+        return "Not a complete run" + f": {said}" * bool(said)
+    if new:
+        return said
+    if news.known:
+        return f"No new failures: {said}"
+    return "All as expected" + f": {said}" * bool(said) if report.records else "No check ran"
+
+
+@dataclass(frozen=True)
+class Story:
+    """Results that fail in one way, after the same moves. The first speaks for all."""
+
+    changes: Sequence[Change]
+    releases: Sequence[Move]
+    """Those of its moves that `latest` picked up: the first to suspect."""
+    others: Sequence[Move]
+
+    @property
+    def first(self) -> Change:
+        return self.changes[0]
+
+
+def _likeness(change: Change) -> Hashable:
+    record = change.record
+    if record.cell_failed:
+        return record.reason
+    return record.verdict, str(record.failure or record.reason), change.cause, tuple(change.moved)
+
+
+def stories(report: Report, changes: Iterable[Change]) -> list[Story]:
+    groups: dict[Hashable, list[Change]] = {}
+    for change in changes:
+        groups.setdefault(_likeness(change), []).append(change)
+    released = {(move.package, move.after) for move in report.news.releases}
+    found = []
+    for group in groups.values():
+        moved = group[0].moved
+        releases = [move for move in moved if (move.package, move.after) in released]
+        found.append(Story(group, releases, [move for move in moved if move not in releases]))
+    return sorted(found, key=lambda s: (BY_URGENCY.index(s.first.record.verdict), -len(s.changes)))
+
+
+def moved_packages(report: Report) -> dict[Move, list[str]]:
+    """With the cells where each moved. New releases are told apart from these."""
+    cells: dict[Move, list[str]] = {}
+    for cell, moves in report.news.moves.items():
+        for move in moves:
+            if move not in report.news.releases:
+                cells.setdefault(move, []).append(cell)
+    return cells

@@ -1,0 +1,162 @@
+"""A report as Markdown for GitHub's step summary: what is new, what was known, and the counts.
+
+Whatever a check or a package named goes in a code span or a fence, where GitHub makes no link or mention.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TypeVar
+
+from repro_matrix.history.news import Change, Drift, Move
+from repro_matrix.outcomes.record import Record
+from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.reports import digest
+from repro_matrix.reports.digest import Story, counted, legible, moment
+from repro_matrix.reports.markdown import code, failure_block, fenced, span
+from repro_matrix.reports.report import Report
+
+T = TypeVar("T")
+SECTION_BYTES = 110_000
+"""GitHub drops a summary of over 1 MiB. Eight sections of this size stay under that."""
+MAX_STORIES = 20
+MAX_ROWS = 50
+MAX_CELLS = 300
+MAX_NAMES = 8
+MAX_TEXT = 2000
+
+
+def _fitting(items: Sequence[T], show: Callable[[T], str], limit: int = MAX_ROWS, gap: str = "\n") -> str:
+    shown: list[str] = []
+    room = SECTION_BYTES
+    for text in map(show, items[:limit]):
+        room -= len(text.encode())
+        if room < 0:
+            break
+        shown.append(text)
+    left = len(items) - len(shown)
+    return gap.join(shown) + f"\n\n{left:,} more not shown." * bool(left)
+
+
+def _names(names: Sequence[object]) -> str:
+    more = f" and {len(names) - MAX_NAMES:,} more" * (len(names) > MAX_NAMES)
+    return ", ".join(span(str(name)) for name in names[:MAX_NAMES]) + more
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _subject(record: Record) -> str:
+    return f"{span(record.case)} {span(record.check)} on {span(record.cell)}"
+
+
+def _item(change: Change) -> str:
+    notes = [
+        digest.rate(change.record),
+        f"since {moment(change.since)}" if change.since else change.before and f"was {change.before}",
+    ]
+    return ", ".join(filter(None, [f"- {_subject(change.record)}", *notes]))
+
+
+def _blame(story: Story) -> Iterator[str]:
+    cause = story.first.cause
+    if cause and cause.culprit:
+        yield f"**Caused by {span(str(cause.culprit))}**: {span(cause.evidence)}"
+        return
+    if story.releases:
+        yield f"**New release: {_names(story.releases)}**"
+    if story.others:
+        yield f"{'Also moved' if story.releases else 'Moved'}: {_names(story.others)}"
+    if cause:
+        yield f"Bisecting found no cause: {span(cause.evidence)}"
+
+
+def _story(story: Story) -> str:
+    record, count = story.first.record, len(story.changes)
+    items = [_item(change) for change in story.changes[:MAX_NAMES]]
+    items += [f"- and {count - MAX_NAMES:,} more"] * (count > MAX_NAMES)
+    title = counted(count, "result") if count > 1 else f"{span(record.case)} {span(record.check)}"
+    parts = [f"#### {record.verdict.capitalize()}: {title}", *_blame(story), "\n".join(items)]
+    if record.reason and (record.verdict is not Verdict.REGRESSED or not record.failure):
+        parts.append(fenced(legible(record.reason)[:MAX_TEXT], "text"))
+    if record.failure:
+        parts.append(failure_block(record.failure))
+    if 0 < len(record.rerun) <= MAX_TEXT:  # half a command is worse than none
+        parts.append(fenced(legible(record.rerun), "sh"))
+    return "\n\n".join(parts)
+
+
+def _known(story: Story) -> str:
+    record = story.first.record
+    said = span(str(record.failure or record.reason))
+    more = f", and {len(story.changes) - 1:,} more like it" * (len(story.changes) > 1)
+    return f"{_item(story.first)}{more}. **{record.verdict.capitalize()}** {said}"
+
+
+def _drift(drift: Drift) -> str:
+    return f"- {span(drift.name)} in {_subject(drift.record)}: {span(drift.detail)}"
+
+
+def _moves(moves: Mapping[Move, Sequence[str]]) -> str:
+    return _fitting(list(moves), lambda move: f"- {span(str(move))} in {_names(moves[move])}")
+
+
+def _news(report: Report) -> Iterator[str]:
+    news = report.news
+    if failures := digest.stories(report, digest.new_failures(report)):
+        yield "### New failures" if news.since else "### Surprises"
+        yield _fitting(failures, _story, MAX_STORIES, "\n\n")
+    if news.recoveries:
+        yield from ("### Recoveries", _fitting(news.recoveries, _item))
+    if news.releases:
+        yield from ("### New releases", _moves(news.releases))
+    if news.drifts:
+        yield from ("### Drifted values", _fitting(news.drifts, _drift))
+    if moved := digest.moved_packages(report):
+        yield _folded(counted(len(moved), "locked package") + " moved", _moves(moved))
+    if known := digest.stories(report, news.known):
+        yield _folded(counted(len(news.known), "known failure"), _fitting(known, _known))
+
+
+def _table(records: Sequence[Record]) -> str:
+    verdicts, cells = list(digest.counts(records)), digest.by_cell(records)
+
+    def line(entries: Iterable[str]) -> str:
+        return f"| {' | '.join(entries)} |"
+
+    def row(cell: str) -> str:
+        found = digest.counts(cells[cell])
+        shown = {v: f"**{n:,}**" if v.exit_status else f"{n:,}" for v, n in found.items()}
+        name = code(cell) + " (emulated)" * cells[cell][0].device.emulated
+        return line([name, *(shown.get(verdict, "") for verdict in verdicts)])
+
+    order = list(cells)
+    if len(order) > MAX_CELLS:
+        order.sort(key=lambda cell: not any(record.is_surprise for record in cells[cell]))
+    head = [line(["Cell", *verdicts]), line(["---", *["--:"] * len(verdicts)])]
+    return "\n".join([*head, _fitting(order, row, MAX_CELLS)])
+
+
+def _notes(report: Report) -> Iterator[str]:
+    skips = dict.fromkeys(r.reason for r in report.records if r.verdict is Verdict.SKIPPED)
+    if skips:
+        reasons = [f"- {span(reason)}" for reason in islice(skips, MAX_NAMES)]
+        reasons += [f"- and {len(skips) - MAX_NAMES:,} more"] * (len(skips) > MAX_NAMES)
+        yield _folded("Why checks were skipped", "\n".join(reasons))
+    if any(record.device.emulated for record in report.records):
+        yield "No kernel is run on an emulated GPU."
+    if report.unsuited:
+        yield f"No chosen cell meets the `needs` of {_names(report.unsuited)}."
+
+
+def summary(report: Report) -> str:
+    parts = [f"## {digest.headline(report)}"]
+    if message := digest.problem(report):
+        parts.append(fenced(legible(message)[:MAX_TEXT], "text"))
+    if report.records:
+        tally = ", ".join(f"{count:,} {verdict}" for verdict, count in digest.counts(report.records).items())
+        cells = counted(len({record.cell for record in report.records}), "cell")
+        shard = f" (shard {report.shard.index}/{report.shard.count})" if report.shard else ""
+        since = f" Compared with the run of {moment(report.news.since)}." if report.news.since else ""
+        parts += [f"{tally} in {cells}{shard}.{since}", *_news(report), "### Cells", _table(report.records)]
+    return "\n\n".join([*parts, *_notes(report)]) + "\n"
