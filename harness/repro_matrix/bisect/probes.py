@@ -79,6 +79,7 @@ class Prober:
             environment.network,
             environment.limits,
             data,
+            environment.project and environment.project.digest,
         )
         return self.store.folder("probes") / f"{content_key(self._inputs, lock.contents, around, runs)}.json"
 

@@ -33,8 +33,11 @@ class Locks:
 
     def obtain(self, environment: Environment, platform: Platform, workshop: Workshop, store: Store) -> Lock:
         found = None if self.upgrade else self.file.find(environment, platform)
+        resolver = Resolver(environment, platform, workshop, store)
+        if isinstance(found, Lock) and not resolver.suits_project(found):
+            store.monitor.note(f"The project's requirements changed, so {environment.id} is locked afresh.")
+            found = None
         if found is None or (isinstance(found, Lock) and self.needs_pytest and found.tooling is None):
-            resolver = Resolver(environment, platform, workshop, store)
             with store.monitor.step(f"resolve {environment.id}"):
                 try:
                     found = found or resolver.resolve()

@@ -35,6 +35,13 @@ class Package(Model):
     """`source`: built from a source distribution. `pip`: its metadata is too loose for uv."""
 
 
+class ProjectLock(Model):
+    """What the user's project required when this was resolved. The project itself is in no image."""
+
+    name: Word
+    requires: list[str] = Field(default_factory=list)
+
+
 class Lock(Model):
     """One environment on one platform."""
 
@@ -46,6 +53,7 @@ class Lock(Model):
     packages: dict[Word, Package] = Field(default_factory=dict)
     tooling: dict[Word, Package] | None = None
     """pytest and what it lacks, kept apart from the packages under test. None until a case needs it."""
+    project: ProjectLock | None = None
 
     @property
     def minor(self) -> int:
@@ -55,7 +63,7 @@ class Lock(Model):
     def contents(self) -> dict[str, Any]:
         """All that decides what is installed. The date matters only to what is built from source."""
         built = any(package.via for package in self.packages.values())
-        return self.model_dump(exclude=set() if built else {"as_of"})
+        return self.model_dump(exclude={"project"} if built else {"project", "as_of"})
 
     def versions(self, environment: Environment) -> dict[str, str]:
         """What a selector sees. conda's C libraries are left out, as their names clash with PyPI's."""

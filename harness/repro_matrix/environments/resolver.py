@@ -5,14 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 
 from packaging.markers import Marker
 
 from repro_matrix.environments import interpreter, pins
 from repro_matrix.environments.conda import Conda, CondaPackages
 from repro_matrix.environments.index import Index
-from repro_matrix.environments.lockfile import CondaPackage, Lock
+from repro_matrix.environments.lockfile import CondaPackage, Lock, Package, ProjectLock
 from repro_matrix.environments.pins import CondaPin, Pin
+from repro_matrix.environments.project import built_project
+from repro_matrix.environments.project_needs import Needs, beside_pins, declared_python, needs_of
 from repro_matrix.environments.solver import Solver
 from repro_matrix.environments.store import Store
 from repro_matrix.environments.tags import Target
@@ -20,7 +23,7 @@ from repro_matrix.environments.uv import Problem, timestamp
 from repro_matrix.environments.workshop import Workshop, index_for, sources_for, tools_date
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
 from repro_matrix.spec.cell import Environment
-from repro_matrix.spec.request import Request
+from repro_matrix.spec.request import Request, satisfies
 from repro_matrix.spec.selector import Platform
 
 SEEDS = ("pip", "setuptools")
@@ -34,12 +37,14 @@ def _line(request: Request, specifier: str) -> str:
     return request.name + (f"[{','.join(request.extras)}]" if request.extras else "") + specifier
 
 
-def _applies(request: Request, python: str, target: Target) -> bool:
+def _markers(python: str, target: Target) -> dict[str, str]:
     system = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
     versions = {"python_version": f"3.{target.minor}", "python_full_version": python}
-    return not request.marker or Marker(request.marker).evaluate(
-        system | versions | {"platform_machine": target.machine}
-    )
+    return system | versions | {"platform_machine": target.machine}
+
+
+def _applies(request: Request, python: str, target: Target) -> bool:
+    return not request.marker or Marker(request.marker).evaluate(_markers(python, target))
 
 
 @dataclass
@@ -75,6 +80,9 @@ class Resolver:
         if not pythons:
             elsewhere = self._conda_elsewhere.records("python")
             raise interpreter.no_such_python(environment.python, records, elsewhere, self.platform)
+        if environment.project:
+            allowed = declared_python(environment.project)
+            pythons = {m: version for m, version in pythons.items() if satisfies(version, allowed)} or pythons
         wants = interpreter.Wants(environment.python, pinned, self._conda_pins, likely)
         refusals: list[ReproError] = []
         for minor in wants.candidates(set(pythons), self.platform, cutoff or datetime.now(UTC))[
@@ -103,10 +111,17 @@ class Resolver:
         conda = self._solve_conda(python, target, cutoff)
         provided = self._conda.distributions(conda)
         when = cutoff or datetime.now(UTC)
+        project, required = None, []
+        if needs := self._project_needs(conda):
+            project = needs.locked
+            self._require_python(needs, conda["python"].version)
+            fixed = {p.request.name: str(p.release.version) for p in pinned if p.request.kind != "range"}
+            fixed |= {request.name: conda[request.name].version for request in self.environment.conda}
+            required = beside_pins(needs, self.environment, fixed)
         problem = Problem(
             [_line(pin.request, f"=={pin.release.version}") for pin in pinned]
             + [_line(pin.request, pin.request.specifier) for pin in likely]
-            + list(SEEDS),
+            + [*required, *SEEDS],
             cutoff,
             overrides=[
                 _line(pin.request, f"=={pin.release.version}")
@@ -119,15 +134,44 @@ class Resolver:
         numpy = next(
             (f"numpy=={pin.release.version}" for pin in pinned if pin.request.name == "numpy"), "numpy"
         )
-        with self._solver(conda, target, when, numpy, "these packages conflict") as solver:
+        trouble = "these packages" + " and the project's requirements" * bool(required) + " conflict"
+        with self._solver(conda, target, when, numpy, trouble) as solver:
             packages = solver.solve(problem, provided)
         return Lock(
             python=conda["python"].version,
             as_of=timestamp(when),
             conda=conda,
             provided=provided,
-            packages=packages,
+            packages=_without(packages, project),
+            project=project,
         )
+
+    def _project_needs(self, conda: CondaPackages) -> Needs | None:
+        environment, python = self.environment, conda["python"].version
+        target = Target(int(python.split(".")[1]), self.platform)
+
+        def build() -> Path:
+            native = conda if self.platform == self.workshop.platform else self._bare_python(target)
+            return built_project(environment, native, self.workshop, self.store)
+
+        return needs_of(environment.project, _markers(python, target), build) if environment.project else None
+
+    def _require_python(self, needs: Needs, python: str) -> None:
+        if not satisfies(python, needs.python):
+            raise ConfigError(
+                f"{self.environment.place}: {needs.name} requires Python {needs.python}, and this cell has "
+                f"{python}. Drop the versions that need that Python, or set `python`."
+            )
+
+    def suits_project(self, lock: Lock) -> bool:
+        """Whether the project, if there is one, still requires what it did."""
+        if (needs := self._project_needs(lock.conda)) is None:
+            return True
+        return lock.project == needs.locked and satisfies(lock.python, needs.python)
+
+    def _bare_python(self, target: Target) -> CondaPackages:
+        """One that runs here."""
+        return Conda(self.store, self.workshop.platform).solve([_python_spec(f"3.{target.minor}.*", target)])
 
     def add_tooling(self, lock: Lock) -> Lock:
         """Today's pytest for this Python, as far as it goes with the locked versions. Those never move."""
@@ -136,7 +180,8 @@ class Resolver:
             return lock.model_copy(update={"tooling": {}})
         target, trouble = Target(lock.minor, self.platform), "no pytest goes with these packages"
         with self._solver(lock.conda, target, datetime.now(UTC), "numpy", trouble) as solver:
-            return lock.model_copy(update={"tooling": solver.solve(Problem(["pytest>=4.6"], None), held)})
+            tooling = solver.solve(Problem(["pytest>=4.6"], None), held)
+        return lock.model_copy(update={"tooling": _without(tooling, lock.project)})
 
     def _solve_conda(self, python: str, target: Target, cutoff: datetime | None) -> dict[str, CondaPackage]:
         """A bare Python is its newest patch release, so that environments share it. Beside conda
@@ -168,8 +213,7 @@ class Resolver:
         # uv needs only a bare Python that runs here. The whole environment is made if a source needs it.
         bare = conda
         if self.platform != self.workshop.platform or self.environment.conda:
-            native = Conda(self.store, self.workshop.platform)
-            bare = native.solve([_python_spec(f"3.{target.minor}.*", target)])
+            bare = self._bare_python(target)
         conda = conda if self.platform == self.workshop.platform else bare
         with (
             self.workshop.bench(replace(self.environment, apt=()), bare, self._index) as uv,
@@ -180,6 +224,11 @@ class Resolver:
             except ConfigError as error:
                 message = f"{trouble} on Python 3.{target.minor}. {error} Change or loosen a pin."
                 raise ConfigError(f"{self.environment.place}: {message}") from error
+
+
+def _without(packages: dict[str, Package], project: ProjectLock | None) -> dict[str, Package]:
+    """A release of the project, which a dependency or pytest may bring, would be tested in its place."""
+    return {name: package for name, package in packages.items() if not project or name != project.name}
 
 
 def _python_spec(version: str, target: Target) -> str:

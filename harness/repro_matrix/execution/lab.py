@@ -14,6 +14,7 @@ from repro_matrix.emulator.build import built_emulator
 from repro_matrix.environments.locker import Locks
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.prefixes import PrefixWorkshop
+from repro_matrix.environments.project import with_project
 from repro_matrix.environments.registry import image_workshop
 from repro_matrix.environments.store import Store
 from repro_matrix.environments.throwaway import ScratchWorkshop, VolumeWorkshop
@@ -89,10 +90,12 @@ class Lab:
         return lock.python, lock.versions(environment)
 
     def place(self, environment: Environment) -> Place:
+        def make() -> Place:
+            lock, workshop = self.lock(environment), self._workshop
+            return with_project(workshop.make(environment, lock), environment, lock, workshop, self.store)
+
         self.contents(environment)
-        return self._once(
-            ("place", environment.id), lambda: self._workshop.make(environment, self.lock(environment))
-        )
+        return self._once(("place", environment.id), make)
 
     def emulator(self) -> Path:
         """The folder of the GPU emulator's libraries."""
@@ -100,7 +103,8 @@ class Lab:
 
     def verify(self, environment: Environment, found: Installed) -> None:
         lock = self.lock(environment)
-        if wrong := [*unmet_requests(environment, found, lock), *departures(lock, found)]:
+        project = self.place(environment).location.project
+        if wrong := [*unmet_requests(environment, found, lock), *departures(lock, found, project)]:
             raise BrokenError(
                 f"the environment is not what was asked for: {'; '.join(list(dict.fromkeys(wrong))[:5])}. "
                 "If the lock was edited, run `repro lock --upgrade`; "
@@ -126,6 +130,10 @@ class HostLab(Lab):
         raise BrokenError(f"{self._interpreter} did not run the agent. It must be a Python, 3.6 or newer.")
 
     def contents(self, environment: Environment) -> tuple[str, dict[str, str]]:
+        if environment.project:
+            raise UnavailableError(
+                "the host runtime installs nothing, so not the project; use docker or local"
+            )
         self._workshop.require_system(environment)
         found = self._once(("survey", environment.name), lambda: self._survey(environment))
         self.verify(environment, found)

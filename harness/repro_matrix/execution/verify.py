@@ -1,8 +1,10 @@
 """Compares what is really installed with what was asked for."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from repro_matrix.environments.lockfile import Lock
+from repro_matrix.environments.project import name_and_version
 from repro_matrix.execution.job import Installed
 from repro_matrix.frameworks import builds_of
 from repro_matrix.spec.cell import Environment
@@ -33,7 +35,12 @@ def unmet_requests(environment: Environment, found: Installed, lock: Lock | None
             yield _differs(request.name, f"latest ({locked[request.name]})", version)
 
 
-def departures(lock: Lock, found: Installed) -> Iterator[str]:
+def departures(lock: Lock, found: Installed, project: Path | None) -> Iterator[str]:
+    """`project` is where the user's own is installed."""
+    if project:
+        name, version = name_and_version(project)
+        if found.packages.get(name) != version:
+            yield _differs(f"the project {name}", version, found.packages.get(name))
     if found.python != lock.python:
         yield _differs("Python", lock.python, found.python)
     for locked, seen in (

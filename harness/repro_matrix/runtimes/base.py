@@ -4,7 +4,7 @@ import platform
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.spec.cell import Limits
@@ -98,6 +98,9 @@ class Builder(Protocol):
         """Where one of this machine's programs can be run from."""
 
     def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed: ...
+
+    def export(self, folder: str, into: IO[bytes]) -> None:
+        """Write one of its folders as a tar, whose entries start with the folder's own name."""
 
 
 def platform_of(machine: str) -> Platform:

@@ -73,7 +73,6 @@ class DockerBuilder:
             self._engine.api.put_archive(self.container, self.store, archive)
 
     def export(self, folder: str, into: IO[bytes]) -> None:
-        """Write a folder of the container as a tar, whose entries start with the folder's own name."""
         with asking("copy files out of a builder"):
             for chunk in self._engine.api.get_archive(self.container, folder)[0]:
                 self._engine.monitor.checkpoint()

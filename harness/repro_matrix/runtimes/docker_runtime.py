@@ -1,6 +1,7 @@
 """The `docker` runtime: each cell runs in a locked-down container."""
 
 import os
+import posixpath
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from repro_matrix.spec.selector import Platform
 
 PREFIX = "/opt/python"
 ROOT = "repro"
+PROJECT = f"{ROOT}/project"
 USER = 10001  # as in system.Dockerfile
 MAX_PROCESSES = 4096
 
@@ -92,6 +94,19 @@ class DockerRuntime:
             **gpu_settings(launch.gpus, self._engine.info),
         }
         env = {"REPRO_DATA": "/data", **launch.env}
+        programs = [posixpath.dirname(place.python)] * place.in_store
+        if project := place.project:
+            files |= {f"{PROJECT}/{path.relative_to(project).as_posix()}": path for path in _tree(project)}
+            env["PYTHONUSERBASE"] = f"/{PROJECT}"
+            programs.insert(0, f"/{PROJECT}/bin")
+        if programs:
+            config["command"] = [
+                "sh",
+                "-c",
+                'PATH="$0:$PATH" exec "$@"',
+                ":".join(programs),
+                *config["command"],
+            ]
         user = f"{USER}:{USER}"  # by number: a bundle's image could give the name to root
         with self._engine.container(place.image, host, user=user, environment=env, **config) as container:
             with packed(files, owner) as archive, asking("copy the cases in"):
@@ -103,8 +118,6 @@ class DockerRuntime:
     ) -> Generator[bytes, None, None]:
         engine, errors = self._engine, bytearray()
         command = [place.python, *arguments]
-        if place.in_store:
-            command = ["sh", "-c", 'PATH="${0%/*}:$PATH" exec "$0" "$@"', *command]
 
         def stdout(frames: Iterator[tuple[bytes | None, bytes | None]]) -> Iterator[bytes]:
             for out, err in frames:

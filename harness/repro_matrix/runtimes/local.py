@@ -4,10 +4,12 @@ import os
 import shutil
 import signal
 import subprocess
+import tarfile
 import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
@@ -41,7 +43,7 @@ class ProcessRuntime:
         return host_platform()
 
     @contextmanager
-    def _laid_out(self, python: str, launch: Launch) -> Iterator[tuple[Path, dict[str, str]]]:
+    def _laid_out(self, place: Location, launch: Launch) -> Iterator[tuple[Path, dict[str, str]]]:
         with tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as name:
             root = Path(name)
             write_files(root, launch.files)
@@ -51,13 +53,16 @@ class ProcessRuntime:
                 (root / "data" / key).symlink_to(source)
             clean = {"PATH": SYSTEM_PATH, "HOME": str(root / "home"), "LANG": "C.UTF-8"}
             env = dict(os.environ) if self.name == "host" else clean
-            env["PATH"] = os.pathsep.join([os.path.dirname(python), env.get("PATH", SYSTEM_PATH)])
+            env["PATH"] = os.pathsep.join([os.path.dirname(place.python), env.get("PATH", SYSTEM_PATH)])
+            if place.project:
+                shutil.copytree(place.project, root / "project")
+                env |= {"PYTHONUSERBASE": f"{root}/project", "PATH": f"{root}/project/bin:{env['PATH']}"}
             yield root, env | {"TMPDIR": str(root / "tmp"), "REPRO_DATA": str(root / "data"), **launch.env}
 
     def stream(
         self, place: Location, launch: Launch, arguments: Sequence[str], silence: float
     ) -> Generator[bytes, None, None]:
-        with self._laid_out(place.python, launch) as (root, env), tempfile.TemporaryFile() as errors:
+        with self._laid_out(place, launch) as (root, env), tempfile.TemporaryFile() as errors:
             process = subprocess.Popen(
                 [place.python, *arguments],
                 cwd=root,
@@ -85,7 +90,7 @@ class ProcessRuntime:
                 raise BrokenError(f"the agent ended with status {process.returncode}\n{said}".strip())
 
     def interact(self, place: Location, launch: Launch, command: Sequence[str], cwd: str) -> int:
-        with self._laid_out(place.python, launch) as (root, env):
+        with self._laid_out(place, launch) as (root, env):
             env.setdefault("TERM", os.environ.get("TERM", "dumb"))
             return subprocess.run(command, cwd=root / cwd, env=env, check=False).returncode
 
@@ -105,3 +110,7 @@ class LocalBuilder:
     def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
         clean = {"PATH": SYSTEM_PATH, "HOME": self.scratch, "TMPDIR": self.scratch, "LANG": "C.UTF-8"}
         return run_process(command, self._monitor, clean | dict(env or {}), self.scratch)
+
+    def export(self, folder: str, into: IO[bytes]) -> None:
+        with tarfile.open(fileobj=into, mode="w") as archive:
+            archive.add(folder, os.path.basename(folder))

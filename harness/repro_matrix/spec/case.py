@@ -109,6 +109,8 @@ class Case:
     """Where each `checks` entry is written."""
     project: tuple[str, ...] = ()
     """If it is a project's own suite: the environments that install that project. No other runs it."""
+    targets: tuple[str, ...] = (".",)
+    """What pytest is told to collect, from `folder`. With none, it goes by its `testpaths`."""
 
     @property
     def ignores_values(self) -> bool:

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.frameworks import builds_of
+from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.device import Device
 from repro_matrix.spec.document import Model, Seconds, Size
 from repro_matrix.spec.request import Request
@@ -50,6 +51,7 @@ class Environment:
     limits: Limits = field(default_factory=Limits)
     data: Mapping[str, Path] = field(default_factory=dict)
     default: bool = True
+    project: Checkout | None = None
     place: str = ""
 
     @cached_property
@@ -76,6 +78,8 @@ class Environment:
             self.index,
             self.as_of,
             *([sorted(self.force)] if self.force else []),
+            # What it requires is not here, as only a build may tell. The lock records that itself.
+            *([{"project": self.project.extras}] if self.project else []),
         ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 

@@ -123,11 +123,15 @@ def _folder_case(
         raise ConfigError(f"{folder / SETTINGS}: this case holds no checks. {WHAT_IS_A_CHECK}")
     places = {glob: document.place("checks", glob) for glob in settings.checks} if document else {}
     case = Case(name, root, folder, _names(files, root), tuple(scripts), tuple(tests), settings, places)
+    check_case(case, document, devices)
+    return case
+
+
+def check_case(case: Case, document: Document | None, devices: Sequence[str] | None) -> None:
     _check_entries(case)
     if document and devices is not None:
-        for location, selector in settings.selectors():
+        for location, selector in case.settings.selectors():
             check_device_names(document, location, selector, devices)
-    return case
 
 
 def _check_entries(case: Case) -> None:

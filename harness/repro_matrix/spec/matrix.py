@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from repro_matrix.agent.names import glob_matches
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec.cell import Cell, Environment, parse_as_of
+from repro_matrix.spec.checkout import read_checkout
 from repro_matrix.spec.device import Device, built_in_device, find_device
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.matrix_schema import EnvironmentModel, MatrixModel
@@ -32,6 +33,7 @@ class Matrix:
     profiles: Mapping[str, Sequence[Selector]]
     cases: Mapping[Path, str]
     """Each `cases` entry, with the place where it is written."""
+    names_cases: bool = False
 
     @property
     def lock_path(self) -> Path:
@@ -61,7 +63,9 @@ def read_matrix(path: Path) -> Matrix:
     for name, selectors in model.profiles.items():
         _check_names(document, ("profiles", name), selectors, model)
     cases = {path.parent / entry: document.place("cases", i) for i, entry in enumerate(model.cases)}
-    return Matrix(path, tuple(cells), devices, model.exclude, model.profiles, cases)
+    return Matrix(
+        path, tuple(cells), devices, model.exclude, model.profiles, cases, "cases" in model.model_fields_set
+    )
 
 
 def _custom_devices(document: Document, model: MatrixModel) -> Iterator[tuple[str, Device]]:
@@ -108,15 +112,15 @@ class _Expander:
         self._model = model
         self._at = ("environments", name)
         self._folder = document.path.parent
+        self._project = None
+        if model.project is not None:
+            self._project = read_checkout(model.project, document.path, self._place("project"))
 
     def _place(self, *location: str | int) -> str:
         return self._document.place(*self._at, *location)
 
     def cells(self, custom: Mapping[str, Device], room: int) -> list[Cell]:
         model = self._model
-        if model.project is not None:
-            advice = "Put its dependencies under `packages`, and its code in a case's folder."
-            raise ConfigError(f"{self._place('project')}: this release cannot install a project. {advice}")
         devices = self._devices(custom)
         choices = self._all_choices()
         if math.prod(len(c.requests) for c in choices) * len(devices) > room:
@@ -199,5 +203,6 @@ class _Expander:
             limits=model.limits,
             data={name: (self._folder / folder).absolute() for name, folder in model.data.items()},
             default=model.default,
+            project=self._project,
             place=self._place(),
         )

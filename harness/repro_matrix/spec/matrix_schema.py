@@ -33,7 +33,7 @@ class EnvironmentModel(Model):
     network: bool = False
     limits: Limits = Field(default_factory=Limits)
     data: dict[Name, Text] = Field(default_factory=dict)
-    project: str | None = None
+    project: Text | None = None
 
 
 class MatrixModel(Model):

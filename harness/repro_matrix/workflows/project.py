@@ -12,9 +12,9 @@ from repro_matrix.execution.lab import Lab, open_lab
 from repro_matrix.execution.schedule import default_jobs
 from repro_matrix.monitor import Monitor
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.matrix import Matrix, read_matrix
 from repro_matrix.spec.selection import Filters, select_cases
+from repro_matrix.spec.suite import cases_of
 
 
 @dataclass(frozen=True)
@@ -60,15 +60,7 @@ class Project:
 
 def open_project(path: Path, filters: Filters, options: Options, *, needs_cases: bool = False) -> Project:
     matrix = read_matrix(path)
-    # Cells can be planned and built before the first case is written.
-    entries = {
-        entry: place
-        for entry, place in matrix.cases.items()
-        if needs_cases
-        or (entry.exists() and any(entry.iterdir() if entry.is_dir() else [entry]))
-        or entry.name != "cases"
-    }
-    cases = find_cases(entries, list(matrix.devices))
+    cases = cases_of(matrix, required=needs_cases)
     locks = Locks(
         LockFile(matrix.lock_path, options.store), any(case.tests for case in cases), options.upgrade
     )

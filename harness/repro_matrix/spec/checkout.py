@@ -1,0 +1,120 @@
+"""The user's own project, as `project:` names it: its files, and what its pyproject.toml declares."""
+
+import hashlib
+import os
+import re
+import subprocess
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from repro_matrix.errors import ConfigError
+from repro_matrix.spec.yaml_text import read_text
+
+BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+MAX_BYTES = 512 * 2**20
+LITTER = ("__pycache__", "node_modules")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+    files: tuple[str, ...]
+    extras: tuple[str, ...] = ()
+    """Its extras, or its dependency groups."""
+    tagged: str = ""
+    """Its version as git's tags give it, for build backends that would ask git."""
+    place: str = field(default="", compare=False)
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.tagged.encode())
+        for name in self.files:
+            digest.update(os.fsencode(name) + hashlib.sha256((self.root / name).read_bytes()).digest())
+        return digest.hexdigest()[:16]
+
+    @cached_property
+    def pyproject(self) -> dict[str, Any]:
+        return read_toml(self.root / "pyproject.toml")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Empty if there is no such file."""
+    try:
+        return tomllib.loads(read_text(path)) if path.is_file() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path}: not valid TOML: {error}. Correct it.") from error
+
+
+def read_checkout(text: str, matrix: Path, place: str) -> Checkout:
+    """From `path` or `path[extra,...]`, relative to the matrix."""
+    path, _, extras = (
+        text.removesuffix("]").rpartition("[") if re.search(r"\[.*\]$", text) else (text, "", "")
+    )
+    root = (matrix.parent / path.strip()).resolve()
+    if not any(os.path.isfile(root / name) for name in BUILD_FILES):
+        advice = "Name the folder that pip would install, as in `project: .` or `project: .[test]`."
+        raise ConfigError(f"{place}: '{path}' has no {' or '.join(BUILD_FILES[:2])}. {advice}")
+    own = {matrix.resolve(), matrix.with_suffix(".lock").resolve()}
+    found = {name for name in _tracked(root) or _walked(root) if not re.search(r"(^|/)\.repro\b", name)}
+    files = sorted(name for name in found if root / name not in own and (root / name).is_file())
+    sizes = {name: (root / name).stat().st_size for name in files}
+    if sum(sizes.values()) > MAX_BYTES:
+        raise ConfigError(
+            f"{place}: the project is copied into each cell, and is over {MAX_BYTES >> 20} MiB. Have git "
+            f"ignore large files such as '{max(sizes, key=sizes.__getitem__)}', and give them as `data`."
+        )
+    names = sorted({canonicalize_name(name.strip()) for name in extras.split(",") if name.strip()})
+    return Checkout(root, tuple(files), tuple(names), _tagged(root, files), place)
+
+
+def _git(root: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", "-C", str(root), *arguments], capture_output=True, check=False)
+    except OSError:
+        return ""
+    return "" if done.returncode else os.fsdecode(done.stdout)
+
+
+def _tracked(root: Path) -> list[str]:
+    """What git tracks or could. Nothing where it is no checkout, or lies in an ignored folder of one."""
+    names = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
+    if not set(names) & set(BUILD_FILES):
+        return []
+    parents = {parent for name in names for parent in Path(name).parents}
+    litter = {parent for parent in parents if parent.name and _is_litter(root / parent, hidden=False)}
+    kept = [name for name in names if not (litter and litter.intersection(Path(name).parents))]
+    folders = [name.rstrip("/") for name in kept if (root / name).is_dir()]  # submodules, and links
+    return kept + [f"{folder}/{name}" for folder in folders for name in _walked(root / folder)]
+
+
+def _is_litter(folder: Path, *, hidden: bool) -> bool:
+    """Caches and virtual environments. With `hidden`, every hidden folder too."""
+    signs = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+    named = folder.name in LITTER or (hidden and folder.name.startswith("."))
+    return named or any(os.path.exists(folder / sign) for sign in signs)
+
+
+def _walked(root: Path) -> list[str]:
+    names = []
+    for parent, folders, files in os.walk(root):
+        here = Path(parent)
+        built = ("build", "dist") if here == root else ()
+        folders[:] = [f for f in folders if f not in built and not _is_litter(here / f, hidden=True)]
+        names += [
+            (here / name).relative_to(root).as_posix() for name in files if name not in (".git", ".env")
+        ]
+    return names
+
+
+def _tagged(root: Path, files: Collection[str]) -> str:
+    texts = b"".join((root / name).read_bytes() for name in BUILD_FILES if name in files)
+    if "PKG-INFO" in files or not re.search(rb"[-_\"']scm|-vcs", texts):
+        return ""
+    found = re.search(r"(\d+(?:\.\d+)*\w*)-(\d+)-g\w+$", _git(root, "describe", "--tags", "--long").strip())
+    return (found[1] + (f"+{found[2]}" if int(found[2]) else "")) if found else "0"
