@@ -53,7 +53,7 @@ def _subject(record: Record) -> str:
 def _item(change: Change) -> str:
     notes = [
         digest.rate(change.record),
-        f"since {moment(change.since)}" if change.since else change.before and f"was {change.before}",
+        f"since {moment(change.since)}" if change.since else change.before and f"previously {change.before}",
     ]
     return ", ".join(filter(None, [f"- {_subject(change.record)}", *notes]))
 

@@ -1,7 +1,7 @@
 // Filters, clicks, keys, and the address of a result: #r and its position.
 
 const form = document.getElementById("filters");
-let opener = map;
+let opener = document.body;
 
 function filter() {
   const chosen = new FormData(form);
@@ -24,8 +24,15 @@ function offerCells() {
   }
 }
 
+/** The page is narrower beside the panel, so its text wraps anew. What was clicked should not move. */
+function steadily(change) {
+  const before = opener.getBoundingClientRect().top;
+  change();
+  scrollBy(0, opener.getBoundingClientRect().top - before);
+}
+
 function open(result) {
-  showDetail(result);
+  steadily(() => showDetail(result));
   layOut();
   pointAt(result);
   history.replaceState(null, "", `#r${result.position}`);
@@ -33,9 +40,9 @@ function open(result) {
 
 function close() {
   if (panel.hidden) return;
-  panel.hidden = true;
-  history.replaceState(null, "", "#");
+  steadily(() => (panel.hidden = true));
   opener.focus({ preventScroll: true });
+  history.replaceState(null, "", "#");
 }
 
 function follow(address) {

@@ -42,7 +42,7 @@ function top(result) {
   const check = checks[result.check];
   const notes = [
     rate,
-    kind === "known" ? since && `since ${since}` : before ? `was ${before}` : result.isNew && kind && "new",
+    kind === "known" ? since && `since ${since}` : before ? `previously ${before}` : result.isNew && kind && "new",
     reused ? "an earlier run's result" : `${(result.milliseconds / 1000).toFixed(2)} s`,
   ];
   const close = element("button", { type: "button", id: "close" }, "Close");

@@ -3,6 +3,8 @@
 const ROW = 28;
 const NARROW_COLUMN = 28;
 const LETTER = 7.3;
+const SMALL_LETTER = 6.7;
+const MARGIN = 8;
 const TICK = 6;
 const SPARE = 4;
 
@@ -11,6 +13,7 @@ const clamp = (low, n, high) => Math.max(low, Math.min(n, high));
 const longest = (texts) => texts.reduce((most, text) => Math.max(most, text.length), 0);
 let view = { rows: [], columns: [], matches: [] };
 let sizes;
+let drawnAt;
 let cursor = { row: 1, column: 0 };
 
 /** The lines of a cell's name: its environment, each axis, and its device. */
@@ -19,23 +22,26 @@ function heading(cell) {
   return [parts[0], ...parts.slice(1, -1).join("/").split(/,(?=[a-z])/), parts.slice(1).at(-1)].filter(Boolean);
 }
 
+/** Turned on their sides, names have room only for what tells them apart. */
+function shortened(headings) {
+  const common = headings[0]?.filter((part) => headings.every((other) => other.includes(part)));
+  return headings.map((parts) => [parts.filter((part) => !common.includes(part)).join(" ") || parts.join(" ")]);
+}
+
 function measure() {
-  const width = map.clientWidth;
-  const past = data.runs.length > 1 && width > 560 ? Math.max(data.runs.length * TICK + 24, 76) : 0;
-  const wanted = longest(view.rows.map((row) => row.name ?? row.group)) * LETTER + 48;
-  const name = Math.floor(clamp(140, wanted, Math.min(width * 0.5, width * 0.6 - past)));
-  const headings = view.columns.map(heading);
-  const room = Math.floor((width - name - past - 8) / view.columns.length);
-  const upright = room >= longest(headings.flat()) * (LETTER - 0.6) + 10;
-  const tall = clamp(60, longest(view.columns.map((n) => data.cells[n])) * (LETTER - 0.6) + 20, 240);
-  return {
-    name,
-    past,
-    upright,
-    left: name + past,
-    column: upright ? Math.min(room, Math.max(180, longest(headings.flat()) * LETTER + 16)) : clamp(NARROW_COLUMN, room, 44),
-    top: Math.ceil(upright ? longest(headings) * 16 + 20 : tall),
-  };
+  const [width, count] = [map.clientWidth, view.columns.length];
+  const past = data.runs.length > 1 && width > 560 ? Math.max(data.runs.length * TICK + 24, 68) : 0;
+  const wanted = longest(view.rows.map((row) => row.name ?? row.group)) * LETTER + 40;
+  const name = clamp(140, wanted, Math.min(width * 0.5, width * 0.6 - past));
+  const room = Math.floor((width - name - past - MARGIN) / count);
+  const whole = view.columns.map(heading);
+  const needed = longest(whole.flat()) * SMALL_LETTER + 8;
+  const upright = room >= needed;
+  const headings = upright ? whole : shortened(whole);
+  const column = upright ? Math.min(room, Math.max(220, needed)) : clamp(NARROW_COLUMN, room, 120);
+  const left = Math.floor(clamp(name + past, width - MARGIN - column * count, width * 0.35));
+  const top = upright ? longest(headings) * 16 : clamp(40, longest(headings.flat()) * SMALL_LETTER, 240);
+  return { past, left, column, top: Math.ceil(top) + 20, upright, headings };
 }
 
 /** A tick a run, for the worst that the check did in the cells shown. */
@@ -81,9 +87,8 @@ function header(columns) {
   const corner = element("div", { role: "columnheader", class: "label" }, element("span", { class: "name" }, "Check"), runs);
   const titles = columns.map((column) => {
     const cell = view.columns[column];
-    const lines = sizes.upright ? heading(cell) : [data.cells[cell]];
     const attributes = { role: "columnheader", class: "title", title: data.cells[cell], "aria-colindex": column + 2 };
-    return element("div", attributes, lines.map((text) => element("span", {}, text)));
+    return element("div", attributes, sizes.headings[column].map((text) => element("span", {}, text)));
   });
   return element("div", { role: "row", class: `line head ${sizes.upright ? "upright" : "turned"}` }, corner, titles);
 }
@@ -97,19 +102,20 @@ function inSight(offset, extent, step, count) {
 const sheet = map.appendChild(element("div", { class: "sheet", role: "rowgroup" }));
 
 function draw() {
+  drawnAt = { top: map.scrollTop, left: map.scrollLeft };
   const columns = inSight(map.scrollLeft, map.clientWidth - sizes.left, sizes.column, view.columns.length);
   const rows = inSight(map.scrollTop, map.clientHeight - sizes.top, ROW, view.rows.length);
   map.style.setProperty("--skipped", `${(columns[0] ?? 0) * sizes.column}px`);
   sheet.replaceChildren(header(columns), ...rows.map((row) => line(row, columns)));
-  map.setAttribute("aria-activedescendant", "cursor");
 }
 
 function layOut() {
-  sheet.style.height = `${view.rows.length * ROW}px`; // so that a scroll bar takes its width first
+  // A scroll bar must take its width before the rest is shared out.
+  sheet.style.height = `${(sizes?.top ?? 0) + view.rows.length * ROW + MARGIN}px`;
   sizes = measure();
   for (const name of ["left", "past", "column", "top"]) map.style.setProperty(`--${name}`, `${sizes[name]}px`);
   sheet.style.width = `${sizes.left + view.columns.length * sizes.column}px`;
-  sheet.style.height = `${sizes.top + view.rows.length * ROW + 8}px`;
+  sheet.style.height = `${sizes.top + view.rows.length * ROW + MARGIN}px`;
   draw();
 }
 
@@ -128,7 +134,7 @@ const underCursor = () => view.rows[cursor.row]?.results.get(view.columns[cursor
 function putCursor(row, column) {
   cursor = { row, column };
   const [top, left] = [row * ROW, column * sizes.column];
-  map.scrollTop = clamp(sizes.top + top + ROW + 8 - map.clientHeight, map.scrollTop, top - ROW);
+  map.scrollTop = clamp(sizes.top + top + ROW + MARGIN - map.clientHeight, map.scrollTop, top - ROW);
   map.scrollLeft = clamp(sizes.left + left + sizes.column - map.clientWidth, map.scrollLeft, left);
   draw();
 }
@@ -145,5 +151,8 @@ function pointAt(result) {
   if (row >= 0 && column >= 0) putCursor(row, column);
 }
 
-map.addEventListener("scroll", draw, { passive: true });
-new ResizeObserver(() => requestAnimationFrame(layOut)).observe(map, { box: "border-box" });
+map.addEventListener("scroll", () => {
+  const [down, right] = [(map.scrollTop - drawnAt.top) / ROW, (map.scrollLeft - drawnAt.left) / sizes.column];
+  if (Math.max(Math.abs(down), Math.abs(right)) > SPARE / 2) draw();
+});
+new ResizeObserver(() => requestAnimationFrame(layOut)).observe(map);
