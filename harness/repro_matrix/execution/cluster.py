@@ -1,0 +1,112 @@
+"""`--executor ray`: this machine locks, and the nodes of a Ray cluster build and run."""
+
+import copy
+import os
+from collections.abc import Callable, Sequence
+
+from repro_matrix.devices.discovery import Gpu
+from repro_matrix.environments.images import ImageWorkshop
+from repro_matrix.errors import BrokenError, Interrupted, ReproError, UnavailableError
+from repro_matrix.execution.examine import Examined, Executor, Task, examine
+from repro_matrix.execution.hardware import Hardware
+from repro_matrix.execution.lab import Lab
+from repro_matrix.execution.nodes.link import ADVICE, Link, cluster_address, knock, linked
+from repro_matrix.execution.nodes.parcel import Parcel, pack
+from repro_matrix.execution.nodes.work import Terms
+from repro_matrix.execution.schedule import default_jobs, in_parallel
+from repro_matrix.spec.device import Device
+
+CONNECTING = 120.0
+Done = Callable[[Examined], None]
+
+
+def on_ray(runtime: str, interpreter: str | None) -> Executor:
+    address = cluster_address()
+    if interpreter and os.sep in interpreter and not interpreter.startswith("~"):
+        interpreter = os.path.abspath(interpreter)
+
+    def execute(lab: Lab, tasks: Sequence[Task], done: Done) -> None:
+        monitor = lab.store.monitor
+        # `auto` is settled here, or a node with no engine would run checks outside a container.
+        terms = Terms(lab.runtime.name if runtime == "auto" else runtime, interpreter, lab.platform)
+        with linked(address, monitor) as link:
+            gpus = _connect(link, address)
+            ready = in_parallel(lambda task: _prepare(lab, task, gpus, done), tasks, default_jobs(), monitor)
+            if parcels := [parcel for parcel in ready if parcel]:
+                link.send((terms, parcels, pack([parcel.task for parcel in parcels])))
+                try:
+                    _gather(lab, link, {parcel.id: parcel.task for parcel in parcels}, done)
+                except Interrupted:
+                    monitor.note("Stopping, and removing what is unfinished.")
+                    raise
+
+    return execute
+
+
+def _connect(link: Link, address: str) -> int:
+    """The most GPUs that one node has."""
+    try:
+        with link.monitor.step("connect to the Ray cluster"):
+            knock(address)
+            gpus: list[int] = link.receive(CONNECTING)
+    except BrokenError as error:
+        where = "on this machine" if address == "auto" else f"at {address}"
+        raise BrokenError(f"no Ray cluster can be used {where}: {error}\n{ADVICE}") from error
+    if not gpus:
+        raise BrokenError("the Ray cluster has no node with a CPU. Start its workers first.")
+    return max(gpus)
+
+
+def _prepare(lab: Lab, task: Task, gpus: int, done: Done) -> Parcel | None:
+    """None if the cell is answered here, since it has nothing to run or cannot run."""
+    cell, environment = task.cell, task.cell.environment
+    if all(case.applies(lab.facts(cell)) is False for case in task.cases):
+        done(examine(lab, task))
+        return None
+    try:
+        if cell.device.is_real_gpu and cell.device.count > gpus:
+            need = f"{cell.device.name} needs {cell.device.count} GPU{'s' * (cell.device.count > 1)}"
+            raise UnavailableError(
+                f"{need}, and no node of the Ray cluster has {'so many' if gpus else 'one'}"
+            )
+        if lab.runtime.name == "host":
+            return Parcel(task, lab.locks.known(environment, lab.platform), environment.id)
+        lock = lab.lock(environment)
+        image = lab.engine and ImageWorkshop(lab.engine, lab.store).tag_of(environment, lock)
+        return Parcel(task, lock, image or environment.id)
+    except ReproError as error:
+        done(_stopped(lab, task, error))
+        return None
+
+
+def _gather(lab: Lab, link: Link, due: dict[str, Task], done: Done) -> None:
+    while due:
+        try:
+            message = link.receive()
+        except BrokenError as error:
+            for task in due.values():
+                done(_stopped(lab, task, BrokenError(f"lost the Ray cluster: {error}")))
+            return
+        match message:
+            case "note", text:
+                link.monitor.note(text)
+            case "broken", cell, why:
+                done(_stopped(lab, due.pop(cell), BrokenError(why)))
+            case "answer", cell, examined:
+                examined.visit.cell = due.pop(cell).cell  # with this machine's paths again
+                done(examined)
+
+
+class _Refusing(Hardware):
+    def __init__(self, error: ReproError) -> None:
+        self._error = error
+
+    def require(self, device: Device) -> list[Gpu]:
+        raise self._error
+
+
+def _stopped(lab: Lab, task: Task, error: ReproError) -> Examined:
+    """A result for each of its checks, exactly as a cell gets that fails at its first step."""
+    twin = copy.copy(lab)
+    twin.hardware = _Refusing(error)
+    return examine(twin, task)
