@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from repro_matrix.environments import registry
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.workshop import Place
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
@@ -75,21 +77,34 @@ def lock(
     return prepared
 
 
-def build(project: Project, filters: Filters, options: Options) -> list[Prepared]:
+def build(project: Project, filters: Filters, options: Options, *, push: bool = False) -> list[Prepared]:
     lab = _open(project, options)
+    send = _pusher(lab) if push else None
     groups = _by_environment(project, filters, lab.require_runtime())
 
     def work(item: Prepared) -> None:
-        if any(cell.device.emulated for cell in _runnable(lab, groups[item.environment.id])):
+        # What is pushed is for other machines, which may have the GPUs that this one lacks.
+        runnable = _runnable(lab, groups[item.environment.id], required=not push)
+        if any(cell.device.emulated for cell in runnable):
             lab.emulator()  # or the first run would need a network
         item.place = lab.place(item.environment)
         item.lock = lab.lock(item.environment)
+        if send and item.place.image:
+            send(item.place.image)
 
     return _each([Prepared(cells[0].environment, lab.platform) for cells in groups.values()], work, options)
 
 
-def _runnable(lab: Lab, cells: Sequence[Cell]) -> list[Cell]:
-    """Raises if there is none, so that nothing large is downloaded for cells that could not run."""
+def _pusher(lab: Lab) -> Callable[[str], None]:
+    if lab.engine is None:
+        raise ConfigError("--push sends images, and the local runtime has none. Use --runtime docker.")
+    if not (address := registry.named_registry()):
+        raise ConfigError("--push needs a registry. Set REPRO_REGISTRY, as in registry.example.com/team.")
+    return partial(registry.push, lab.engine, lab.store, address)
+
+
+def _runnable(lab: Lab, cells: Sequence[Cell], *, required: bool) -> list[Cell]:
+    """Raises if one is required, so that nothing large is downloaded for cells that could not run."""
     runnable, refusals = [], []
     for cell in cells:
         try:
@@ -97,7 +112,7 @@ def _runnable(lab: Lab, cells: Sequence[Cell]) -> list[Cell]:
             runnable.append(cell)
         except UnavailableError as refusal:
             refusals.append(refusal)
-    if not runnable:
+    if required and not runnable:
         raise refusals[0]
     return runnable
 

@@ -1,5 +1,7 @@
 """`repro build`."""
 
+from typing import Annotated
+
 import typer
 
 from repro_matrix.cli import flags, views
@@ -19,6 +21,7 @@ def build_command(
     case: flags.Cases = None,
     check: flags.Checks = None,
     upgrade: flags.Upgrade = False,
+    push: Annotated[bool, typer.Option("--push", help="Send each image to REPRO_REGISTRY.")] = False,
     runtime: flags.Runtime = RuntimeName.AUTO,
     jobs: flags.Jobs = None,
     json: flags.Json = None,
@@ -27,5 +30,5 @@ def build_command(
     filters = filters_of(profile, cell, case, check)
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, jobs=jobs, upgrade=upgrade)
-        prepared = prepare.build(open_project(file, filters, options), filters, options)
+        prepared = prepare.build(open_project(file, filters, options), filters, options, push=push)
     return views.show_prepared(context.obj, prepared)
