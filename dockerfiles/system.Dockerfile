@@ -1,5 +1,5 @@
 # What lies under every environment: the base, its apt packages, and the user that checks run as.
-# Two layers go on top, both in /opt/python: the conda-forge packages, then the locked wheels.
+# On top, in /opt/python, go a layer of conda-forge packages and then layers of the locked wheels.
 ARG PARENT
 FROM ${PARENT}
 ARG APT=""

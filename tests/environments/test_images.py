@@ -1,3 +1,4 @@
+import io
 import json
 import uuid
 
@@ -5,7 +6,7 @@ import pytest
 
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.archives import packed
-from repro_matrix.runtimes.docker_images import Images
+from repro_matrix.runtimes.docker_images import Images, Loan
 from repro_matrix.runtimes.engine import Engine
 from support.cli import DOCKER, LOCAL, ROOT, log_of
 from support.engine import docker, inspect
@@ -123,13 +124,20 @@ def test_the_system_template_is_a_real_dockerfile(image, base, novel):
         docker("rmi", novel)
 
 
-def test_a_layer_can_be_sent_with_its_parents_as_containerd_wants(base, novel):
+@pytest.mark.parametrize("store", ["overlay2", "io.containerd.snapshotter.v1"])
+def test_a_layer_can_be_borrowed_however_the_engine_wants_its_parents(base, novel, store):
     engine = Engine(Monitor())
-    engine.info["DriverStatus"] = [["driver-type", "io.containerd.snapshotter.v1"]]
-    with packed({"added": b"on top"}) as layer:
-        Images(engine).add_layer(base, layer, f"{novel}:1", {})
+    engine.info["DriverStatus"] = [["driver-type", store]]
+    images, tags = Images(engine), [f"{novel}:{number}" for number in range(3)]
+    with packed({"lent": b"lent"}) as lent, packed({"kept": b""}) as kept, packed({"own": b"own"}) as own:
+        images.add_layer(base, lent, tags[0], {})
+        images.add_layer(tags[0], kept, tags[1], {})
+        content = own.read()
+        images.add_layers(base, [(io.BytesIO(content), len(content))], tags[2], {}, Loan(tags[1], 1))
+    docker("rmi", *tags[:2])
     try:
-        assert docker("run", "--rm", "--pull=never", f"{novel}:1", "cat", "/added") == "on top"
+        look = "cat /lent /own; test ! -e /kept"
+        assert docker("run", "--rm", "--pull=never", tags[2], "sh", "-c", look) == "lentown"
     finally:
-        docker("rmi", f"{novel}:1")
+        docker("rmi", tags[2])
         engine.api.close()

@@ -1,11 +1,10 @@
-"""Environments for the `docker` runtime: base, apt, conda packages and wheels, a layer each."""
+"""Environments for the `docker` runtime: layers of base, apt, conda packages and wheels."""
 
 import json
 import os
 import re
 import sys
 import tarfile
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO
@@ -15,8 +14,9 @@ from repro_matrix.environments.conda import Conda, CondaPackages
 from repro_matrix.environments.conda_records import anonymise, is_bare_python
 from repro_matrix.environments.dockerfile import Template
 from repro_matrix.environments.index import Index
-from repro_matrix.environments.install import compile_bytecode, install
+from repro_matrix.environments.install import install
 from repro_matrix.environments.lockfile import Lock
+from repro_matrix.environments.packing import ROOT, pack
 from repro_matrix.environments.store import Store, content_key
 from repro_matrix.environments.uv import Uv, uv_binary
 from repro_matrix.environments.workshop import Place, apt_versions, index_for
@@ -174,20 +174,15 @@ class ImageWorkshop:
     def _build(self, environment: Environment, lock: Lock, tag: str, key: str) -> Image:
         index = index_for(environment, self._store)
         parent = self._python(environment, lock.conda)
+        labels = {"kind": "environment", "key": key, "packages": json.dumps(lock.versions(environment))}
         with (
             self._monitor.step(f"build {environment.id}"),
-            self._store.scratch() as scratch,
-            tempfile.TemporaryFile(dir=scratch) as layer,
+            docker_builder(self._engine, parent.tag) as builder,
         ):
-            with docker_builder(self._engine, parent.tag) as builder:
-                uv = Uv(builder, f"{PREFIX}/bin/python", uv_binary(self.platform, index, self._store), index)
-                install(self, environment, lock, uv, uv.path("layer") + PREFIX, self._store)
-                compile_bytecode(uv, lock, uv.path("layer") + PREFIX)
-                builder.export(uv.path("layer/opt"), layer)
-            labels = {"kind": "environment", "key": key, "packages": json.dumps(lock.versions(environment))}
-            return self._images.add_layer(
-                parent.tag, layer, tag, {f"{LABEL}.{k}": v for k, v in labels.items()}
-            )
+            uv = Uv(builder, f"{PREFIX}/bin/python", uv_binary(self.platform, index, self._store), index)
+            install(self, environment, lock, uv, ROOT + PREFIX, self._store, files="symlink")
+            labels = {f"{LABEL}.{name}": value for name, value in labels.items()}
+            return pack(self._engine, self._store, builder, lock, tag, labels)
 
 
 def _describe(lock: Lock) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Literal
 
 from repro_matrix.environments.index import File, Index
 from repro_matrix.environments.lockfile import Lock, Package
@@ -17,6 +18,11 @@ def _site(prefix: str, lock: Lock) -> str:
     return f"{prefix}/lib/python3.{lock.minor}/site-packages"
 
 
+def importable(prefix: str, lock: Lock) -> list[str]:
+    """The folders that wheels are imported from."""
+    return [_site(prefix, lock), *([f"{prefix}/{TOOLING}"] if lock.tooling else [])]
+
+
 def install(
     workshop: Workshop,
     environment: Environment,
@@ -25,13 +31,14 @@ def install(
     prefix: str,
     store: Store,
     *,
-    linked: bool = False,
+    files: Literal["copy", "hardlink", "symlink"] = "copy",
 ) -> None:
-    """`linked` files are hard links into uv's cache, so nothing may ever write to them."""
+    """Links lead into uv's cache, so nothing may ever write to them."""
     site = _site(prefix, lock)
     numpy = f"numpy=={lock.packages['numpy'].version}" if "numpy" in lock.packages else "numpy"
     when = datetime.fromisoformat(lock.as_of)
-    uv.env["UV_LINK_MODE"] = "hardlink" if linked else "copy"
+    by_pip = any(package.via == "pip" for package in lock.packages.values())
+    uv.env["UV_LINK_MODE"] = "copy" if by_pip else files  # an old pip overwrites a file through its link
     uv.shell("mkdir", "-p", site).require("make the prefix")
     with sources_for(workshop, environment, lock.conda, uv.index, store, when) as sources:
         _install(uv, sources, lock.packages, ("--prefix", prefix), site, numpy)
@@ -41,8 +48,7 @@ def install(
 def compile_bytecode(uv: Uv, lock: Lock, prefix: str) -> None:
     """Checks cannot write it, and TensorFlow imports three times slower without it."""
     # uv's own compiling fails on 3.6. The status is ignored: many packages ship a file that does not compile.
-    tooling = [f"{prefix}/{TOOLING}"] if lock.tooling else []
-    uv.shell(uv.python, "-m", "compileall", "-qq", "-j0", _site(prefix, lock), *tooling)
+    uv.shell(uv.python, "-m", "compileall", "-qq", "-j0", *importable(prefix, lock))
 
 
 def _install(

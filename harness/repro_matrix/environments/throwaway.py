@@ -113,7 +113,7 @@ class VolumeWorkshop(ImageWorkshop):
                 builder.run(["cp", "-al", python, prefix]).require("link a Python")
             builder.run(["touch", prefix])
             uv = _within_budget(self._uv(builder, prefix, index_for(environment, self._store)))
-            install(self, environment, lock, uv, prefix, self._store, linked=True)
+            install(self, environment, lock, uv, prefix, self._store, files="hardlink")
         location = Location(f"{prefix}/bin/python", system.tag, in_store=True)
         return Place(location, prefix, base=system.labels.get(f"{LABEL}.base"))
 

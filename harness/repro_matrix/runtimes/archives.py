@@ -3,11 +3,12 @@
 import io
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from repro_matrix.errors import BrokenError
 from repro_matrix.runtimes.base import Files
 
 
@@ -38,12 +39,17 @@ def packed(files: Files, owner: int = 0) -> Iterator[IO[bytes]]:
         yield spool
 
 
-def member(name: str, source: IO[bytes], size: int) -> Iterator[bytes]:
-    """One file of a tar stream, without holding it in memory."""
+def member(name: str, source: IO[bytes], size: int, see: Callable[[bytes], object] = len) -> Iterator[bytes]:
+    """The next `size` bytes as one file of a tar stream. `see` is shown each piece of its content."""
     entry = _entry(name, 0o644, 0)
     entry.size = size
     yield entry.tobuf()
-    while chunk := source.read(1 << 20):
+    left = size
+    while left:
+        if not (chunk := source.read(min(left, 1 << 20))):
+            raise BrokenError("a layer was cut short on its way to the engine. Run again.")
+        left -= len(chunk)
+        see(chunk)
         yield chunk
     if padding := -size % tarfile.BLOCKSIZE:
         yield bytes(padding)

@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any
 
 from docker.errors import NotFound
@@ -18,6 +18,9 @@ from docker.utils import parse_repository_tag
 from repro_matrix.errors import BrokenError
 from repro_matrix.runtimes.archives import member
 from repro_matrix.runtimes.engine import ENGINE_FAULTS, OWNER_LABEL, Engine, asking
+
+MAX_LAYERS = 124
+"""The engine's limit, less one for a container's own."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,14 @@ class Contents:
     layers: Sequence[str]
     """The SHA-256 of each as a plain tar, lowest first."""
     env: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Loan:
+    """The first `count` layers that another image has above a parent."""
+
+    lender: str
+    count: int
 
 
 Layer = tuple[IO[bytes], int]
@@ -75,6 +86,12 @@ class Images:
             return image
         raise BrokenError(f"the image {tag} vanished from the engine. Run again.")
 
+    def labelled(self, repository: str, label: str) -> list[Image]:
+        """Each with its id as its digest."""
+        with asking("list its images"):
+            found = self._engine.api.images(filters={"reference": repository, "label": label})
+        return [Image(each["RepoTags"][0], each["Id"], each["Labels"]) for each in found if each["RepoTags"]]
+
     def pull(self, name: str) -> Image:
         repository, tag = parse_repository_tag(name)
         with asking(f"pull {name}"):
@@ -100,21 +117,29 @@ class Images:
         return self.get(tag)
 
     def add_layer(self, parent: str, layer: IO[bytes], tag: str, labels: Mapping[str, str]) -> Image:
-        """Load a tar as a layer. Writing it through a container instead is several times slower."""
+        return self.add_layers(parent, [_measured(layer)], tag, labels)
+
+    def add_layers(
+        self,
+        parent: str,
+        layers: Iterable[Layer],
+        tag: str,
+        labels: Mapping[str, str],
+        loan: Loan | None = None,
+    ) -> Image:
+        """Load tars as layers. Writing them through a container instead is several times slower."""
         with asking(f"load {tag}"):
             below = self._engine.api.inspect_image(parent)
-            layer.seek(0)
-            digest = hashlib.file_digest(layer, "sha256").hexdigest()  # type: ignore[call-overload]
             inherited = {k: v for k, v in (below["Config"].get("Labels") or {}).items() if k != OWNER_LABEL}
             settings = {key: below["Config"].get(key) for key in ("Env", "User", "WorkingDir", "Cmd")}
-            lower = [each.removeprefix("sha256:") for each in below["RootFS"]["Layers"]]
-            config = _config(
-                below["Architecture"], settings | {"Labels": inherited | dict(labels)}, [*lower, digest]
-            )
+            settings["Labels"] = inherited | dict(labels)
+            loan = loan or Loan(parent, 0)
+            digests = list(self.contents(loan.lender).layers[: len(below["RootFS"]["Layers"]) + loan.count])
             # The classic image store reuses the layers that it has. containerd's wants them all.
             whole = "containerd" in str(self._engine.info.get("DriverStatus"))
-            parents = self.layers(parent) if whole else ()
-            self._load(config, chain(enumerate(parents), [(len(lower), _measured(layer))]), tag)
+            lower = islice(self.layers(loan.lender), len(digests)) if whole else ()
+            numbered = chain(enumerate(lower), enumerate(layers, len(digests)))
+            self._load(below["Architecture"], settings, digests, numbered, tag)
         return self.get(tag)
 
     def contents(self, tag: str) -> Contents:
@@ -144,20 +169,32 @@ class Images:
         """Of layers and variables alone, so with no tag, volume or health check that is not ours."""
         settings = {"Env": [f"{name}={value}" for name, value in contents.env.items()], "Labels": labels}
         with asking(f"load {tag}"):
-            config = _config(self._engine.api.version()["Arch"], settings, contents.layers)
-            self._load(config, enumerate(layers), tag)
+            self._load(self._engine.api.version()["Arch"], settings, contents.layers, enumerate(layers), tag)
         return self.get(tag)
 
-    def _load(self, config: dict[str, Any], layers: Iterable[tuple[int, Layer]], tag: str) -> None:
-        """`layers` come with their positions. The engine checks each against its digest in `config`."""
+    def _load(
+        self,
+        architecture: str,
+        settings: Mapping[str, Any],
+        known: Sequence[str],
+        layers: Iterable[tuple[int, Layer]],
+        tag: str,
+    ) -> None:
+        """`layers` come with their positions. The engine checks each against its digest, which is among the
+        `known` for the lowest, and is worked out on the way for the others."""
 
         def archive() -> Iterator[bytes]:
             """In the format of `docker save`."""
+            digests = list(known)
             for position, (source, size) in layers:
-                for chunk in member(f"{position}.tar", source, size):
+                digest = hashlib.sha256()
+                for chunk in member(f"{position}.tar", source, size, digest.update):
                     self._engine.monitor.checkpoint()
                     yield chunk
-            names = [f"{position}.tar" for position in range(len(config["rootfs"]["diff_ids"]))]
+                if position >= len(known):
+                    digests.append(digest.hexdigest())
+            config = _config(architecture, settings, digests)
+            names = [f"{position}.tar" for position in range(len(digests))]
             manifest = [{"Config": "config.json", "RepoTags": [tag], "Layers": names}]
             for name, document in (("config.json", config), ("manifest.json", manifest)):
                 text = json.dumps(document).encode()
