@@ -60,6 +60,14 @@ def _listing(path: str, lines: Sequence[str]) -> Iterator[str]:
     return writing(path, "".join(f"{line}\n" for line in lines).encode())
 
 
+def hashed(packages: Mapping[str, Package]) -> list[str]:
+    """As the entries of a requirements file."""
+    return [
+        " \\\n    ".join([f"{name}=={package.version}", *(f"--hash=sha256:{h}" for h in package.sha256)])
+        for name, package in packages.items()
+    ]
+
+
 def _built(lock: Lock) -> dict[str, Package]:
     return {name: p for name, p in {**(lock.tooling or {}), **lock.packages}.items() if p.via}
 
@@ -84,11 +92,7 @@ def _install_files(lock: Lock) -> Iterator[str]:
         "pytest.txt": (lock.tooling or {}, f"--target {PREFIX}/{TOOLING}"),
     }
     for file, (packages, into) in groups.items():
-        if wheels := [
-            " \\\n    ".join([f"{name}=={package.version}", *(f"--hash=sha256:{h}" for h in package.sha256)])
-            for name, package in packages.items()
-            if not package.via
-        ]:
+        if wheels := hashed({name: package for name, package in packages.items() if not package.via}):
             yield from _listing(f"/build/{file}", wheels)
             steps.append(f"wheels {file} {into}")
         for name, package in packages.items():

@@ -12,6 +12,7 @@ from repro_matrix.execution.results import Result
 from repro_matrix.exports.bundle import add_image, is_bundle, open_bundle, write_bundle
 from repro_matrix.exports.check_script import checks_of
 from repro_matrix.exports.dockerfile import Standalone, is_dockerfile, standalone
+from repro_matrix.exports.json_schema import is_schema, schema_path
 from repro_matrix.exports.manifest import Manifest, SavedImage
 from repro_matrix.exports.record import by_environment, record
 from repro_matrix.exports.target import drafted
@@ -56,7 +57,7 @@ class Exported:
         return 3 if broken or not self.path else 0
 
 
-def _open(subject: Subject, options: Options) -> tuple[Lab, Work]:
+def open_subject(subject: Subject, options: Options) -> tuple[Lab, Work]:
     if options.runtime == "host":
         raise ConfigError("the host runtime has no lock to export. Use --runtime docker or local.")
     adhoc, filters = subject.adhoc, subject.filters
@@ -71,6 +72,16 @@ def _open(subject: Subject, options: Options) -> tuple[Lab, Work]:
             f"{flags[0]} needs a SCRIPT_OR_CASE. Name one, or choose from the matrix with --cell."
         )
     return matrix_work(adhoc.file, filters, options)
+
+
+def _refuse_projects(work: Work) -> None:
+    """Neither a bundle nor a Dockerfile carries a checkout, and without it the checks would be others."""
+    for cell in work.selection.cells:
+        if project := cell.environment.project:
+            raise ConfigError(
+                f"{project.place}: an export cannot carry a project. Choose another environment with --cell; "
+                "or name a script, and a release of the project with --with; or use `repro export tox`."
+            )
 
 
 def _default_name(cases: Sequence[Case]) -> Path:
@@ -89,7 +100,8 @@ def _without_exports(work: Work, output: Path | None) -> Work:
 
 
 def export_bundle(subject: Subject, output: Path | None, offline: bool, options: Options) -> Exported:
-    lab, work = _open(subject, options)
+    lab, work = open_subject(subject, options)
+    _refuse_projects(work)
     if offline and not lab.engine:
         raise ConfigError("--offline saves images, and only Docker has them. Use --runtime docker.")
     path = output or _default_name(work.cases)
@@ -150,7 +162,8 @@ def _emulator_for(lab: Lab, manifest: Manifest) -> Path | None:
 
 
 def export_dockerfile(subject: Subject, output: Path | None, options: Options) -> Standalone:
-    lab, work = _open(subject, options)
+    lab, work = open_subject(subject, options)
+    _refuse_projects(work)
     work = _without_exports(work, output)
     if output is None:
         return _standalone(lab, work)
@@ -160,14 +173,14 @@ def export_dockerfile(subject: Subject, output: Path | None, options: Options) -
     return made
 
 
-def _assigned(work: Work, facts: Facts) -> list[Assignment]:
+def assigned(work: Work, facts: Facts) -> list[Assignment]:
     cases = [case for case in work.cases if case.applies(facts) is not False]
     return [a for case in cases if any(checks_of(a := Assignment(case, work.checks, case.omitted(facts))))]
 
 
 def _standalone(lab: Lab, work: Work) -> Standalone:
     nothing = ConfigError("no check's `needs` match the chosen cells. See `repro plan`.")
-    cells = [cell for cell in work.selection.cells if _assigned(work, lab.facts(cell))]
+    cells = [cell for cell in work.selection.cells if assigned(work, lab.facts(cell))]
     ids = list(dict.fromkeys(cell.environment.id for cell in cells))
     if not ids:
         raise nothing
@@ -178,7 +191,15 @@ def _standalone(lab: Lab, work: Work) -> Standalone:
     lock = lab.lock(cells[0].environment)
     for cell in sorted(cells, key=lambda cell: cell.device.emulated):
         facts = replace(lab.facts(cell), python=lock.python, packages=lock.versions(cell.environment))
-        assigned = _assigned(work, replace(facts, partial=False))
-        if assigned and work.selection.admits(cell, lock.python, lock.versions(cell.environment)):
-            return standalone(cell, lock, lab.platform, assigned)
+        chosen = assigned(work, replace(facts, partial=False))
+        if chosen and work.selection.admits(cell, lock.python, lock.versions(cell.environment)):
+            return standalone(cell, lock, lab.platform, chosen)
     raise nothing
+
+
+def export_schema(kind: str, output: Path | None) -> str:
+    text = schema_path(kind).read_text(encoding="utf-8")
+    if output:
+        with drafted(output, is_schema) as draft:
+            draft.write_text(text, encoding="utf-8")
+    return text

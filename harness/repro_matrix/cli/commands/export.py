@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Iterator
+from enum import StrEnum
+from json import loads
 from pathlib import Path
 from typing import Annotated
 
@@ -14,18 +16,25 @@ from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.output import Output
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.errors import ConfigError
+from repro_matrix.exports.tox import caveats
 from repro_matrix.reports.documents import run_document
 from repro_matrix.reports.terminal import printable, render
 from repro_matrix.spec.adhoc import Adhoc
-from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile
+from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile, export_schema
+from repro_matrix.workflows.export_tox import export_tox
 from repro_matrix.workflows.project import Options
 
 MAX_NAMES = 20
 MaybeTarget = Annotated[
     Path | None, typer.Argument(metavar="[SCRIPT_OR_CASE]", help="As for `try`. Default: the matrix's cases.")
 ]
+FileOrStdout = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Default: standard output.")
+]
 
-export = typer.Typer(help="Write a failure down in a form that someone else can run.", rich_markup_mode=None)
+export = typer.Typer(
+    help="Write a failure or a matrix down for someone else, or another tool.", rich_markup_mode=None
+)
 app.add_typer(export, name="export")
 
 
@@ -106,9 +115,7 @@ def _show_exported(output: Output, exported: Exported) -> int:
 def dockerfile_command(
     context: typer.Context,
     target: MaybeTarget = None,
-    output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Default: standard output.")
-    ] = None,
+    output: FileOrStdout = None,
     requirements: flags.With = None,
     python: flags.Python = None,
     device: flags.Devices = None,
@@ -139,4 +146,51 @@ def dockerfile_command(
     if path is None and json != "-":
         sys.stdout.buffer.write(made.text.encode())  # exactly, whatever the locale
         sys.stdout.buffer.flush()
+    return 0
+
+
+@export.command("tox")
+def tox_command(
+    context: typer.Context,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="The locks go beside it, in FILE.d.")
+    ] = Path("tox.ini"),
+    file: flags.File = MATRIX,
+    profile: flags.Profiles = None,
+    cell: flags.Cells = None,
+    case: flags.Cases = None,
+    check: flags.Checks = None,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Write a tox configuration with an environment for each cell, from the lock."""
+    with showing_progress(context.obj.errors) as monitor:
+        options = Options(monitor, runtime, jobs=jobs)
+        cells = export_tox(file, filters_of(profile, cell, case, check), output, options)
+    environments = [
+        {"name": name, "cell": each.cell.id, "reason": each.refusal, "left_out": list(each.left_out)}
+        for name, each in cells.items()
+    ]
+    context.obj.json({"file": str(output.absolute()), "environments": environments})
+    lines = [f"Wrote {output} and {output}.d/. Run it with `tox -c {output}`.", *caveats(cells)]
+    context.obj.show(Text(printable(line)) for line in lines)
+    return 0
+
+
+class SchemaName(StrEnum):
+    MATRIX = "matrix"
+    CASE = "case"
+
+
+@export.command("schema")
+def schema_command(
+    context: typer.Context, name: SchemaName, output: FileOrStdout = None, json: flags.Json = None
+) -> int:
+    """Write the JSON Schema of matrix.yaml or of case.yaml, for an editor."""
+    path = None if output == Path("-") else output
+    text = export_schema(name, path)
+    context.obj.json({"file": path and str(path.absolute()), "json_schema": loads(text)})
+    if path is None and json != "-":
+        sys.stdout.write(text)
     return 0
