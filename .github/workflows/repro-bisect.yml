@@ -1,0 +1,58 @@
+name: Bisect
+
+on:
+  workflow_dispatch:
+    inputs:
+      target:
+        description: A script, a pytest file or a case's folder
+        required: true
+      package:
+        description: The package whose releases to search, or python
+        required: true
+      good:
+        description: A release that passes
+      bad:
+        description: A release that fails
+      environment:
+        description: The matrix's environment to start from
+      cell:
+        description: Which of its cells, if they differ in more than this package
+      check:
+        description: Only this check
+
+permissions:
+  contents: read
+
+env:
+  FOLDER: "." # where matrix.yaml is
+
+jobs:
+  bisect:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # a project may take its version from tags
+          persist-credentials: false
+      - uses: ./
+      - name: Bisect
+        shell: bash
+        env: # as variables, so that the shell never reads an input as code
+          TARGET: ${{ inputs.target }}
+          PACKAGE: ${{ inputs.package }}
+          GOOD: ${{ inputs.good }}
+          BAD: ${{ inputs.bad }}
+          ENVIRONMENT: ${{ inputs.environment }}
+          CELL: ${{ inputs.cell }}
+          CHECK: ${{ inputs.check }}
+        run: >-
+          repro bisect -f "$FOLDER" --runtime docker --json "$RUNNER_TEMP/bisect.json" --package "$PACKAGE"
+          ${GOOD:+--good "$GOOD"} ${BAD:+--bad "$BAD"} ${ENVIRONMENT:+--environment "$ENVIRONMENT"}
+          ${CELL:+--cell "$CELL"} ${CHECK:+--check "$CHECK"} -- "$TARGET" | tee -a "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: bisect
+          path: ${{ runner.temp }}/bisect.json
+          overwrite: true

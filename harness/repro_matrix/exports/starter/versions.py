@@ -1,0 +1,85 @@
+"""Which dependency is worth an axis, and which of its releases."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from repro_matrix.environments.index import Index, Release
+from repro_matrix.environments.interpreter import MINORS, SETTLING, release_date
+from repro_matrix.environments.tags import Target
+from repro_matrix.frameworks import FRAMEWORKS, family_of
+from repro_matrix.spec.request import python_satisfies
+
+# After the frameworks: the packages whose releases most often break others, each with its module.
+FOUNDATIONS = {framework.name: framework.module for framework in FRAMEWORKS} | {
+    "transformers": "transformers",
+    "keras": "keras",
+    "numpy": "numpy",
+    "pandas": "pandas",
+    "scikit-learn": "sklearn",
+    "scipy": "scipy",
+    "pyarrow": "pyarrow",
+    "polars": "polars",
+    "pydantic": "pydantic",
+    "django": "django",
+    "sqlalchemy": "sqlalchemy",
+    "flask": "flask",
+    "protobuf": "google.protobuf",
+    "matplotlib": "matplotlib",
+    "pillow": "PIL",
+}
+REACH = timedelta(days=3 * 365)
+"""How far back to go where a project states no oldest version that can still be installed."""
+
+
+def by_worth(required: Sequence[str], for_tests: Sequence[str]) -> list[str]:
+    """A package that only the tests need counts if it is a foundation."""
+    order = list(FOUNDATIONS)
+
+    def known(names: Sequence[str]) -> list[str]:
+        return sorted((n for n in names if family_of(n) in order), key=lambda n: order.index(family_of(n)))
+
+    return list(dict.fromkeys([*known(required), *known(for_tests), *required]))
+
+
+def allowed_minors(specifier: str) -> list[int]:
+    """The Pythons in that range that have been out long enough to have wheels; or else the first."""
+    allowed = [minor for minor in MINORS if python_satisfies(f"3.{minor}.99", specifier)]
+    return [minor for minor in allowed if release_date(minor) + SETTLING < datetime.now(UTC)] or allowed[:1]
+
+
+def _floor(specifier: SpecifierSet) -> Version | None:
+    bounds = [s.version.removesuffix(".*") for s in specifier if s.operator in (">=", ">", "~=", "==")]
+    return max(map(Version, bounds), default=None)
+
+
+def _finals(name: str, index: Index) -> list[Release]:
+    return [r for r in index.releases(name) if not r.version.is_prerelease and not r.yanked]
+
+
+def newest(name: str, specifier: SpecifierSet, index: Index) -> str:
+    """`latest`, unless the project rules that out."""
+    finals = _finals(name, index) if specifier else []
+    allowed = [release.version for release in finals if release.version in specifier]
+    return allowed[-1].public if allowed and allowed[-1] != finals[-1].version else "latest"
+
+
+def spread(name: str, specifier: SpecifierSet, minors: Sequence[int], index: Index) -> list[str]:
+    """The oldest release that is allowed, one from the middle, and the newest."""
+    allowed = [release for release in _finals(name, index) if release.version in specifier]
+    targets = [Target(minor, "linux-x86_64") for minor in minors]
+    usable = [r for r in allowed if any(target.wheels(r.files) for target in targets)] or allowed
+    if not usable:
+        return []
+    floor, last = _floor(specifier), usable[-1].date
+    # A bound from before the oldest Python that the project supports says nothing about today.
+    is_stated = floor and (usable[0] is allowed[0] or usable[0].version.release[:2] == floor.release[:2])
+    if not is_stated and last:
+        usable = [release for release in usable if not release.date or release.date >= last - REACH]
+    last_patches = list({r.version.release[:2]: r.version.public for r in usable}.values())
+    between = last_patches[1:-1] or [release.version.public for release in usable[1:-1]]
+    oldest = usable[0].version.public if is_stated or len(last_patches) == 1 else last_patches[0]
+    older = [oldest, *between[len(between) // 2 :][:1]] if len(usable) > 1 else []
+    return [*dict.fromkeys(older), newest(name, specifier, index)]
