@@ -83,7 +83,10 @@ def test_a_setup_py_is_asked_and_a_change_to_its_requirements_locks_afresh(repro
     repro.matrix(e="project: .")
     assert novel not in repro("run", *LOCAL).only["packages"]
 
-    repro.write("setup.py", f"import setuptools\nsetuptools.setup(name='mine', install_requires=['{novel}'])")
+    repro.write(
+        "setup.py",
+        f"from setuptools import *\nsetup(name='mine', py_modules=['mine'], install_requires=['{novel}'])",
+    )
     run = repro("run", *LOCAL)
 
     assert (run.only["verdict"], run.only["packages"][novel]) == ("passed", "1.0")

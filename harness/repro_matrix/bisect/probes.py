@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from repro_matrix import agent
 from repro_matrix.environments.locker import GivenLock, Locks, stored_locks
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.store import Store, content_key
 from repro_matrix.errors import ConfigError, ReproError
+from repro_matrix.execution.inputs import case_key, harness_key, surroundings_key
 from repro_matrix.execution.lab import Lab, throwaway_lab
 from repro_matrix.execution.observe import observe
 from repro_matrix.monitor import Monitor
@@ -50,11 +49,9 @@ class Prober:
     @cached_property
     def _inputs(self) -> str:
         """All but the environment that a probe's outcome depends on."""
-        files = [case.root / name for case in self.cases for name in case.files]
-        files += sorted(Path(agent.__file__).parent.glob("*.py"))
-        contents = [sha256(path.read_bytes()).hexdigest() for path in files]
-        cases = [(case.id, case.files, case.settings.model_dump()) for case in self.cases]
-        return content_key(self.runtime, self.device, self.checks, cases, contents)
+        return content_key(
+            self.runtime, self.device, self.checks, harness_key(), list(map(case_key, self.cases))
+        )
 
     @contextmanager
     def _lab(self, environment: Environment, lock: Lock | None, monitor: Monitor) -> Iterator[Lab]:
@@ -66,21 +63,7 @@ class Prober:
             yield lab
 
     def _record(self, environment: Environment, lock: Lock, runs: int) -> Path:
-        data = [
-            (str(path), path.stat().st_size, path.stat().st_mtime_ns)
-            for folder in environment.data.values()
-            for path in sorted(folder.rglob("*"))
-            if path.exists()
-        ]
-        around = (
-            environment.base,
-            environment.apt,
-            environment.env,
-            environment.network,
-            environment.limits,
-            data,
-            environment.project and environment.project.digest,
-        )
+        around = surroundings_key(environment)
         return self.store.folder("probes") / f"{content_key(self._inputs, lock.contents, around, runs)}.json"
 
     def resolve(self, environment: Environment) -> Lock:

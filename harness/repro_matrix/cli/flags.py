@@ -58,3 +58,8 @@ Target = Annotated[
 ]
 IdleJobs = Annotated[int | None, Option("-j", "--jobs", hidden=True)]
 """For commands with nothing to run in parallel, so that scripts can pass the same flags to all."""
+IdleRuntime = Annotated[RuntimeName | None, Option("--runtime", hidden=True)]
+Cold = Annotated[bool, Option("--cold", help="Start each check afresh, and fork none.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")]
+Markdown = Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown, for a step summary.")]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page.")]

@@ -16,6 +16,20 @@ from repro_matrix.reports.terminal import printable
 PLAIN_WIDTH = 120
 
 
+def require_writable(flag: str, path: Path) -> None:
+    """It leaves no empty file, which would count as one of the project's."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        existed = os.path.lexists(path)
+        path.open("a").close()
+        if not existed:
+            path.unlink()
+    except OSError as error:
+        raise ConfigError(
+            f"{flag} {path}: cannot be written: {error.strerror}. Choose another file."
+        ) from error
+
+
 class Output:
     def __init__(self, json_target: str | None) -> None:
         self._json_target = json_target
@@ -23,6 +37,10 @@ class Output:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         self.errors = Console(stderr=True, soft_wrap=True, highlight=False)
         self._report = self.errors if json_target == "-" else Console(soft_wrap=True, highlight=False)
+
+    @property
+    def wants_json(self) -> bool:
+        return self._json_target is not None
 
     @property
     def width(self) -> int:
@@ -35,13 +53,7 @@ class Output:
             if path.is_file() and sum(os.path.isfile(word) and path.samefile(word) for word in arguments) > 1:
                 self._json_target = None  # or the error itself would be written over it
                 raise ConfigError(f"--json {path}: the command uses that file too. Choose another.")
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.open("a").close()
-            except OSError as error:
-                raise ConfigError(
-                    f"--json {path}: cannot be written: {error.strerror}. Choose another file."
-                ) from error
+            require_writable("--json", path)
 
     def show(self, lines: Iterable[Text]) -> None:
         self._report.print(Text("\n").join(lines))

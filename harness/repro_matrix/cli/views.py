@@ -1,6 +1,6 @@
 """Shows what a workflow returned, as text and as JSON, and gives the exit status."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from rich.text import Text
@@ -9,9 +9,7 @@ from repro_matrix.bisect.outcome import Bisection
 from repro_matrix.cli.output import Output
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.reports.bisection import bisect_document, markdown
-from repro_matrix.reports.documents import Document, plan_document, run_document
-from repro_matrix.reports.run_folder import Run
-from repro_matrix.reports.terminal import render
+from repro_matrix.reports.documents import Document, plan_document
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.workflows import prepare
 from repro_matrix.workflows.doctor import Finding
@@ -26,10 +24,13 @@ def _versions(environment: Environment, lock: Lock | None) -> tuple[str, str]:
     return lock.python if lock else environment.python.text, ", ".join(named[:4] + more)
 
 
-def show_plan(output: Output, cells: Sequence[tuple[Cell, Lock | None]]) -> int:
+def show_plan(output: Output, cells: Sequence[tuple[Cell, Lock | None]], shards: Mapping[str, str]) -> int:
     rows = [(cell.id, "yes" if lock else "no", *_versions(cell.environment, lock)) for cell, lock in cells]
-    output.json(plan_document(cells))
-    output.columns([("cell", "locked", "python", "packages"), *rows])
+    output.json(plan_document(cells, shards))
+    heading = ("cell", "locked", "python", "packages")
+    output.columns(
+        [("shard", *heading), *((shards[row[0]], *row) for row in rows)] if shards else [heading, *rows]
+    )
     return 0
 
 
@@ -59,15 +60,6 @@ def show_prepared(output: Output, prepared: Sequence[Prepared]) -> int:
     for problem in problems:
         output.complain(problem)
     return prepare.exit_status(prepared)
-
-
-def show_run(output: Output, run: Run) -> int:
-    output.json(run_document(run))
-    if run.results or not run.error:
-        output.show(render(run, output.width))
-    if run.error:
-        output.complain(str(run.error))
-    return run.exit_status
 
 
 def show_bisection(output: Output, bisection: Bisection) -> int:

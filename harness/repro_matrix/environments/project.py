@@ -1,6 +1,5 @@
 """The user's project, built and installed into a folder of its own, so that no image holds its code."""
 
-import os
 import re
 import tarfile
 import tempfile
@@ -39,14 +38,13 @@ def built_project(environment: Environment, conda: CondaPackages, workshop: Work
     project = environment.project
     assert project
     system = (workshop.platform, isinstance(workshop, PrefixWorkshop), environment.base, environment.apt)
-    folder = store.folder("projects") / content_key(project.digest, system, conda)
+    folder = store.entry("projects", content_key(project.digest, system, conda))
     with store.exclusive(str(folder)):
         if not folder.exists():
             step = store.monitor.step(f"build the project for Python {conda['python'].version}")
             with step, store.scratch() as scratch:
                 _build(environment, conda, workshop, store, scratch)
                 (scratch / "installed").replace(folder)
-        os.utime(folder)
     return folder
 
 

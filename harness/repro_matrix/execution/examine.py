@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from repro_matrix.execution.lab import Lab
 from repro_matrix.execution.observe import Visit, observe
+from repro_matrix.execution.repeats import confirmed
 from repro_matrix.execution.results import Result, results_of
 from repro_matrix.execution.schedule import in_parallel, spread
 from repro_matrix.spec.case import Case
@@ -37,8 +38,13 @@ Executor = Callable[[Lab, Sequence[Task], Callable[[Examined], None]], None]
 
 
 def examine(lab: Lab, task: Task) -> Examined:
-    visit = observe(lab, task.cell, task.cases, task.checks, task.selection.admits, warm=task.warm)
-    return Examined(visit, results_of(visit, task.cases, lab.runtime.name))
+    def run(cases: Sequence[Case], checks: Sequence[str] | None, warm: bool) -> Examined:
+        visit = observe(lab, task.cell, cases, checks or task.checks, task.selection.admits, warm=warm)
+        return Examined(visit, results_of(visit, cases, lab.runtime.name))
+
+    first = run(task.cases, None, task.warm)
+    results = confirmed(first.results, task.cases, task.repeats, lambda *again: run(*again).results)
+    return Examined(first.visit, results)
 
 
 def on_this_machine(jobs: int) -> Executor:

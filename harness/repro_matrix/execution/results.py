@@ -22,6 +22,12 @@ class Result:
     verdict: Verdict
     reason: str
     runtime: str
+    with_pytest: bool = False
+    runs: int = 1
+    surprises: int = 0
+    """How many of its runs were one, where it was repeated."""
+    needs_company: bool = False
+    """It ends so only beside the other tests of its case."""
 
     @property
     def cell(self) -> str:
@@ -36,14 +42,16 @@ class Result:
         found = self.visit.installed
         if found is None:
             return {}
-        tooling = found.tooling if "::" in self.seen.check else {}
+        tooling = found.tooling if self.with_pytest else {}
         return dict(sorted({**tooling, **found.versions(self.visit.cell.environment)}.items()))
 
 
 def results_of(visit: Visit, cases: Sequence[Case], runtime: str) -> list[Result]:
     by_id = {case.id: case for case in cases}
     return [
-        Result(visit, seen, *_judge(seen, by_id[seen.case], visit), runtime) for seen in visit.observations
+        Result(visit, seen, *_judge(seen, case, visit), runtime, with_pytest=seen.check not in case.scripts)
+        for seen in visit.observations
+        for case in [by_id[seen.case]]
     ]
 
 

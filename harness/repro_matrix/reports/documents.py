@@ -1,29 +1,44 @@
 """The JSON that commands write. Its names are a promise: add to them, but never rename one."""
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
 from typing import Any
 
 from repro_matrix.environments.lockfile import Lock
-from repro_matrix.execution.results import Result
-from repro_matrix.outcomes.observation import Failure
+from repro_matrix.outcomes.observation import Failure, Value
+from repro_matrix.outcomes.record import Record
+from repro_matrix.reports.news_document import news_document
+from repro_matrix.reports.report import Report
 from repro_matrix.reports.run_folder import Run
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.device import Device
 
 Document = dict[str, Any]
+RECORD_FIELDS = [field.name for field in fields(Record)]
 
 
 def dumps(document: Document) -> str:
-    return json.dumps({"schema": 1, **document}, indent=2) + "\n"
+    """A result a line: Python indents several times slower than it writes."""
+
+    def part(key: str, value: object) -> str:
+        if key == "results" and isinstance(value, list) and value:
+            return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+        return json.dumps(value, indent=2).replace("\n", "\n  ")
+
+    lines = (f'  "{key}": {part(key, value)}' for key, value in {"schema": 1, **document}.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def device_document(device: Device) -> Document:
     return {"name": device.name, "kind": device.kind, "count": device.count, "emulated": device.emulated}
 
 
-def plan_document(cells: Sequence[tuple[Cell, Lock | None]]) -> Document:
-    return {
+def plan_document(cells: Sequence[tuple[Cell, Lock | None]], shards: Mapping[str, str]) -> Document:
+    """`shards` gives each cell's, where they were asked for."""
+    names = sorted(set(shards.values()), key=lambda name: int(name.split("/")[0]))
+    return ({"shards": names} if shards else {}) | {
         "cells": [
             {
                 "id": cell.id,
@@ -32,6 +47,7 @@ def plan_document(cells: Sequence[tuple[Cell, Lock | None]]) -> Document:
                 "packages": {request.name: request.text for request in cell.environment.requests},
                 "device": device_document(cell.device),
                 "locked": lock and {"python": lock.python, "packages": lock.versions(cell.environment)},
+                **({"shard": shards[cell.id]} if shards else {}),
             }
             for cell, lock in cells
         ]
@@ -44,29 +60,40 @@ def failure_document(failure: Failure | None) -> Document | None:
     return {"kind": failure.kind, "type": failure.type, "message": failure.message, "signal": failure.signal}
 
 
-def _result(run: Run, result: Result) -> Document:
-    seen, place, installed = result.seen, result.visit.place, result.visit.installed
-    return {
-        "cell": result.cell,
-        "case": seen.case,
-        "check": seen.check,
-        "verdict": result.verdict,
-        "reason": result.reason,
-        "runtime": result.runtime,
-        "image": place and place.image,
-        "base": place and place.base,
-        "apt": dict(place.apt) if place else {},
-        "seconds": seen.seconds,
-        "python": installed and installed.python,
-        "packages": result.packages,
-        "device": device_document(result.visit.cell.device),
-        "gpus": [gpu.name for gpu in result.visit.gpus],
-        "failure": failure_document(seen.failure),
-        "log": str(run.folder.log_of(result).absolute()),
-        "rerun": run.rerun(result),
+def _value(value: Value) -> Document:
+    """JSON has no NaN or infinity."""
+    return {"shape": value.shape, "numbers": [n if math.isfinite(n) else str(n) for n in value.numbers]}
+
+
+def record_document(record: Record) -> Document:
+    device = record.device
+    return {name: getattr(record, name) for name in RECORD_FIELDS} | {
+        "device": {
+            "name": device.name,
+            "kind": device.kind,
+            "count": device.count,
+            "emulated": device.emulated,
+        },
+        "failure": failure_document(record.failure),
+        "values": {name: _value(value) for name, value in record.values.items()},
+        "tolerances": {name: asdict(tolerance) for name, tolerance in record.tolerances.items()},
     }
 
 
 def run_document(run: Run) -> Document:
     error = {"error": {"message": str(run.error)}} if run.error else {}
-    return error | {"results": [_result(run, result) for result in run.results]}
+    return error | {"results": list(map(record_document, run.report.records))}
+
+
+def report_document(report: Report) -> Document:
+    return {
+        "id": report.id,
+        "started": report.started,
+        "exit_status": report.exit_status,
+        **({"error": {"message": report.error}} if report.error else {}),
+        "strict": report.strict,
+        "shard": report.shard and asdict(report.shard),
+        "unsuited": report.unsuited,
+        "news": news_document(report.news),
+        "results": list(map(record_document, report.records)),
+    }

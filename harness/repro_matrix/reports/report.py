@@ -1,11 +1,14 @@
 """All that is shown of a run, or of several shards as one. Every format is made from this alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from repro_matrix.history.news import News, Timeline
+from repro_matrix.outcomes.drift import across_cells
 from repro_matrix.outcomes.record import Record
+from repro_matrix.outcomes.verdict import exit_status
 
 
 @dataclass(frozen=True)
@@ -38,3 +41,16 @@ class Report:
     shard: Shard | None = None
     folder: Path | None = None
     """Where its logs are."""
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def settled(report: Report) -> Report:
+    """With its values compared across cells, and its status. A shard leaves the values to the merge."""
+    records = report.records if report.shard else across_cells(report.records)
+    status = exit_status((record.verdict for record in records), strict=report.strict)
+    if report.exit_status == 2 or (report.shard and not report.shard.cells):
+        status = 2 if report.exit_status == 2 else 0
+    return replace(report, records=records, exit_status=status or 3 * bool(report.error))

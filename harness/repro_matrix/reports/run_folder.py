@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import shlex
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,8 @@ from pathlib import Path
 
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.execution.results import Result
+from repro_matrix.reports.report import Report
+from repro_matrix.runtimes.owners import claim
 
 
 def _slug(name: str) -> str:
@@ -32,6 +33,7 @@ class RunFolder:
             stamp = datetime.now(UTC).strftime("%Y%m%d-%H%M%S-")
             path = parent / "runs" / Path(tempfile.mkdtemp(prefix=stamp, dir=parent / "runs")).name
             path.chmod(parent.stat().st_mode & 0o777)
+            claim(path)
         except OSError as error:
             raise BrokenError(f"cannot keep logs in {parent}: {error.strerror}. Make it writable.") from error
         return cls(path)
@@ -54,17 +56,8 @@ class RunFolder:
 @dataclass(frozen=True)
 class Run:
     results: Sequence[Result]
+    """Those that were not reused."""
     folder: RunFolder
-    command: Sequence[str]
-    """The words that start this run again, before any filter."""
-    exit_status: int
+    report: Report
     error: ConfigError | None = None
     """A mistake that only running could reveal."""
-    unsuited: Sequence[str] = ()
-    """The cases that have no result, since no cell met their needs."""
-
-    def rerun(self, result: Result, *, whole_cell: bool = False) -> str:
-        words = [*self.command, "--cell", result.cell]
-        if not whole_cell:
-            words += ["--case", result.seen.case, "--check", result.seen.check]
-        return shlex.join(words)

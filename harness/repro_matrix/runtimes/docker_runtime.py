@@ -72,7 +72,7 @@ class DockerRuntime:
         files = {f"{ROOT}/{name}": content for name, content in launch.files.items()}
         mounts = [Mount(DockerBuilder.store, STORE_VOLUME, read_only=True)] if place.in_store else []
         for name, folder in launch.data.items():
-            if self._engine.is_here and _mountable(folder.resolve()):
+            if _mountable(folder.resolve()) and self._engine.sees(folder.resolve(), place.image):
                 mounts.append(Mount(f"/data/{name}", str(folder.resolve()), type="bind", read_only=True))
             else:
                 files |= {

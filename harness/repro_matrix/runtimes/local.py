@@ -14,6 +14,7 @@ from typing import IO
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.base import Completed, Files, Launch, Location, host_platform
+from repro_matrix.runtimes.owners import claim, marked
 from repro_matrix.runtimes.processes import run_process, signal_group, watched_lines
 from repro_matrix.spec.selector import Platform
 
@@ -46,6 +47,7 @@ class ProcessRuntime:
     def _laid_out(self, place: Location, launch: Launch) -> Iterator[tuple[Path, dict[str, str]]]:
         with tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as name:
             root = Path(name)
+            claim(root)
             write_files(root, launch.files)
             for folder in ("data", "home", "tmp"):
                 (root / folder).mkdir()
@@ -66,7 +68,7 @@ class ProcessRuntime:
             process = subprocess.Popen(
                 [place.python, *arguments],
                 cwd=root,
-                env=env,
+                env=marked(env),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=errors,

@@ -71,6 +71,11 @@ class CheckModel(Model):
     expect: Many[Expectation] = Field(default_factory=list)
 
 
+class ToleranceModel(Model):
+    rtol: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
+    atol: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
+
+
 class CaseModel(Model):
     version: str = "1"
     title: str = ""
@@ -83,6 +88,7 @@ class CaseModel(Model):
     env: Variables = Field(default_factory=dict)
     values: Literal["ignored"] | None = None
     isolation: Literal["check", "file", "case"] = "check"
+    tolerances: dict[str, ToleranceModel] = Field(default_factory=dict)
 
     def selectors(self) -> Iterator[tuple[Location, Selector]]:
         groups: dict[Location, list[Selector] | None] = {("needs",): self.needs}

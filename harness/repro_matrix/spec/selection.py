@@ -67,7 +67,7 @@ def select_cells(matrix: Matrix, filters: Filters, platform: Platform) -> Select
     if filters.cells:
         chosen = set()
         for glob in filters.cells:
-            matched = _matching(cells, glob, lambda cell: cell.id, "--cell")
+            matched = matching(cells, glob, lambda cell: cell.id, "--cell")
             chosen |= _spare_non_default(matched, named=bool(include or glob.split("/")[0].strip("*")))
         cells = [cell for cell in cells if cell.id in chosen]
     elif not include:
@@ -87,7 +87,7 @@ def _spare_non_default(matched: list[Cell], *, named: bool) -> set[str]:
 
 def select_cases(cases: Sequence[Case], filters: Filters) -> list[Case]:
     named = {
-        case.id for glob in filters.cases for case in _matching(cases, glob, lambda case: case.id, "--case")
+        case.id for glob in filters.cases for case in matching(cases, glob, lambda case: case.id, "--case")
     }
     chosen = [case for case in cases if not filters.cases or case.id in named]
     for glob in filters.checks:
@@ -100,7 +100,7 @@ def unmatched_check(glob: str, checks: Iterable[str]) -> ConfigError:
     return ConfigError(f"--check '{glob}' matches no check. {did_you_mean(glob, checks)}")
 
 
-def _matching(items: Sequence[T], glob: str, name: Callable[[T], str], flag: str) -> list[T]:
+def matching(items: Sequence[T], glob: str, name: Callable[[T], str], flag: str) -> list[T]:
     """An id as typed names itself alone, even if it holds a `*`. A glob also takes what lies below it."""
     found = [item for item in items if name(item) == glob] or [
         item

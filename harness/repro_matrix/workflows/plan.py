@@ -2,6 +2,7 @@
 
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.errors import ConfigError
+from repro_matrix.execution.shards import by_image, split
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selection import Filters, select_cells
 from repro_matrix.spec.selector import Platform
@@ -22,3 +23,10 @@ def plan(project: Project, filters: Filters, platform: Platform) -> list[tuple[C
     if not planned:
         raise ConfigError("these filters leave no cell: each matches something, but not together. Drop one.")
     return planned
+
+
+def plan_shards(project: Project, filters: Filters, platform: Platform, most: int) -> dict[str, str]:
+    """Each cell's, as `run --shard` takes it. There are no more than images, so none is empty."""
+    cells = select_cells(project.matrix, filters, platform).cells
+    count = min(most, len(by_image(cells)))
+    return {cell: f"{index}/{count}" for cell, index in split(cells, count).items()}

@@ -1,19 +1,26 @@
-"""`repro run`: spec, cell, lock, environment, observation, verdict, report."""
+"""What every run does: spec, cell, lock, environment, observation, verdict, report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from repro_matrix.execution.examine import Examined, Task, on_this_machine
 from repro_matrix.execution.lab import Lab
-from repro_matrix.execution.results import Result, unmatched_names
-from repro_matrix.outcomes.verdict import exit_status
-from repro_matrix.reports.documents import dumps, run_document
+from repro_matrix.execution.results import unmatched_names
+from repro_matrix.outcomes.record import Record
+from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.reports.documents import dumps, report_document
+from repro_matrix.reports.records import records_of
+from repro_matrix.reports.report import Report, Shard, settled, timestamp
 from repro_matrix.reports.run_folder import Run, RunFolder
 from repro_matrix.reports.terminal import tally
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.selection import Filters, Selection, select_cells
 from repro_matrix.workflows.project import Options, open_project
+from repro_matrix.workflows.reuse import Memory
+
+RESULTS = "results.json"
 
 
 @dataclass(frozen=True)
@@ -23,12 +30,9 @@ class Work:
     checks: Sequence[str]
     logs: Path
     command: Sequence[str]
-    summary: Callable[[Sequence[Result]], str] = tally
+    summary: Callable[[Iterable[Verdict]], str] = tally
     """What is said of a cell as it finishes."""
-
-
-def run(path: Path, filters: Filters, options: Options) -> Run:
-    return carry_out(*matrix_work(path, filters, options), options)
+    shard: Shard | None = None
 
 
 def matrix_work(path: Path, filters: Filters, options: Options) -> tuple[Lab, Work]:
@@ -53,28 +57,54 @@ def tasks_of(work: Work, options: Options) -> list[Task]:
     ]
 
 
-def carry_out(lab: Lab, work: Work, options: Options) -> Run:
-    folder, monitor = RunFolder.create(work.logs), options.monitor
-
-    done: dict[str, Examined] = {}
+def carry_out(lab: Lab, work: Work, options: Options, memory: Memory | None = None) -> Run:
+    """With a `memory`, the caller saves the report, since history will add to it."""
+    started, folder, monitor = datetime.now(UTC), RunFolder.create(work.logs), options.monitor
+    tasks, reused = tasks_of(work, options), dict[str, list[Record]]()
+    if memory:
+        tasks, reused = memory.recall(tasks, options.workers)
+    done: dict[str, tuple[Examined, list[Record]]] = {}
 
     def keep(examined: Examined) -> None:
-        cell = examined.visit.cell
-        done[cell.id] = examined
+        cell, records = examined.visit.cell, records_of(examined.results, work.cases, folder, work.command)
+        done[cell.id] = examined, records
         for result in examined.results:
             folder.write_log(result)
-        monitor.advance(f"{cell.id}: {work.summary(examined.results) or 'no check applies'}")
+        if memory:
+            memory.keep(examined.visit, records)
+        monitor.advance(f"{cell.id}: {work.summary(r.verdict for r in records) or 'no check applies'}")
 
-    cells = work.selection.cells
-    monitor.begin(len(cells), "cells")
-    (options.executor or on_this_machine(options.workers))(lab, tasks_of(work, options), keep)
-    results = [result for cell in cells for result in done[cell.id].results]
-    mistake = next(unmatched_names([each.visit for each in done.values()], work.cases, work.checks), None)
-    status = (
-        mistake.exit_status if mistake else exit_status((r.verdict for r in results), strict=options.strict)
+    if tasks:
+        monitor.begin(len(tasks), "cells")
+        (options.executor or on_this_machine(options.workers))(lab, tasks, keep)
+    finished = [done[task.cell.id][0] for task in tasks]
+    order, records = {case.id: position for position, case in enumerate(work.cases)}, list[Record]()
+    for cell in work.selection.cells:
+        fresh = done[cell.id][1] if cell.id in done else []
+        records += sorted([*fresh, *reused.get(cell.id, ())], key=lambda record: order[record.case])
+    # A --check may name a test that only the cells of another shard, or of another day, have.
+    globs = () if reused or work.shard else work.checks
+    mistake = next(unmatched_names([each.visit for each in finished], work.cases, globs), None)
+    answered = {record.case for record in records}
+    report = Report(
+        folder.path.name,
+        timestamp(started),
+        records,
+        mistake.exit_status if mistake else 0,
+        str(mistake or ""),
+        unsuited=[] if work.checks else [case.id for case in work.cases if case.id not in answered],
+        strict=options.strict,
+        shard=work.shard,
+        folder=folder.path,
     )
-    answered = {result.seen.case for result in results}
-    unsuited = [] if work.checks else [case.id for case in work.cases if case.id not in answered]
-    finished = Run(results, folder, work.command, status, mistake, unsuited)
-    (folder.path / "results.json").write_text(dumps(run_document(finished)), encoding="utf-8")
-    return finished
+    run = Run([result for each in finished for result in each.results], folder, settled(report), mistake)
+    if not memory:
+        save(run.report, folder.path)
+    return run
+
+
+def save(report: Report, folder: Path) -> None:
+    """Whole or absent, since `repro report` takes the newest for a finished run."""
+    draft = folder / f"{RESULTS}.draft"
+    draft.write_text(dumps(report_document(report)), encoding="utf-8")
+    draft.replace(folder / RESULTS)

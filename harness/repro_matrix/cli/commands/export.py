@@ -17,8 +17,9 @@ from repro_matrix.cli.output import Output
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.errors import ConfigError
 from repro_matrix.exports.tox import caveats
+from repro_matrix.reports.closing import render
 from repro_matrix.reports.documents import run_document
-from repro_matrix.reports.terminal import printable, render
+from repro_matrix.reports.terminal import printable
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile, export_schema
 from repro_matrix.workflows.export_tox import export_tox
@@ -103,7 +104,7 @@ def _show_exported(output: Output, exported: Exported) -> int:
     error = {"error": {"message": problem}} if problem else {}
     output.json(error | {"file": exported.path and str(exported.path.absolute())} | run_document(run))
     if run.results:
-        output.show(render(run, output.width))
+        output.show(render(run.report, output.width))
     if problem:
         output.complain(problem)
     else:

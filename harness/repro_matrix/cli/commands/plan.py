@@ -6,10 +6,11 @@ import typer
 
 from repro_matrix.cli import flags, views
 from repro_matrix.cli.app import app, filters_of
-from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.flags import MATRIX
+from repro_matrix.execution.shards import MAX_SHARDS
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.base import host_platform
-from repro_matrix.workflows.plan import plan
+from repro_matrix.workflows.plan import plan, plan_shards
 from repro_matrix.workflows.project import Options, open_project
 
 
@@ -21,11 +22,15 @@ def plan_command(
     cell: flags.Cells = None,
     case: flags.Cases = None,
     check: flags.Checks = None,
-    runtime: Annotated[RuntimeName, typer.Option(hidden=True)] = RuntimeName.AUTO,
+    shards: Annotated[
+        int | None, typer.Option(min=1, max=MAX_SHARDS, metavar="N", help="Split into this many, or fewer.")
+    ] = None,
+    runtime: flags.IdleRuntime = None,
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:
     """List the cells. Needs no engine and no network."""
     filters = filters_of(profile, cell, case, check)
     project = open_project(file, filters, Options(Monitor()))
-    return views.show_plan(context.obj, plan(project, filters, host_platform()))
+    split = plan_shards(project, filters, host_platform(), shards) if shards else {}
+    return views.show_plan(context.obj, plan(project, filters, host_platform()), split)

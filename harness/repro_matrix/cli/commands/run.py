@@ -1,13 +1,32 @@
 """`repro run`."""
 
+from enum import StrEnum
+from typing import Annotated
+
 import typer
 
-from repro_matrix.cli import flags, views
+from repro_matrix.cli import flags
 from repro_matrix.cli.app import app, filters_of
 from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.formats import Formats
 from repro_matrix.cli.progress import showing_progress
+from repro_matrix.execution.examine import Executor
+from repro_matrix.execution.shards import parse_shard
+from repro_matrix.workflows.nightly import Night, run
 from repro_matrix.workflows.project import Options
-from repro_matrix.workflows.run import run
+
+
+class ExecutorName(StrEnum):
+    LOCAL = "local"
+    RAY = "ray"
+
+
+def _executor(name: ExecutorName, runtime: str, interpreter: str | None) -> Executor | None:
+    if name is ExecutorName.LOCAL:
+        return None
+    from repro_matrix.execution.cluster import on_ray  # Ray is an extra
+
+    return on_ray(runtime, interpreter)
 
 
 @app.command("run")
@@ -20,13 +39,38 @@ def run_command(
     check: flags.Checks = None,
     upgrade: flags.Upgrade = False,
     strict: flags.Strict = False,
+    repeat: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="Runs of a surprise, to tell if it is flaky.")
+    ] = 3,
+    bisect: Annotated[
+        bool, typer.Option("--bisect", help="Find the release behind each new failure.")
+    ] = False,
+    changed: Annotated[
+        bool, typer.Option("--changed", help="Reuse results whose inputs are the same.")
+    ] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Keep what an interrupted run finished.")] = False,
+    cold: flags.Cold = False,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run only this part of the cells.")] = None,
+    executor: Annotated[
+        ExecutorName, typer.Option(help="Where cells run: here, or on the cluster at RAY_ADDRESS.")
+    ] = ExecutorName.LOCAL,
     runtime: flags.Runtime = RuntimeName.AUTO,
     interpreter: flags.Interpreter = None,
     jobs: flags.Jobs = None,
+    junit: flags.Junit = None,
+    markdown: flags.Markdown = None,
+    html: flags.Html = None,
     json: flags.Json = None,
 ) -> int:
-    """Run the cases in their cells, building what is missing."""
+    """Run the cases in their cells, building what is missing, and say what is new."""
+    night = Night(
+        None if shard is None else parse_shard(shard),
+        "changed" if changed else "resume" if resume else None,
+        bisect,
+    )
+    formats = Formats(junit, markdown, html).checked(json, [file])
+    elsewhere = _executor(executor, runtime, interpreter)
     with showing_progress(context.obj.errors) as monitor:
-        options = Options(monitor, runtime, interpreter, jobs, upgrade, strict)
-        finished = run(file, filters_of(profile, cell, case, check), options)
-    return views.show_run(context.obj, finished)
+        options = Options(monitor, runtime, interpreter, jobs, upgrade, strict, cold, repeat - 1, elsewhere)
+        report = run(file, filters_of(profile, cell, case, check), night, options)
+    return formats.show(context.obj, report, fold=not (cell or case or check))

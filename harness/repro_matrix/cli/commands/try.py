@@ -2,9 +2,10 @@
 
 import typer
 
-from repro_matrix.cli import flags, views
+from repro_matrix.cli import flags
 from repro_matrix.cli.app import app, deadline_of, filters_of
 from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.formats import Formats
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.workflows.attempt import attempt
@@ -27,6 +28,7 @@ def try_command(
     case: flags.Cases = None,
     check: flags.Checks = None,
     strict: flags.Strict = False,
+    cold: flags.Cold = False,
     runtime: flags.Runtime = RuntimeName.AUTO,
     interpreter: flags.Interpreter = None,
     jobs: flags.Jobs = None,
@@ -37,6 +39,6 @@ def try_command(
         requirements or (), python, device or (), as_of, deadline_of(timeout), environment, file, index or ()
     )
     with showing_progress(context.obj.errors) as monitor:
-        options = Options(monitor, runtime, interpreter, jobs, strict=strict)
+        options = Options(monitor, runtime, interpreter, jobs, strict=strict, cold=cold)
         finished = attempt(target, adhoc, filters_of(None, cell, case, check), options)
-    return views.show_run(context.obj, finished)
+    return Formats().show(context.obj, finished.report)

@@ -1,0 +1,33 @@
+"""`repro report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from repro_matrix.cli import flags
+from repro_matrix.cli.app import app
+from repro_matrix.cli.flags import MATRIX
+from repro_matrix.cli.formats import Formats
+from repro_matrix.cli.progress import Lines
+from repro_matrix.workflows.report import report
+
+
+@app.command("report")
+def report_command(
+    context: typer.Context,
+    sources: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE_OR_FOLDER]...", help="What `run --json` wrote. Default: the last run."),
+    ] = None,
+    file: flags.File = MATRIX,
+    junit: flags.Junit = None,
+    markdown: flags.Markdown = None,
+    html: flags.Html = None,
+    runtime: flags.IdleRuntime = None,
+    jobs: flags.IdleJobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Show the last run again, or merge shards into one. Exits as that run would."""
+    formats = Formats(junit, markdown, html).checked(json, [file, *(sources or ())])
+    return formats.show(context.obj, report(sources or (), file, Lines(context.obj.errors)))

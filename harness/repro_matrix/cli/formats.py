@@ -1,0 +1,61 @@
+"""Shows a run's report on the terminal, and writes it in each format that was asked for."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from repro_matrix.cli.output import Output, require_writable
+from repro_matrix.errors import ConfigError
+from repro_matrix.reports.closing import render
+from repro_matrix.reports.documents import report_document
+from repro_matrix.reports.report import Report
+
+NEVER_REPORTS = (".py", ".yaml", ".yml", ".lock", ".toml", ".sqlite")
+
+
+@dataclass(frozen=True)
+class Formats:
+    junit: Path | None = None
+    markdown: Path | None = None
+    html: Path | None = None
+
+    def checked(self, json: str | None, inputs: Sequence[Path]) -> "Formats":
+        """Before the work, so that an hour's results are not lost to a typing slip."""
+        taken = {os.path.realpath(path) for path in [*map(str, inputs), json] if path}
+        for flag, path in vars(self).items():
+            if path is None:
+                continue
+            if str(path) == "-":
+                raise ConfigError(f"--{flag} -: only JSON can take standard output. Name a file.")
+            if os.path.realpath(path) in taken or (path.suffix in NEVER_REPORTS and path.exists()):
+                raise ConfigError(f"--{flag} {path}: that file has another use. Choose another.")
+            taken.add(os.path.realpath(path))
+            require_writable(f"--{flag}", path)
+        return self
+
+    def _texts(self, report: Report) -> Iterator[tuple[Path, str]]:
+        """Each library is imported only if it is needed."""
+        if self.junit:
+            from repro_matrix.reports.junit import junit
+
+            yield self.junit, junit(report)
+        if self.markdown:
+            from repro_matrix.reports.summary import summary
+
+            yield self.markdown, summary(report)
+        if self.html:
+            from repro_matrix.reports.html import page
+
+            yield self.html, page(report)
+
+    def show(self, output: Output, report: Report, *, fold: bool = True) -> int:
+        if output.wants_json:
+            output.json(report_document(report))
+        for path, text in self._texts(report):
+            path.write_text(text, encoding="utf-8")
+        if report.records or not report.error:
+            output.show(render(report, output.width, fold=fold))
+        if report.error:
+            output.complain(report.error)
+        return report.exit_status

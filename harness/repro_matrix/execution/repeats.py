@@ -1,0 +1,101 @@
+"""A surprise is run again, in a cold process, before it is believed."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from repro_matrix.execution.results import Result
+from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.spec.case import Case
+
+Name = tuple[str, str]
+Rerun = Callable[[Sequence[Case], Sequence[str] | None, bool], Sequence[Result]]
+"""Takes the cases, which checks (None for all that the run chose), and whether they may be forked."""
+MAX_NAMED = 200
+"""Past this many checks, their whole files are run."""
+WARM_REPEATS = 2
+TELLS_NOTHING = (Verdict.SKIPPED, Verdict.BROKEN, Verdict.INCONCLUSIVE)
+
+
+def _name(result: Result) -> Name:
+    return result.seen.case, result.seen.check
+
+
+class _Repeater:
+    def __init__(self, cases: Sequence[Case], rerun: Rerun) -> None:
+        self.cases = {case.id: case for case in cases}
+        self._rerun = rerun
+
+    def again(
+        self, results: Sequence[Result], times: int, *, warm: bool = False, together: bool = False
+    ) -> dict[Name, list[Result]]:
+        """`together` runs them with the rest of their case."""
+        repeats: dict[Name, list[Result]] = {_name(result): [] for result in results}
+        cases = [self.cases[case] for case in dict.fromkeys(case for case, _ in repeats)]
+        checks = [check if len(repeats) <= MAX_NAMED else check.split("::")[0] for _, check in repeats]
+        for _ in range(times if repeats else 0):
+            found = self._rerun(cases, None if together else list(dict.fromkeys(checks)), warm)
+            # A file that failed to import and now does is answered for by its first test.
+            imported = {(r.seen.case, r.seen.check.split("::")[0]): r for r in reversed(found)}
+            for name, result in (imported | {_name(result): result for result in found}).items():
+                repeats.get(name, []).append(result)
+        return repeats
+
+
+def _telling(results: Sequence[Result]) -> list[Result]:
+    return [result for result in results if result.verdict not in TELLS_NOTHING]
+
+
+def _verdicts(results: Sequence[Result]) -> set[Verdict]:
+    return {result.verdict for result in _telling(results)}
+
+
+def _noted(result: Result, note: str) -> Result:
+    return replace(result, reason="; ".join(filter(None, [result.reason, note])))
+
+
+def _judged(first: Result, repeats: Sequence[Result]) -> Result:
+    runs = [first, *_telling(repeats)]
+    surprises = sum(run.is_surprise for run in runs)
+    if len(_verdicts(runs)) == 1:
+        cold = next((run for run in runs if not run.seen.forked), first)
+        return replace(first, seen=cold.seen, runs=len(runs), surprises=surprises)
+    counts = ", ".join(f"{n} {verdict}" for verdict, n in Counter(run.verdict for run in runs).items())
+    reason = f"not as expected in {surprises} of {len(runs)} runs ({counts})"
+    return replace(first, verdict=Verdict.FLAKY, reason=reason, runs=len(runs), surprises=surprises)
+
+
+def confirmed(results: Sequence[Result], cases: Sequence[Case], times: int, rerun: Rerun) -> list[Result]:
+    """`times` is how often to repeat. A forked surprise is repeated at least once."""
+    repeater = _Repeater(cases, rerun)
+    doubtful = [result for result in results if result.seen.forked and result.verdict.exit_status == 3]
+    results = _replaced(results, {n: cold[0] for n, cold in repeater.again(doubtful, 1).items() if cold})
+
+    suspects = [r for r in results if r.verdict.exit_status == 1 and (times or r.seen.forked)]
+    repeats = repeater.again(suspects, times or 1)
+    settled = {}
+    disputed = [r for r in suspects if _verdicts(repeats[_name(r)]) - {r.verdict}]
+
+    # Where tests share a process, one that differs alone may be steady beside the others.
+    sharing = [r for r in disputed if repeater.cases[r.seen.case].settings.isolation != "check"]
+    for result, beside in zip(sharing, repeater.again(sharing, times, together=True).values(), strict=True):
+        repeats[_name(result)] = beside
+        if _verdicts(beside) == {result.verdict}:
+            steady = replace(_judged(result, beside), needs_company=True)
+            settled[_name(result)] = _noted(steady, "it ends otherwise when it runs without the other tests")
+
+    # One that is steady when forked and steady when cold is not flaky. The cold result is the true one.
+    forked = [r for r in disputed if r.seen.forked and len(_verdicts(repeats[_name(r)])) == 1]
+    for result, warm in zip(forked, repeater.again(forked, WARM_REPEATS, warm=True).values(), strict=True):
+        cold = _telling(repeats[_name(result)])[0]
+        if [other.verdict for other in warm] == [result.verdict] * WARM_REPEATS:
+            true = replace(result, seen=replace(cold.seen, check=result.seen.check), verdict=cold.verdict)
+            settled[_name(result)] = _noted(
+                replace(true, reason=cold.reason), "it ends otherwise when forked"
+            )
+        repeats[_name(result)] += warm
+    return _replaced(results, {_name(r): _judged(r, repeats[_name(r)]) for r in suspects} | settled)
+
+
+def _replaced(results: Sequence[Result], others: Mapping[Name, Result]) -> list[Result]:
+    return [others.get(_name(result), result) for result in results]

@@ -1,0 +1,141 @@
+"""Reads the past from the history, and adds a run to it."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from repro_matrix.history.compare import Past, Standing, Versions
+from repro_matrix.history.news import Timeline
+from repro_matrix.outcomes.observation import Failure, Value
+from repro_matrix.outcomes.record import Key, Record
+from repro_matrix.outcomes.verdict import Verdict
+
+TIMELINE = 30
+"""How many runs a report looks back on. The history keeps them all."""
+CHECK = "(SELECT id FROM checks WHERE cell = ? AND case_name = ? AND name = ?)"
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    started: str
+    exit_status: int
+    counts: dict[str, int]
+
+
+def read_past(database: sqlite3.Connection) -> Past:
+    @cache
+    def versions(number: int) -> Versions:
+        return dict(
+            json.loads(database.execute("SELECT packages FROM versions WHERE id = ?", [number]).fetchone()[0])
+        )
+
+    standings = {}
+    columns = "cell, case_name, name, verdict, since, told, told_since, failure, numbers, good_versions"
+    for *key, verdict, since, told, told_since, failure, numbers, good in database.execute(
+        f"SELECT {columns} FROM checks"
+    ):
+        values = json.loads(numbers) if numbers else {}
+        standings[tuple(key)] = Standing(
+            verdict and Verdict(verdict),
+            since,
+            told and Verdict(told),
+            told_since,
+            failure and Failure(**json.loads(failure)),
+            {name: Value(tuple(shape), tuple(flat)) for name, (shape, flat) in values.items()},
+            good and versions(good),
+        )
+    last = database.execute("SELECT started FROM runs ORDER BY id DESC LIMIT 1").fetchone()
+    cases = {(cell, case): versions(n) for cell, case, n in database.execute("SELECT * FROM cases")}
+    return Past(last and last[0], standings, cases)
+
+
+def _row(standing: Standing) -> tuple[str | None, ...]:
+    failure = standing.failure
+    said = failure and {
+        "kind": failure.kind,
+        "type": failure.type,
+        "signal": failure.signal,
+        "message": failure.message,
+    }
+    numbers = {name: (value.shape, value.numbers) for name, value in standing.values.items()}
+    texts = (json.dumps(part) if part else None for part in (said, numbers))
+    return standing.verdict, standing.since, standing.told, standing.told_since, *texts
+
+
+def add_run(
+    database: sqlite3.Connection, run: Entry, records: Sequence[Record], now: Past, news: str
+) -> None:
+    """`now` is what the run changes of the past."""
+
+    @cache
+    def number_of(packages: tuple[tuple[str, str], ...]) -> int:
+        text = json.dumps(dict(packages), sort_keys=True)
+        database.execute("INSERT OR IGNORE INTO versions (packages) VALUES (?)", [text])
+        return int(database.execute("SELECT id FROM versions WHERE packages = ?", [text]).fetchone()[0])
+
+    def number(versions: Versions | None) -> int | None:
+        return number_of(tuple(versions.items())) if versions else None
+
+    added = database.execute(
+        "INSERT INTO runs (name, started, exit_status, news) VALUES (?, ?, ?, ?)",
+        (run.id, run.started, run.exit_status, news),
+    )
+    database.executemany(
+        "INSERT OR REPLACE INTO cases VALUES (?, ?, ?)",
+        [(*key, number(v)) for key, v in now.versions.items()],
+    )
+    database.executemany(
+        f"INSERT OR REPLACE INTO checks VALUES ({CHECK}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [(*key, *key, *_row(standing), number(standing.good)) for key, standing in now.standings.items()],
+    )
+    database.executemany(
+        f"INSERT OR REPLACE INTO results VALUES (?, {CHECK}, ?)",
+        ((added.lastrowid, *record.key, record.verdict) for record in records),
+    )
+
+
+def news_of(database: sqlite3.Connection, run: str) -> str | None:
+    """As it was worked out when the run was added. None if it never was."""
+    found = database.execute("SELECT news FROM runs WHERE name = ?", [run]).fetchone()
+    return str(found[0]) if found else None
+
+
+def _latest(database: sqlite3.Connection, count: int, until: str | None) -> list[tuple[int, str, str, int]]:
+    """Oldest first."""
+    bound = "WHERE id <= (SELECT id FROM runs WHERE name = :until)" if until else ""
+    query = f"SELECT id, name, started, exit_status FROM runs {bound} ORDER BY id DESC LIMIT :count"
+    return database.execute(query, {"until": until, "count": count}).fetchall()[::-1]
+
+
+def read_entries(database: sqlite3.Connection, count: int) -> list[Entry]:
+    counts = "SELECT verdict, count(*) FROM results WHERE run = ? GROUP BY verdict"
+    return [
+        Entry(name, started, status, dict(database.execute(counts, [number])))
+        for number, name, started, status in _latest(database, count, None)
+    ]
+
+
+def read_keys(database: sqlite3.Connection) -> list[Key]:
+    return database.execute(
+        "SELECT cell, case_name, name FROM checks ORDER BY case_name, name, id"
+    ).fetchall()
+
+
+def read_timeline(
+    database: sqlite3.Connection, keys: Iterable[Key], count: int = TIMELINE, until: str | None = None
+) -> Timeline:
+    runs = _latest(database, count, until)
+    verdicts: dict[Key, list[Verdict | None]] = {key: [None] * len(runs) for key in keys}
+    checks = database.execute("SELECT id, cell, case_name, name FROM checks")
+    rows = {row[0]: verdicts[row[1:]] for row in checks if row[1:] in verdicts}
+    named = {verdict.value: verdict for verdict in Verdict}
+    for position, run in enumerate(runs):
+        for check, verdict in database.execute(
+            "SELECT check_id, verdict FROM results WHERE run = ?", run[:1]
+        ):
+            if check in rows:
+                rows[check][position] = named[verdict]
+    return Timeline([run[2] for run in runs], verdicts if runs else {})

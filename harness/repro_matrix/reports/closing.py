@@ -1,0 +1,145 @@
+"""The report that closes a run on the terminal: what is new, then the tables, then the count."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.text import Text
+
+from repro_matrix.history.news import Change, News
+from repro_matrix.outcomes.likeness import headline
+from repro_matrix.outcomes.record import Record
+from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.reports import digest
+from repro_matrix.reports.digest import Story, counted, moment
+from repro_matrix.reports.report import Report
+from repro_matrix.reports.tables import tables
+from repro_matrix.reports.terminal import printable, style_of, tally
+
+MAX_STORIES = 30
+MAX_LINES = 10
+MAX_MESSAGE_LINES = 8
+MAX_NAMES = 8
+
+
+def _listed(names: Iterable[object], limit: int = MAX_NAMES) -> str:
+    every = list(dict.fromkeys(map(str, names)))
+    return printable(", ".join(every[:limit])) + f" and {len(every) - limit} more" * (len(every) > limit)
+
+
+def _field(label: str, text: str, limit: int | None = None) -> Text:
+    lines = [line for line in printable(text).splitlines() if line.strip()]
+    shown = [line[:400] for line in lines[:limit]] + ["..."] * (len(lines) > limit) if limit else lines
+    return Text.assemble((f"  {label:<9}", "dim"), ("\n" + " " * 11).join(shown))
+
+
+def _subject(record: Record) -> str:
+    return printable(f"{record.case}  {record.check}  on {record.cell}")
+
+
+def _near(path: str) -> str:
+    return path.removeprefix(os.getcwd() + os.sep)
+
+
+def _story(story: Story) -> Iterator[Text]:
+    """What stopped a whole cell is told once, however many checks and devices it took down."""
+    change, record = story.first, story.first.record
+    subject = _listed(c.record.cell for c in story.changes) if record.cell_failed else _subject(record)
+    yield Text.assemble((f"{record.verdict.upper():<10} ", style_of(record.verdict)), (subject, "bold"))
+    if len(story.changes) > 1 and not record.cell_failed:
+        yield _field("and", "\n".join(_subject(c.record) for c in story.changes[1:]), MAX_NAMES)
+    steady = f", {digest.rate(record)}" * (record.verdict is not Verdict.FLAKY and record.runs > 1)
+    yield _field("why", record.reason + steady)
+    if record.failure:
+        yield _field("failure", str(record.failure), MAX_MESSAGE_LINES)
+    if change.cause:
+        yield _field("cause", f"{change.cause.culprit or 'not found'}: {change.cause.evidence}")
+    for label, moves in (("release", story.releases), ("moved", story.others)):
+        if moves:
+            yield _field(label, _listed(moves))
+    yield _field("log", _near(record.log))
+    yield _field("rerun", record.rerun.partition(" --case ")[0] if record.cell_failed else record.rerun)
+    yield Text()
+
+
+def _lines(label: str, style: str, lines: Sequence[str]) -> Iterator[Text]:
+    shown = [*lines[:MAX_LINES], *[f"{len(lines) - MAX_LINES} more"] * (len(lines) > MAX_LINES)]
+    yield from (Text.assemble((f"{label:<10} ", style), printable(line)) for line in shown)
+
+
+def _recoveries(changes: Sequence[Change]) -> Iterator[str]:
+    groups: dict[tuple[str, Verdict | None], list[Change]] = {}
+    for change in changes:
+        groups.setdefault((change.record.cell, change.before), []).append(change)
+    for (cell, before), group in groups.items():
+        many = [f"{len(group)} checks on {cell}"]
+        after = f", until {_listed(group[0].moved, 3)}" * bool(group[0].moved)
+        for subject in many if len(group) > 3 else [_subject(change.record) for change in group]:
+            yield f"{subject}: was {before}{after}"
+
+
+def _known(story: Story) -> str:
+    record, others = story.first.record, len(story.changes) - 1
+    said = " ".join(headline(str(record.failure or record.reason)).split())[:160]
+    since = f" since {moment(story.first.since)}" if story.first.since else ""
+    return f"{_subject(record)}{f' and {others} more' * bool(others)}: {record.verdict}{since}: {said}"
+
+
+def _other_news(report: Report, news: News) -> Iterator[Text]:
+    drifts = [f"{_subject(d.record)}: {d.name} {d.detail} in the last run" for d in news.drifts]
+    yield from _lines("DRIFTED", "bold yellow", drifts)
+    yield from _lines("RECOVERED", "bold green", list(_recoveries(news.recoveries)))
+    for label, moves in (("RELEASE", news.releases), ("MOVED", digest.moved_packages(report))):
+        yield from _lines(label, "bold", [f"{move} in {_listed(cells, 3)}" for move, cells in moves.items()])
+
+
+def _news(report: Report, *, fold: bool) -> Iterator[Text]:
+    news = report.news
+    if news.since:
+        yield Text(f"{digest.headline(report)}. Compared with the run of {moment(news.since)}.\n", "bold")
+    stories = digest.stories(report, [*digest.new_failures(report), *([] if fold else news.known)])
+    for story in stories[:MAX_STORIES]:
+        yield from _story(story)
+    if len(stories) > MAX_STORIES:
+        yield Text(f"{len(stories) - MAX_STORIES} more are in the JSON and HTML reports.\n")
+    known = list(map(_known, digest.stories(report, news.known if fold else ())))
+    if rest := [*_other_news(report, news), *_lines("KNOWN", "dim", known)]:
+        yield from (*rest, Text())
+
+
+def _notes(report: Report) -> Iterator[str]:
+    records, skips = report.records, dict[str, list[str]]()
+    for record in records:
+        if record.verdict is Verdict.SKIPPED:
+            skips.setdefault(record.reason, []).append(record.cell)
+    for reason, cells in list(skips.items())[:MAX_STORIES]:
+        yield f"skipped on {_listed(cells, 2)}: {printable(reason)}"
+    if emulated := [r.device.name for r in records if r.device.emulated and r.python]:
+        yield f"no kernel was run on these emulated devices: {_listed(emulated)}"
+    if idle := [name for record in records for name in record.values if name not in record.tolerances]:
+        yield f"recorded, but not compared, as no `tolerances` entry names them: {_listed(idle)}"
+    if report.unsuited and not report.shard:
+        yield f"no chosen cell meets the `needs` of: {_listed(report.unsuited)}"
+    if reused := sum(record.reused for record in records):
+        yield f"reused from an earlier run, as their inputs are the same: {reused} of {len(records)}"
+
+
+def render(report: Report, width: int, *, fold: bool = True) -> Iterator[Text]:
+    """Unless `fold`, known failures are told in full."""
+    records, shard = report.records, report.shard
+    if shard and not shard.cells:
+        yield Text(f"Shard {shard.index}/{shard.count} has no cells.")
+        return
+    if not records:
+        yield Text("No check ran: no case's `needs` match the chosen cells. See `repro plan`.", "bold yellow")
+        return
+    yield from _news(report, fold=fold)
+    yield from tables(records, width)
+    yield from (Text(note, "dim") for note in _notes(report))
+    cells, runtime = counted(len({record.cell for record in records}), "cell"), printable(records[0].runtime)
+    where = runtime if runtime == "docker" else f"{runtime}, with no container"
+    part = f", as shard {shard.index}/{shard.count}" if shard else ""
+    logs = f" Logs: {report.folder}" if report.folder else ""
+    style = {0: "bold green", 1: "bold red"}.get(report.exit_status, "bold yellow")
+    yield Text(f"{tally(record.verdict for record in records)} in {cells} ({where}){part}.{logs}", style)
+    if not report.error and (problem := digest.problem(report)):
+        yield Text(problem, style)

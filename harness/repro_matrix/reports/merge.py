@@ -1,0 +1,91 @@
+"""Several results files as one run."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from repro_matrix.environments.store import content_key
+from repro_matrix.errors import ConfigError
+from repro_matrix.history.news import Move, News
+from repro_matrix.outcomes.record import Key, Record
+from repro_matrix.reports.report import Report, settled
+
+MAX_NAMES = 12
+
+
+def _missing(parts: Mapping[Path, Report]) -> str:
+    """Which shards are. Raises if the files do not belong together."""
+    shards = {path: part.shard for path, part in parts.items() if part.shard}
+    if not shards:
+        return ""
+    first, example = next(iter(shards.items()))
+    seen: dict[int, Path] = {}
+    for path, part in parts.items():
+        if not part.shard and not part.records:
+            continue  # all that a shard wrote that could not start
+        if not part.shard or (part.shard.plan, part.shard.count) != (example.plan, example.count):
+            raise ConfigError(
+                f"{path} and {first} are not shards of one run: the matrix, cases, filters or N differ. "
+                "Give the files of one run."
+            )
+        if seen.setdefault(part.shard.index, path) != path:
+            name = f"{part.shard.index}/{example.count}"
+            raise ConfigError(f"{path} and {seen[part.shard.index]} are both shard {name}. Keep one.")
+    absent = [f"{index}/{example.count}" for index in range(1, example.count + 1) if index not in seen]
+    listed = ", ".join(absent[:MAX_NAMES]) + ", ..." * (len(absent) > MAX_NAMES)
+    subject = f"shards {listed} are" if len(absent) > 1 else f"shard {listed} is"
+    return (
+        f"{subject} missing, so this is not the whole run. Run again with --shard {absent[0]}."
+        if absent
+        else ""
+    )
+
+
+def _records(parts: Mapping[Path, Report]) -> list[Record]:
+    """In the order of a plain run."""
+    origins: dict[Key, Path] = {}
+    for path, part in parts.items():
+        for record in part.records:
+            if origins.setdefault(record.key, path) != path:
+                raise ConfigError(
+                    f"{path} and {origins[record.key]} both have {record.check} on {record.cell}. "
+                    "Give files whose cells differ."
+                )
+    shards = [part.shard for part in parts.values() if part.shard]
+    order = {cell: n for shard in shards for cell, n in zip(shard.cells, shard.positions, strict=False)}
+    return sorted((r for part in parts.values() for r in part.records), key=lambda r: order.get(r.cell, 0))
+
+
+def _news(all_news: Sequence[News]) -> News:
+    releases: dict[Move, list[str]] = {}
+    for news in all_news:
+        for move, cells in news.releases.items():
+            releases.setdefault(move, []).extend(cells)
+    return News(
+        max(filter(None, (news.since for news in all_news)), default=None),
+        [change for news in all_news for change in news.failures],
+        [change for news in all_news for change in news.recoveries],
+        [change for news in all_news for change in news.known],
+        releases,
+        {cell: moves for news in all_news for cell, moves in news.moves.items()},
+        [drift for news in all_news for drift in news.drifts],
+    )
+
+
+def merged(parts: Mapping[Path, Report]) -> Report:
+    reports = list(parts.values())
+    errors = [_missing(parts), *(f"{path}: {part.error}" for path, part in parts.items() if part.error)]
+    started = min(report.started for report in reports)
+    stamp = started.translate(str.maketrans("T", "-", "-:Z"))
+    busy = [report for report in reports if not report.shard or report.shard.cells] or reports
+    return settled(
+        Report(
+            f"{stamp}-{content_key(sorted(report.id for report in reports))[:8]}",
+            started,
+            _records(parts),
+            2 if any(report.exit_status == 2 for report in reports) else 0,
+            "\n".join(filter(None, errors)),
+            _news([report.news for report in reports]),
+            unsuited=[case for case in busy[0].unsuited if all(case in report.unsuited for report in busy)],
+            strict=any(report.strict for report in reports),
+        )
+    )

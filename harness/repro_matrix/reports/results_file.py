@@ -1,0 +1,94 @@
+"""Reads back the JSON that `run` wrote, in this release or an earlier one."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from repro_matrix.errors import ConfigError
+from repro_matrix.history.news import News
+from repro_matrix.outcomes.record import Record
+from repro_matrix.outcomes.verdict import exit_status
+from repro_matrix.reports.news_document import news_from
+from repro_matrix.reports.report import Report, Shard, timestamp
+
+MAX_BYTES = 2 * 2**30
+REMEDY = "Give a file that `repro run --json` wrote."
+
+
+class _Error(BaseModel):
+    message: str
+
+
+class _Results(BaseModel):
+    results: list[Record] = Field(default_factory=list)
+    id: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
+    started: datetime | None = None
+    exit_status: Annotated[int, Field(ge=0, le=3)] = 0
+    strict: bool = False
+    error: _Error | None = None
+    unsuited: list[str] = Field(default_factory=list)
+    shard: Shard | None = None
+    news: dict[str, Any] | None = None
+
+
+@cache
+def _records() -> TypeAdapter[list[Record]]:
+    return TypeAdapter(list[Record])
+
+
+def records_from(text: str) -> list[Record]:
+    return _records().validate_python(json.loads(text))
+
+
+def _parsed(path: Path) -> tuple[dict[str, Any], bytes]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path}: is over the limit of {MAX_BYTES >> 30} GiB. Use more shards.")
+        data = path.read_bytes()
+        document = json.loads(data)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
+    except json.JSONDecodeError as error:
+        raise ConfigError(f"{path}:{error.lineno}: not valid JSON: {error.msg}. {REMEDY}") from error
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path}: is not JSON text. {REMEDY}") from error
+    if not isinstance(document, dict) or "schema" not in document or not {"results", "error"} & set(document):
+        raise ConfigError(f"{path}: holds no results. {REMEDY}")
+    if document["schema"] != 1:
+        raise ConfigError(f"{path}: this release reads schema 1 only. Upgrade repro-matrix.")
+    return document, data
+
+
+def read_report(path: Path) -> Report:
+    """The status is worked out anew, so that no file can say 0 beside a failure."""
+    document, data = _parsed(path)
+    try:
+        read = _Results.model_validate(document)
+        news = news_from(read.news, read.results) if read.news else News()
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        raise ConfigError(
+            f"{path}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}. {REMEDY}"
+        ) from invalid
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise ConfigError(f"{path}: news: does not fit its results ({error!r}). {REMEDY}") from error
+    idle = read.shard and not read.shard.cells
+    status = 0 if idle else exit_status((r.verdict for r in read.results), strict=read.strict)
+    if read.error:
+        status = 2 if read.exit_status == 2 else status or 3
+    return Report(
+        read.id or hashlib.sha256(data).hexdigest()[:16],
+        timestamp(read.started or datetime.fromtimestamp(path.stat().st_mtime, UTC)),
+        read.results,
+        status,
+        read.error.message if read.error else "",
+        news,
+        unsuited=read.unsuited,
+        strict=read.strict,
+        shard=read.shard,
+    )

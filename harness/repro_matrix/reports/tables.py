@@ -1,0 +1,112 @@
+"""A check x cell table for each case, surprises first, cut to the terminal's width."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from rich.text import Text
+
+from repro_matrix.outcomes.record import Record
+from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.reports.terminal import printable, style_of
+
+K = TypeVar("K", bound=Hashable)
+MAX_QUIET_ROWS = 25
+MAX_ROWS = 40
+MAX_PAGES = 10
+MAX_TABLES = 100
+GAP = 2
+
+
+def _grouped(results: Iterable[Record], key: Callable[[Record], K]) -> dict[K, list[Record]]:
+    groups: dict[K, list[Record]] = {}
+    for result in results:
+        groups.setdefault(key(result), []).append(result)
+    return groups
+
+
+def _urgency(results: Iterable[Record]) -> int:
+    return min({1: 0, 3: 1, 0: 2}[result.verdict.exit_status] for result in results)
+
+
+def _heading(cell: str) -> list[str]:
+    parts = printable(cell).split("/")
+    axes = re.split(r",(?=[a-z])", parts[1]) if len(parts) > 2 else []
+    return [parts[0], *axes, parts[-1]]
+
+
+def _table(case: str, results: Sequence[Record], width: int) -> Iterator[Text]:
+    rows = sorted(_grouped(results, lambda r: r.check).items(), key=lambda row: _urgency(row[1]))
+    quiet = [check for check, row in rows if all(r.verdict is Verdict.PASSED for r in row)]
+    folded = set(quiet) if len(quiet) > MAX_QUIET_ROWS else set()
+    cut = [check for check, _ in rows if check not in folded][MAX_ROWS:]
+    summary = [f"{len(folded)} checks passed wherever they ran"] * bool(folded)
+    summary += [f"{len(cut)} more are only counted"] * bool(cut)
+    folded.update(cut)
+    verdicts = {
+        printable(check): {r.cell: r.verdict for r in row} for check, row in rows if check not in folded
+    }
+    totals = Counter((result.verdict, result.cell) for result in results if folded)
+    counted = {verdict: f"in all, {verdict}" for verdict in Verdict if any(v is verdict for v, _ in totals)}
+    label_width = min(
+        max(len(case), *(len(check) + 2 for check in (*verdicts, *counted.values())), 0),
+        max(30, width * 3 // 5),
+    )
+
+    # Columns that do not fit go on in a further table, and then those with surprises come first.
+    by_cell = _grouped(results, lambda r: r.cell)
+    sizes = {
+        cell: GAP + max(map(len, [*_heading(cell), *(result.verdict for result in column)]))
+        for cell, column in by_cell.items()
+    }
+    fits = label_width + sum(sizes.values()) <= width
+    pages: list[dict[str, int]] = [{}]
+    for cell in sizes if fits else sorted(sizes, key=lambda cell: _urgency(by_cell[cell])):
+        if pages[-1] and label_width + sum(pages[-1].values()) + sizes[cell] > width:
+            pages.append({})
+        pages[-1][cell] = sizes[cell]
+
+    def line(label: str, style: str, entries: Iterable[tuple[str, str]], page: dict[str, int]) -> Text:
+        label = label if len(label) <= label_width else "  ..." + label[5 - label_width :]
+        columns = [
+            (" " * GAP + text.ljust(size - GAP), look)
+            for (text, look), size in zip(entries, page.values(), strict=True)
+        ]
+        text = Text.assemble((label.ljust(label_width), style), *columns)
+        text.rstrip()
+        return text
+
+    for page in pages[:MAX_PAGES]:
+        headings = [_heading(cell) for cell in page]
+        depth = max(map(len, headings))
+        padded = [[*heading[:-1], *[""] * (depth - len(heading)), heading[-1]] for heading in headings]
+        for level in range(depth):
+            yield line(
+                printable(case) if level == depth - 1 else "",
+                "bold",
+                [(h[level], "bold") for h in padded],
+                page,
+            )
+        for check, row in verdicts.items():
+            entries = [
+                (str(row[cell]), style_of(row[cell])) if cell in row else ("-", "dim") for cell in page
+            ]
+            yield line(f"  {check}", "", entries, page)
+        if folded:
+            yield Text(f"  ({'; '.join(summary)})", "dim")
+        for verdict, label in counted.items():
+            yield line(
+                f"  {label}", "bold", [(str(totals[verdict, cell]), style_of(verdict)) for cell in page], page
+            )
+        yield Text()
+    if unseen := sum(map(len, pages[MAX_PAGES:])):
+        yield Text(f"{unseen} more cells of {printable(case)} are in the JSON and HTML reports.\n", "dim")
+
+
+def tables(records: Sequence[Record], width: int) -> Iterator[Text]:
+    cases = sorted(_grouped(records, lambda r: r.case).items(), key=lambda c: (_urgency(c[1]), c[0]))
+    for case, results in cases[:MAX_TABLES]:
+        yield from _table(case, results, width)
+    if len(cases) > MAX_TABLES:
+        yield Text(f"{len(cases) - MAX_TABLES} more cases are in the JSON and HTML reports.\n", "dim")

@@ -1,0 +1,51 @@
+"""`repro run`: a matrix's cells, or one shard of them, set against the runs before."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from repro_matrix.environments.store import content_key
+from repro_matrix.execution.shards import split
+from repro_matrix.reports.report import Report, Shard
+from repro_matrix.spec.selection import Filters
+from repro_matrix.workflows.history import compared, recorded
+from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.reuse import Memory, Reuse
+from repro_matrix.workflows.run import Work, carry_out, matrix_work, save
+
+
+@dataclass(frozen=True)
+class Night:
+    shard: tuple[int, int] | None = None
+    reuse: Reuse = None
+    bisect: bool = False
+
+
+def run(path: Path, filters: Filters, night: Night, options: Options) -> Report:
+    lab, work = matrix_work(path, filters, options)
+    if night.shard:
+        work = _shard_of(work, *night.shard)
+    memory = Memory(lab, work.logs, work.cases, work.checks, night.reuse)
+    finished = carry_out(lab, work, options, memory)
+    report = finished.report
+    if night.bisect or night.shard:
+        news = compared(report, work.logs)
+        report = replace(report, news=news)
+        if night.bisect:
+            from repro_matrix.bisect.overnight import with_causes  # most runs need none of the search
+
+            report = replace(report, news=with_causes(news, lab, work.selection.cells, work.cases))
+    if not night.shard:  # `repro report` adds the shards, as one run
+        report = recorded(report, work.logs, options.monitor)
+    save(report, finished.folder.path)
+    memory.complete(report.records)
+    return report
+
+
+def _shard_of(work: Work, index: int, count: int) -> Work:
+    cells = work.selection.cells
+    shards = split(cells, count)
+    own = {position: cell for position, cell in enumerate(cells) if shards[cell.id] == index}
+    cases = [(case.id, case.scripts, case.tests) for case in work.cases]
+    plan = content_key([(cell.id, cell.environment.digest) for cell in cells], cases, work.checks)
+    shard = Shard(index, count, plan, list(own), [cell.id for cell in own.values()])
+    return replace(work, selection=replace(work.selection, cells=list(own.values())), shard=shard)

@@ -1,0 +1,52 @@
+"""`repro report`: the last run again, or the files of several as one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from repro_matrix.errors import ConfigError
+from repro_matrix.monitor import Monitor
+from repro_matrix.reports.merge import merged
+from repro_matrix.reports.report import Report
+from repro_matrix.reports.results_file import read_report
+from repro_matrix.reports.run_folder import RunFolder
+from repro_matrix.workflows.history import compared, folder_of, recorded, with_timeline
+from repro_matrix.workflows.run import RESULTS, save
+
+
+def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> Report:
+    folder = folder_of(matrix)
+    parts = _read(sources or [_last(folder)])
+    sharded = any(part.shard for part in parts.values())
+    if len(parts) == 1 and not sharded:
+        ((path, only),) = parts.items()
+        return with_timeline(replace(only, folder=None if sources else path.parent), folder)
+    whole = merged(parts)
+    if not sharded:
+        return whole
+    if whole.error:  # a part is not added, or the whole would later be compared with it
+        return replace(whole, news=compared(whole, folder))
+    kept = RunFolder.create(folder)
+    whole = recorded(whole, folder, monitor)
+    save(whole, kept.path)
+    return whole
+
+
+def _last(folder: Path) -> Path:
+    found = list(folder.glob(f"runs/*/{RESULTS}"))
+    if not found:
+        raise ConfigError(f"{folder}: no finished run is here. Type `repro run`, or name its --json file.")
+    return max(found, key=lambda path: path.stat().st_mtime_ns)
+
+
+def _read(sources: Sequence[Path]) -> dict[Path, Report]:
+    """A folder stands for every JSON file below it. A copy of a file counts once."""
+    parts: dict[str, tuple[Path, Report]] = {}
+    for source in sources:
+        paths = sorted(source.rglob("*.json")) if source.is_dir() else [source]
+        if not paths:
+            raise ConfigError(f"{source}: holds no .json file. Put there what `repro run --json` wrote.")
+        for path in paths:
+            part = read_report(path)
+            parts.setdefault(part.id, (path, part))
+    return dict(parts.values())

@@ -1,0 +1,65 @@
+"""`--changed` and `--resume`."""
+
+import time
+
+import pytest
+
+from support.cli import HOST
+
+
+@pytest.fixture
+def project(repro):
+    repro.write("matrix.yaml", "environments: {e: {devices: [cpu, cpu-x2]}}")
+    repro.write("cases/a/repro.py")
+    repro.write("cases/b/repro.py")
+    return repro
+
+
+def fresh(run):
+    return [f"{r['cell']} {r['case']}" for r in run.results if not r["reused"]]
+
+
+def test_changed_reruns_only_what_has_other_inputs(project):
+    first = project("run", *HOST, "--changed")
+    same = project("run", *HOST, "--changed")
+    assert (len(fresh(first)), fresh(same), same.status) == (4, [], 0)
+    assert [r | {"reused": False} for r in same.results] == first.results
+    assert "reused from an earlier run" in same.text
+
+    project.write("cases/b/repro.py", "raise KeyError")
+    assert fresh(project("run", *HOST, "--changed")) == ["e/cpu b", "e/cpu-x2 b"]
+    assert project("run", *HOST, "--changed").status == 1
+    assert len(fresh(project("run", *HOST, "--resume"))) == 4
+
+    project.write("matrix.yaml", "environments: {e: {devices: [cpu, cpu-x2], env: {A: b}}}")
+    assert len(fresh(project("run", *HOST, "--changed"))) == 4
+
+
+def test_a_mistake_in_a_case_is_never_reused_as_a_pass(project):
+    project.write(
+        "cases/a/test_a.py", "import pytest\n@pytest.mark.parametrize('n', [1])\ndef test_a(n): pass"
+    )
+    project.write("cases/a/case.yaml", "checks: {'test_a.py::test_a[2]': {}}")
+    assert [project("run", *HOST, "--changed", "--cell", "e/cpu").status for _ in range(2)] == [2, 2]
+
+
+def test_resume_keeps_the_cells_that_a_killed_run_finished(project, tmp_path):
+    reached, go = tmp_path / "reached", tmp_path / "go"
+    project.write(
+        "cases/b/repro.py",
+        f"""
+        import os, time
+        while os.environ["REPRO_DEVICE"] == "cpu-x2" and not os.path.exists({str(go)!r}):
+            open({str(reached)!r}, "w").close()
+            time.sleep(0.05)
+        """,
+    )
+    with project.start("run", *HOST, "--jobs", "1") as process:
+        while not reached.exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.kill()
+    go.touch()
+
+    run = project("run", *HOST, "--resume")
+
+    assert (run.status, len(run.results), fresh(run)) == (0, 4, ["e/cpu-x2 a", "e/cpu-x2 b"])
