@@ -57,8 +57,7 @@ def test_its_suite_runs_as_pytest_would_and_new_code_keeps_the_image(library, no
 
     conflicting, working = ([r for r in first.results if f"-{v}/" in r["cell"]] for v in ("1.0", "2.0"))
     assert first.status == 3
-    assert [r["verdict"] for r in working] == ["passed"] * len(working)
-    assert len(working) >= 6
+    assert [r["verdict"] for r in working] == ["passed"] * 7
     assert working[0]["check"] == "tests/check_mine.py::test_installed"
     assert (working[0]["packages"]["mine"], working[0]["packages"][novel]) == ("1.0", "2.0")
     assert {r["verdict"] for r in conflicting} == {"broken"}

@@ -20,6 +20,11 @@ class Capture:
             del self._tail[:excess]
             self._dropped += excess
 
+    def copy(self) -> "Capture":
+        twin = Capture()
+        twin._head, twin._tail, twin._dropped = self._head, bytearray(self._tail), self._dropped
+        return twin
+
     def text(self) -> str:
         gap = "\n[output truncated: {} bytes left out]\n".format(self._dropped) if self._dropped else ""
         return (self._head + gap.encode() + self._tail).decode("utf-8", "replace")

@@ -16,9 +16,9 @@ MESSAGE_LIMIT = 32 * 1024
 
 class Channel:
     def __init__(self, read_fd: str, write_fd: str) -> None:
-        self._replies = open(int(read_fd), "rb")  # noqa: SIM115 (open until the process ends)
+        self.replies = open(int(read_fd), "rb")  # noqa: SIM115 (open until the process ends)
         self._events = open(int(write_fd), "wb")  # noqa: SIM115
-        for file in (self._replies, self._events):
+        for file in (self.replies, self._events):
             os.set_inheritable(file.fileno(), False)
         self._pid = os.getpid()
         self._dumps, self._loads = json.dumps, json.loads  # a check may patch json
@@ -30,19 +30,26 @@ class Channel:
         self.task: Dict[str, Any] = self.send("hello")
         hooks.install(self.task["after_import"])
 
-    def send(self, event: str, **fields: Any) -> Any:
-        """Report, and wait for the answer, so that output is never credited to the wrong check."""
-        if os.getpid() != self._pid:
-            return None  # a forked child that ran on into our code
+    def take_over(self) -> None:
+        """In a fork that is to speak in its parent's place."""
+        self._pid = os.getpid()
+
+    def post(self, event: str, **fields: Any) -> None:
         for stream in (sys.stdout, sys.stderr):
             try:  # noqa: SIM105 (scripts run with as few modules loaded as we can manage)
                 stream.flush()
             except (AttributeError, OSError, ValueError):
                 pass
+        self._events.write(self._dumps(dict(fields, event=event)).encode() + b"\n")
+        self._events.flush()
+
+    def send(self, event: str, **fields: Any) -> Any:
+        """Report, and wait for the answer, so that output is never credited to the wrong check."""
+        if os.getpid() != self._pid:
+            return None  # a forked child that ran on into our code
         try:
-            self._events.write(self._dumps(dict(fields, event=event)).encode() + b"\n")
-            self._events.flush()
-            return self._loads(self._replies.readline())
+            self.post(event, **fields)
+            return self._loads(self.replies.readline())
         except (OSError, ValueError):
             return None  # the check closed our descriptors; its exit status must speak for it
 

@@ -9,13 +9,14 @@ import signal
 import subprocess
 import sys
 import time
-from typing import Any, Callable, Dict, List, Optional
+from typing import Any, Callable, Dict, List, NamedTuple, Optional
 
 from . import procfs
 from .capture import Capture
 from .channel import STACK_SIGNAL
 
 Event = Dict[str, Any]
+Answer = Callable[[Event], Any]
 TICK = 0.1
 STACK_DUMP = re.compile(
     r"^.{0,20}(Fatal Python error: |(Current thread|Thread) 0x|Stack \(most recent)", re.M
@@ -37,15 +38,27 @@ def _signal_name(number: int) -> str:
         return "SIG{}".format(number)
 
 
+class Pipes(NamedTuple):
+    """The supervisor's ends. The last two are for a worker that becomes a template."""
+
+    output: int
+    events: int
+    replies: int
+    orders: int
+    reports: int
+
+
 class Worker:
     def __init__(self, timeout: float, memory: int, in_container: bool) -> None:
-        self._timeout = timeout
-        self._memory = memory
-        self._in_container = in_container
-        self._output = Capture()
-        self._stopped_for = ""
+        self.timeout = timeout
+        self.memory = memory
+        self.in_container = in_container
+        self.output = Capture()
+        self.stopped_for = ""
         self._oom_kills = procfs.oom_kills()
         self._started = time.monotonic()
+        self._spared: List[int] = []  # the template that it is a copy of
+        self.pid = 0
         self.status = 0
         self.greeted = False  # whether our own code got as far as its first event
         self.notes: List[str] = []
@@ -57,58 +70,69 @@ class Worker:
         return time.monotonic() - self._started
 
     def take_output(self) -> str:
-        text, self._output = self._output.text(), Capture()
+        text, self.output = self.output.text(), Capture()
         return text
 
-    def run(self, role: str, cwd: str, env: Dict[str, str], answer: Callable[[Event], Any]) -> None:
+    def run(self, role: str, cwd: str, env: Dict[str, str], answer: Answer, forks: bool = False) -> None:
         """Run to the end, passing each event to `answer` and its result back. Leaves no process behind."""
-        their_read, replies = os.pipe()
-        events, their_write = os.pipe()
-        agent = os.path.dirname(os.path.abspath(__file__))
+        (their_replies, replies), (events, their_events) = os.pipe(), os.pipe()
+        (their_orders, orders), (reports, their_reports) = os.pipe(), os.pipe()
+        output, their_output = os.pipe()
+        self.pipes = Pipes(output, events, replies, orders, reports)
+        theirs = [their_replies, their_events, their_orders, their_reports]
+        passed = theirs if forks else theirs[:2]
         process = subprocess.Popen(
-            [sys.executable, agent, role, str(their_read), str(their_write)],
+            [sys.executable, os.path.dirname(os.path.abspath(__file__)), role, *map(str, passed)],
             cwd=cwd,
             env=env,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            stdout=their_output,
             stderr=subprocess.STDOUT,
-            pass_fds=(their_read, their_write),
+            pass_fds=passed,
             start_new_session=True,
         )
-        assert process.stdout
-        output = process.stdout.fileno()
-        os.close(their_read)
-        os.close(their_write)
+        for descriptor in (*theirs, their_output):
+            os.close(descriptor)
         os.set_blocking(output, False)
+        try:
+            self.follow(process, answer)
+        finally:
+            for descriptor in self.pipes:
+                os.close(descriptor)
+
+    def dismiss(self) -> None:
+        """End it without another word."""
+        self.stopped_for = "dismissed"
+
+    def follow(self, process: Any, answer: Answer) -> None:
+        self.pid = process.pid
         procfs.offer_to_oom_killer(process.pid)
         try:
-            self._watch(process, output, events, replies, answer)
+            self._watch(process, answer)
         finally:
-            process.kill()
+            if process.poll() is None:
+                process.kill()
             self.status = process.wait()
-            left = procfs.end_descendants()
+            left = procfs.end_descendants(self._spared)
             with contextlib.suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)  # all that can be done without /proc
-            self._drain(output)
-            process.stdout.close()
-            os.close(events)
-            os.close(replies)
+            self._drain(self.pipes.output)
         if left:
             self.notes.append("it left {} process(es) running, which were killed".format(left))
-        if self._in_container and procfs.oom_kills() > self._oom_kills:
+        if self.in_container and procfs.oom_kills() > self._oom_kills:
             if self.status == -signal.SIGKILL:
-                self._stopped_for = self._stopped_for or "oom"
+                self.stopped_for = self.stopped_for or "oom"
             else:
                 self.notes.append("one of its child processes was killed for exceeding the memory limit")
 
-    def _watch(
-        self, process: Any, output: int, events: int, replies: int, answer: Callable[[Event], Any]
-    ) -> None:
+    def _watch(self, process: Any, answer: Answer) -> None:
+        output, events, replies = self.pipes[:3]
         pending = b""
         watched = [output, events]
+        ending = [self.pipes.reports] if self._spared else []  # a template holds the others open
         memory_checked = time.monotonic()
         while process.poll() is None:
-            ready = select.select(watched, [], [], TICK if len(watched) == 2 else 0.005)[0]
+            ready = select.select(watched + ending, [], [], TICK if len(watched) == 2 else 0.002)[0]
             if output in ready and not self._drain(output):
                 watched.remove(output)
             if events in ready:
@@ -120,17 +144,19 @@ class Worker:
                     self.greeted = True
                     self._drain(output)
                     reply = json.dumps(answer(json.loads(line))).encode() + b"\n"
+                    if self.stopped_for:
+                        return
                     with contextlib.suppress(BrokenPipeError):
                         os.write(replies, reply)
-            if self.seconds() > self._timeout:
-                self._stopped_for = "timeout"
+            if self.seconds() > self.timeout:
+                self.stopped_for = "timeout"
                 self._dump_stack(process, output)
                 return
             # A container's limit is the kernel's to enforce. Elsewhere it is ours.
-            if not self._in_container and time.monotonic() - memory_checked > TICK:
+            if not self.in_container and time.monotonic() - memory_checked > TICK:
                 memory_checked = time.monotonic()
-                if procfs.private_memory() > self._memory:
-                    self._stopped_for = "oom"
+                if procfs.private_memory(self._spared) > self.memory:
+                    self.stopped_for = "oom"
                     return
 
     def _dump_stack(self, process: Any, output: int) -> None:
@@ -148,7 +174,7 @@ class Worker:
                     break
                 dump += data
         process.kill()
-        self._output.add(b"\n" + dump)
+        self.output.add(b"\n" + dump)
 
     def _drain(self, output: int) -> bool:
         """Read what is waiting, but not for ever. False at the end of the stream."""
@@ -159,17 +185,17 @@ class Worker:
                 break
             if not data:
                 return False
-            self._output.add(data)
+            self.output.add(data)
         return True
 
     def violent_end(self, output: str) -> Optional[Event]:
         """The failure, if the process did not exit by itself."""
-        if self._stopped_for == "timeout":
-            return {"kind": "timeout", "message": "still running after {:g} s".format(self._timeout)}
-        if self._stopped_for == "oom":
+        if self.stopped_for == "timeout":
+            return {"kind": "timeout", "message": "still running after {:g} s".format(self.timeout)}
+        if self.stopped_for == "oom":
             return {
                 "kind": "oom",
-                "message": "exceeded the memory limit of {} MiB".format(self._memory >> 20),
+                "message": "exceeded the memory limit of {} MiB".format(self.memory >> 20),
             }
         if self.status < 0:
             return {"kind": "signal", "signal": _signal_name(-self.status), "message": _last_words(output)}

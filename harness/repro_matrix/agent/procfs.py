@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import time
-from typing import Dict, List
+from typing import Dict, List, Sequence
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -17,6 +17,10 @@ def _read(path: str) -> str:
         return ""
 
 
+def is_mounted() -> bool:
+    return os.path.isdir("/proc/self/task")
+
+
 def adopt_orphans() -> None:
     """Become the parent of whatever a check daemonises, so that it can be found and ended."""
     with contextlib.suppress(ImportError, AttributeError, OSError):
@@ -25,13 +29,13 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def offer_to_oom_killer(pid: int) -> None:
+def offer_to_oom_killer(pid: int, score: int = 1000) -> None:
     """When memory runs out, the check should die and not its supervisor."""
     with contextlib.suppress(OSError), open("/proc/{}/oom_score_adj".format(pid), "w") as file:
-        file.write("1000")
+        file.write(str(score))
 
 
-def descendants() -> List[int]:
+def descendants(spared: Sequence[int]) -> List[int]:
     children: Dict[int, List[int]] = {}
     for name in os.listdir("/proc") if os.path.isdir("/proc") else ():
         fields = _read("/proc/{}/stat".format(name)).rpartition(")")[2].split() if name.isdigit() else []
@@ -40,15 +44,22 @@ def descendants() -> List[int]:
     found = [os.getpid()]
     for pid in found:
         found.extend(children.get(pid, ()))
-    return found[1:]
+    return [pid for pid in found[1:] if pid not in spared]
 
 
-def end_descendants() -> int:
+def _children(pid: int) -> List[int]:
+    """Those of its first thread. Not every kernel lists them."""
+    return [int(child) for child in _read("/proc/{0}/task/{0}/children".format(pid)).split()]
+
+
+def end_descendants(spared: Sequence[int]) -> int:
     """Kill and reap everything below this process. Returns how many were still running."""
+    if spared and _children(os.getpid()) == list(spared) and not any(map(_children, spared)):
+        return 0  # without reading about every process on the machine
     ended = set()
     deadline = time.monotonic() + 10
     while True:
-        alive = descendants()
+        alive = descendants(spared)
         for pid in alive:
             ended.add(pid)
             with contextlib.suppress(OSError):
@@ -61,10 +72,10 @@ def end_descendants() -> int:
         time.sleep(0.01)
 
 
-def private_memory() -> int:
+def private_memory(spared: Sequence[int]) -> int:
     """Bytes of anonymous memory held by the processes below this one."""
     total = 0
-    for pid in descendants():
+    for pid in descendants(spared):
         for line in _read("/proc/{}/status".format(pid)).splitlines():
             if line.startswith("RssAnon:"):
                 total += int(line.split()[1]) * 1024

@@ -5,10 +5,14 @@ import os
 import shutil
 import sys
 import tempfile
-from typing import Any, Callable, Dict
+import time
+from typing import Any, Dict, List
 
 from . import emulation, names, values
-from .process import Event, Worker
+from .process import Answer, Event, Worker
+from .snapshot import Snapshot
+
+HEARTBEAT = 5.0
 
 
 def emit(event: str, **fields: Any) -> None:
@@ -23,6 +27,9 @@ class CaseRunner:
         self.reported = 0
         self._journal = ""
         self._values = ""
+        self._scratch = ""
+        self._disposable: List[str] = []
+        self._beat = time.monotonic()
 
     def wants(self, check: str) -> bool:
         only = self.case["only"]
@@ -34,9 +41,20 @@ class CaseRunner:
     def worker(self) -> Worker:
         return Worker(self.case["timeout"], self.job["memory"], self.job["in_container"])
 
-    def run(self, worker: Worker, role: str, task: Event, answer: Callable[[Event], Any]) -> None:
+    def heard(self, answer: Answer) -> Answer:
+        """Tells the host, now and then, that a worker is getting on."""
+
+        def beat_and_answer(event: Event) -> Any:
+            if time.monotonic() - self._beat > HEARTBEAT:
+                self._beat = time.monotonic()
+                emit("alive")
+            return answer(event)
+
+        return beat_and_answer
+
+    def run(self, worker: Worker, role: str, task: Event, answer: Answer, forks: bool = False) -> None:
         """Run a worker in its own copy of the case, so that it cannot disturb a later check."""
-        scratch = os.path.realpath(tempfile.mkdtemp(prefix="repro-"))
+        self._scratch = scratch = os.path.realpath(tempfile.mkdtemp(prefix="repro-"))
         try:
             top = os.path.join(scratch, "case", self.case["top"])
             shutil.copytree(os.path.join(self.job["root"], self.case["source"]), top)
@@ -58,15 +76,16 @@ class CaseRunner:
                 os.close(descriptor)
                 emulation.activate(env, self.job["emulator"], self._journal)
             hello = dict(task, top=top, after_import=self.job["after_import"], guarded=self.job["guarded"])
-
-            def answer_any(event: Event) -> Any:
-                emit("alive")
-                return hello if event["event"] == "hello" else answer(event)
-
+            hello["disposable"] = self._disposable = [os.path.join(scratch, name) for name in ("tmp", "home")]
+            answer_any = self.heard(lambda event: hello if event["event"] == "hello" else answer(event))
             worker.restart_clock()
-            worker.run(role, os.path.normpath(os.path.join(top, self.case["cwd"])), env, answer_any)
+            worker.run(role, os.path.normpath(os.path.join(top, self.case["cwd"])), env, answer_any, forks)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+    def snapshot(self) -> Snapshot:
+        """Of all that the running worker was given to write in."""
+        return Snapshot(self._scratch, list(filter(None, [*self._disposable, self._values, self._journal])))
 
     def with_journal(self, outcome: Event) -> Event:
         """All that the worker's process did counts: an earlier test may have kept a value."""

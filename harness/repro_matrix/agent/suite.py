@@ -1,8 +1,10 @@
 """Takes a group of pytest files through as many workers as it needs, until each test has one result."""
 
 from collections import Counter
-from typing import Any, List, Optional, Set, Tuple
+from typing import Any, Dict, List, Optional, Set, Tuple
 
+from . import procfs
+from .forks import Fork
 from .process import Event
 from .runner import CaseRunner, emit
 
@@ -25,6 +27,9 @@ class Suite:
         self._known: Optional[List[str]] = None  # every test, as first collected
         self._pending: List[str] = []
         self._uncollected: Set[str] = set()
+        self._warm = runner.case["warm"] and runner.case["isolation"] == "check" and procfs.is_mounted()
+        self._doubted = ""  # a test whose copy ended in a way that a cold process might not
+        self._clean_shutdown: Optional[bool] = None  # whether copies are known to shut down whole
 
     def run(self) -> None:
         while self._files and (self._known is None or self._pending):
@@ -38,7 +43,9 @@ class Suite:
         self._queue: List[str] = []
         self._running = ""
         self._finished: Optional[Tuple[str, Event]] = None
-        self._runner.run(self._worker, "tester", {"files": self._files}, self._answer)
+        self._position: Dict[str, int] = {}
+        task = {"files": self._files, "targets": self._runner.case["targets"]}
+        self._runner.run(self._worker, "tester", task, self._answer, self._warm)
         self._settle()
 
     def _answer(self, event: Event) -> Any:
@@ -49,7 +56,11 @@ class Suite:
         elif kind == "uncollected":
             self._on_uncollected(event)
         elif kind == "collected":
-            return self._choose(_unique(event["checks"]))
+            return {"run": self._choose(_unique(event["checks"])), "fork": self._should_fork()}
+        elif kind == "unforkable":
+            self._stay_cold(event["why"])
+        elif kind == "forkable":
+            self._run_forks()
         elif kind == "start":
             self._release()
             self._running = self._queue.pop(0)
@@ -93,7 +104,9 @@ class Suite:
             emit("collected", case=self._runner.case["id"], files=whole, checks=checks, due=self._pending)
         # Ids built from clocks or random numbers differ between processes; their order does not.
         renamed = len(checks) == len(self._known) and set(checks) != set(self._known)
-        position = {check: index for index, check in enumerate(self._known if renamed else checks)}
+        self._position = position = {
+            check: index for index, check in enumerate(self._known if renamed else checks)
+        }
         batch = self._pending[:1] if self._runner.case["isolation"] == "check" else list(self._pending)
         for check in batch:
             if check in position:
@@ -104,9 +117,50 @@ class Suite:
         self._worker.restart_clock()
         return [position[check] for check in self._queue]
 
+    def _stay_cold(self, why: str) -> None:
+        self._warm = False
+        emit("cold", case=self._runner.case["id"], file=self._files[0], why="its import " + why)
+
+    def _should_fork(self) -> bool:
+        if not (self._warm and self._queue and len(self._pending) > 1) or self._queue == [self._doubted]:
+            return False
+        if procfs.descendants([self._worker.pid]):
+            self._stay_cold("left processes running")
+        return bool(self._warm)
+
+    def _run_forks(self) -> None:
+        """The worker has become a template. It is used for as long as its folders can be put back."""
+        template = self._worker
+        procfs.offer_to_oom_killer(template.pid, 500)
+        try:
+            snapshot = self._runner.snapshot()
+        except OSError as error:
+            self._stay_cold("left files that cannot be read: {}".format(error))
+        else:
+            while self._pending and self._pending[0] in self._position:
+                if not (self._run_fork(Fork(template), self._pending[0]) and snapshot.restore()):
+                    break
+        self._worker, self._queue, self._running, self._finished = template, [], "", None
+        template.dismiss()
+
+    def _run_fork(self, fork: Fork, check: str) -> bool:
+        """False if the test must be run again, cold."""
+        self._worker, self._queue, self._running, self._finished = fork, [check], "", None
+        thorough = not self._clean_shutdown
+        sure = fork.run_test(self._position[check], thorough, self._runner.heard(self._answer))
+        if self._finished and (fork.stopped_for or fork.status not in (0, 1)):
+            self._clean_shutdown, sure = False, sure and thorough
+        elif self._finished and self._clean_shutdown is None and "skipped" not in self._finished[1]:
+            self._clean_shutdown = True
+        if not sure or self._queue:
+            self._doubted = check
+            return False
+        self._settle()
+        return True
+
     def _resolve(self, check: str, outcome: Event) -> None:
         self._pending.remove(check)
-        self._runner.report(check, outcome)
+        self._runner.report(check, dict(outcome, forked=isinstance(self._worker, Fork)))
 
     def _release(self) -> None:
         if self._finished:

@@ -7,6 +7,7 @@ from typing import Any, Dict, Iterator, Optional
 import pytest
 
 from .channel import Channel, describe, format_error
+from .template import Template
 from .values import Properties
 
 
@@ -15,11 +16,16 @@ def _skipped(report: Any) -> Dict[str, Any]:
     return {"skipped": text[len("Skipped: ") :] if text.startswith("Skipped: ") else text}
 
 
+def _path(node: Any) -> str:
+    return str(getattr(node, "path", None) or node.fspath)
+
+
 class Reporter:
     """A pytest plugin."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, template: Optional[Template]) -> None:
         self._channel = channel
+        self._template = template
         self._root = os.getcwd()
         self._files = {os.path.join(self._root, *name.split("/")) for name in channel.task["files"]}
         self._folders = set()
@@ -63,7 +69,10 @@ class Reporter:
             self._channel.send("uncollected", check="", **self._failed(excinfo[1], ""))
 
     def pytest_collectstart(self, collector: Any) -> None:
-        self._channel.send("collecting", check=collector.nodeid)
+        if isinstance(collector, pytest.File) and self._ignore(_path(collector)):
+            collector.collect = list  # type: ignore[method-assign]  # testpaths names it, but it is not ours
+        else:
+            self._channel.send("collecting", check=collector.nodeid)
 
     def pytest_exception_interact(self, call: Any) -> None:
         self._error = call.excinfo.value
@@ -76,8 +85,18 @@ class Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool:
-        chosen = self._channel.send("collected", checks=[item.nodeid for item in session.items])
-        items = [session.items[index] for index in chosen]
+        ours = [
+            item for item in session.items if _path(item) in self._files or not os.path.isfile(_path(item))
+        ]
+        chosen = self._channel.send("collected", checks=[item.nodeid for item in ours])
+        forked = None
+        if self._template and chosen["fork"]:
+            for name in ("lfplugin", "nfplugin"):  # each copy would write a cache that nothing reads
+                plugin = session.config.pluginmanager.get_plugin(name)
+                if plugin:
+                    session.config.pluginmanager.unregister(plugin)
+            forked = self._template.serve()
+        items = [ours[index] for index in (chosen["run"] if forked is None else [forked])]
         for position, item in enumerate(items, 1):
             self._outcome, self._called = {}, False
             self._channel.send("start")
@@ -88,6 +107,8 @@ class Reporter:
                 self._outcome = {"problem": "pytest did not call the test; look at its addopts and plugins"}
             self._outcome.update(values=properties.recorded.values, value_notes=properties.notes)
             self._channel.send("finish", changed=self._channel.changed_variables(), **self._outcome)
+        if self._template and forked is not None:
+            self._template.shutdown.after_test()
         return True
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -115,10 +136,15 @@ class Reporter:
             self._called = True
 
 
-def main(read_fd: str, write_fd: str) -> None:
+def main(read_fd: str, write_fd: str, *control: str) -> None:
     channel = Channel(read_fd, write_fd)
+    template = Template(channel, *control) if control else None
     root = os.getcwd()
     sys.path.insert(0, root)  # as `python -m pytest` does
     arguments = ["-qq", "--tb=no", "-rN", "--capture=no", "--maxfail=0", "--rootdir", root]
-    sys.argv = ["pytest", *arguments, "--confcutdir", channel.task["top"], root]
-    sys.exit(pytest.main(sys.argv[1:], plugins=[Reporter(channel)]))
+    targets = [os.path.normpath(os.path.join(root, target)) for target in channel.task["targets"]]
+    sys.argv = ["pytest", *arguments, "--confcutdir", channel.task["top"], *targets]
+    status = pytest.main(sys.argv[1:], plugins=[Reporter(channel, template)])
+    if template:
+        template.shutdown.exit(int(status))
+    sys.exit(status)

@@ -118,7 +118,9 @@ def run_agent(
                 omit=assignment.omit,
                 scripts=case.scripts,
                 tests=case.tests,
+                targets=case.targets,
                 isolation=settings.isolation,
+                warm=assignment.warm,
             )
         )
     job = {
