@@ -20,6 +20,11 @@ def emit(event: str, **fields: Any) -> None:
     sys.stdout.flush()
 
 
+def _is_full(folder: str) -> bool:
+    disk = os.statvfs(folder)
+    return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < 1 << 20
+
+
 class CaseRunner:
     def __init__(self, job: Dict[str, Any], case: Dict[str, Any]) -> None:
         self.job = job
@@ -28,6 +33,7 @@ class CaseRunner:
         self._journal = ""
         self._values = ""
         self._scratch = ""
+        self._was_full = False  # before the last worker's folder was removed
         self._disposable: List[str] = []
         self._beat = time.monotonic()
 
@@ -55,6 +61,7 @@ class CaseRunner:
     def run(self, worker: Worker, role: str, task: Event, answer: Answer, forks: bool = False) -> None:
         """Run a worker in its own copy of the case, so that it cannot disturb a later check."""
         self._scratch = scratch = os.path.realpath(tempfile.mkdtemp(prefix="repro-"))
+        self._was_full = False
         try:
             top = os.path.join(scratch, "case", self.case["top"])
             shutil.copytree(os.path.join(self.job["root"], self.case["source"]), top)
@@ -81,6 +88,7 @@ class CaseRunner:
             worker.restart_clock()
             worker.run(role, os.path.normpath(os.path.join(top, self.case["cwd"])), env, answer_any, forks)
         finally:
+            self._was_full = _is_full(self.job["scratch"])
             shutil.rmtree(scratch, ignore_errors=True)
 
     def snapshot(self) -> Snapshot:
@@ -94,4 +102,6 @@ class CaseRunner:
     def report(self, check: str, outcome: Event) -> None:
         self.reported += 1
         outcome = values.with_file(outcome, self._values)
+        if outcome.get("failure") and (self._was_full or _is_full(self.job["scratch"])):
+            outcome.update(failure=None, problem="the disk was full while it ran. Free some space.")
         emit("observation", case=self.case["id"], check=check, outcome=self.with_journal(outcome))
