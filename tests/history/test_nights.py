@@ -64,6 +64,7 @@ def test_the_second_night_leads_with_the_failure_and_bisect_names_the_release(re
     ]
     assert news["failures"][0]["cause"]["culprit"] == {"package": novel, "before": "1.1", "after": "1.2"}
     assert repro("report").data["news"] == news
+    assert f", by {novel} 1.1 → 1.2: AttributeError" in repro("run", "--changed", *LOCAL).text
 
 
 def test_a_failure_is_new_once_and_a_night_that_tells_nothing_changes_nothing(project):

@@ -33,13 +33,13 @@ RUNS = 2
 
 
 def with_causes(news: News, lab: Lab, cells: Sequence[Cell], cases: Sequence[Case]) -> News:
-    """Failures that are alike, after the same moves, share one search."""
+    """For new failures, and known ones that have none. Those that are alike share a search."""
     cell_of, case_of = {cell.id: cell for cell in cells}, {case.id: case for case in cases}
     found: dict[object, Cause] = {}
 
     def explained(change: Change) -> Change:
         record = change.record
-        if not _is_steady(record) or not news.since:
+        if not _is_steady(record) or not news.since or (change.since and (change.cause or not change.moved)):
             return change
         if not change.moved:
             why = (
@@ -56,7 +56,10 @@ def with_causes(news: News, lab: Lab, cells: Sequence[Cell], cases: Sequence[Cas
         spent = Cause(None, f"only {MAX_SEARCHES} failures are bisected in a run; use `repro bisect`")
         return replace(change, cause=found.get(likeness, spent))
 
-    return replace(news, failures=in_parallel(explained, news.failures, 1, lab.store.monitor))
+    failures, known = (
+        in_parallel(explained, each, 1, lab.store.monitor) for each in (news.failures, news.known)
+    )
+    return replace(news, failures=failures, known=known)
 
 
 def _is_steady(record: Record) -> bool:

@@ -101,7 +101,11 @@ class LockFile:
     def __init__(self, path: Path, store: Store) -> None:
         self.path = path
         self._store = store
-        self._entries = self._read()
+        self._hold(self._read())
+
+    def _hold(self, entries: dict[str, Entry]) -> None:
+        self._by_digest = {entry.digest: entry for entry in reversed(entries.values())}
+        self._entries = entries
 
     def _read(self) -> dict[str, Entry]:
         try:
@@ -115,7 +119,7 @@ class LockFile:
 
     def find(self, environment: Environment, platform: Platform) -> Lock | str | None:
         """The lock, or why the platform has none. Found by content, so a rename keeps its versions."""
-        for entry in (self._entries.get(environment.id), *self._entries.values()):
+        for entry in (self._entries.get(environment.id), self._by_digest.get(environment.digest)):
             if entry and entry.digest == environment.digest:
                 return entry.locked.get(platform) or entry.unavailable.get(platform)
         return None
@@ -163,4 +167,4 @@ class LockFile:
             raise BrokenError(
                 f"{self.path}: cannot be written: {error.strerror}. Make its folder writable."
             ) from error
-        self._entries = entries
+        self._hold(entries)

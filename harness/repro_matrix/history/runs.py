@@ -103,6 +103,11 @@ def news_of(database: sqlite3.Connection, run: str) -> str | None:
     return str(found[0]) if found else None
 
 
+def last_news(database: sqlite3.Connection) -> str | None:
+    found = database.execute("SELECT news FROM runs ORDER BY id DESC LIMIT 1").fetchone()
+    return str(found[0]) if found else None
+
+
 def _latest(database: sqlite3.Connection, count: int, until: str | None) -> list[tuple[int, str, str, int]]:
     """Oldest first."""
     bound = "WHERE id <= (SELECT id FROM runs WHERE name = :until)" if until else ""

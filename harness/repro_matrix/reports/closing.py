@@ -81,6 +81,8 @@ def _known(story: Story) -> str:
     record, others = story.first.record, len(story.changes) - 1
     said = " ".join(headline(str(record.failure or record.reason)).split())[:160]
     since = f" since {moment(story.first.since)}" if story.first.since else ""
+    cause = story.first.cause
+    since += f", by {cause.culprit}" if cause and cause.culprit else ""
     return f"{_subject(record)}{f' and {others} more' * bool(others)}: {record.verdict}{since}: {said}"
 
 

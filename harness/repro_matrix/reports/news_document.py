@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from repro_matrix.history.news import Cause, Change, Drift, Move, News
-from repro_matrix.outcomes.record import Record
+from repro_matrix.outcomes.record import Key, Record
 from repro_matrix.outcomes.verdict import Verdict
 
 KEY = ("cell", "case", "check")
@@ -40,6 +40,15 @@ def _move(fields: Mapping[str, Any]) -> Move:
     return Move(str(fields["package"]), before, after)
 
 
+def _cause(fields: Mapping[str, Any] | None) -> Cause | None:
+    return Cause(fields["culprit"] and _move(fields["culprit"]), str(fields["evidence"])) if fields else None
+
+
+def causes_in(document: Mapping[str, Any]) -> dict[Key, Cause | None]:
+    changes = (*document["failures"], *document["known"])
+    return {(each["cell"], each["case"], each["check"]): _cause(each["cause"]) for each in changes}
+
+
 def news_from(document: Mapping[str, Any], records: Sequence[Record]) -> News:
     """Raises KeyError, TypeError, AttributeError or ValueError if it is malformed."""
     by_key = {record.key: record for record in records}
@@ -48,13 +57,13 @@ def news_from(document: Mapping[str, Any], records: Sequence[Record]) -> News:
         return by_key[fields["cell"], fields["case"], fields["check"]]
 
     def change(fields: Mapping[str, Any]) -> Change:
-        found = fields["cause"]
-        cause = found and Cause(found["culprit"] and _move(found["culprit"]), str(found["evidence"]))
         before, since = (
             fields["before"] and Verdict(fields["before"]),
             fields["since"] and str(fields["since"]),
         )
-        return Change(record_of(fields), before, since, list(map(_move, fields["moved"])), cause)
+        return Change(
+            record_of(fields), before, since, list(map(_move, fields["moved"])), _cause(fields["cause"])
+        )
 
     failures, recoveries, known = (list(map(change, document[name])) for name in LISTS)
     return News(

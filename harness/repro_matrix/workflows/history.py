@@ -1,6 +1,7 @@
 """Sets a report against the history, and adds it there; and `repro history`."""
 
 import json
+import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from repro_matrix.history.compare import Past, compare
 from repro_matrix.history.database import transaction
 from repro_matrix.history.news import News, Timeline
 from repro_matrix.monitor import Monitor
-from repro_matrix.reports.news_document import news_document, news_from
+from repro_matrix.reports.news_document import causes_in, news_document, news_from
 from repro_matrix.reports.report import Report
 from repro_matrix.spec.selection import Filters, matching, unmatched_check
 
@@ -21,23 +22,24 @@ def folder_of(matrix: Path) -> Path:
     return (matrix if matrix.is_dir() else matrix.parent) / ".repro"
 
 
+def _compare(report: Report, database: sqlite3.Connection) -> tuple[News, Past]:
+    """A cause stays with its failure: from a shard into the merged run, and from night to night."""
+    news, now = compare(report.records, report.started, runs.read_past(database))
+    found = {c.record.key: c.cause for c in (*report.news.failures, *report.news.known) if c.cause}
+    last = runs.last_news(database) if news.known else None
+    kept = (causes_in(json.loads(last)) if last else {}) | found
+    failures = [replace(change, cause=found.get(change.record.key)) for change in news.failures]
+    known = [replace(change, cause=kept.get(change.record.key)) for change in news.known]
+    return replace(news, failures=failures, known=known), now
+
+
 def compared(report: Report, folder: Path) -> News:
     """Without adding the run."""
     try:
         with transaction(folder, write=False) as database:
-            past = runs.read_past(database)
+            return _compare(report, database)[0]
     except BrokenError:
-        past = Past()  # `recorded` or the run itself says why
-    return _with_causes(compare(report.records, report.started, past)[0], report.news)
-
-
-def _with_causes(news: News, earlier: News) -> News:
-    causes = {change.record.key: change.cause for change in (*earlier.failures, *earlier.known)}
-    failures, known = (
-        [replace(change, cause=causes.get(change.record.key)) for change in changes]
-        for changes in (news.failures, news.known)
-    )
-    return replace(news, failures=failures, known=known)
+        return report.news  # whatever writes to the history says why
 
 
 def recorded(report: Report, folder: Path, monitor: Monitor) -> Report:
@@ -47,8 +49,7 @@ def recorded(report: Report, folder: Path, monitor: Monitor) -> Report:
             if text := runs.news_of(database, report.id):
                 news = news_from(json.loads(text), report.records)
             else:
-                news, now = compare(report.records, report.started, runs.read_past(database))
-                news = _with_causes(news, report.news)
+                news, now = _compare(report, database)
                 entry = runs.Entry(report.id, report.started, report.exit_status, {})
                 runs.add_run(database, entry, report.records, now, json.dumps(news_document(news)))
     except BrokenError as error:
