@@ -3,11 +3,12 @@
 import os
 import tempfile
 from collections.abc import Collection
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from repro_matrix.environments.store import Store
 from repro_matrix.errors import BrokenError, ConfigError
@@ -18,6 +19,11 @@ from repro_matrix.spec.selector import Platform
 HEADER = "# Written by `repro lock`. Commit it; `repro lock --upgrade` resolves it afresh.\n"
 Word = Annotated[str, matching(r"\w[\w.+!-]*", "a name or a version")]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a SHA-256 hash")]
+Timestamp = Annotated[
+    str,
+    matching(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "a UTC timestamp"),
+    AfterValidator(lambda text: datetime.fromisoformat(text) and text),
+]
 
 
 class CondaPackage(Model):
@@ -46,7 +52,7 @@ class Lock(Model):
     """One environment on one platform."""
 
     python: Annotated[str, matching(r"3\.\d+\.\d+\w*", "a Python version")]
-    as_of: Annotated[str, matching(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "a UTC timestamp")]
+    as_of: Timestamp
     conda: dict[Word, CondaPackage]
     provided: dict[Word, Word] = Field(default_factory=dict)
     """The Python distributions inside the conda packages."""

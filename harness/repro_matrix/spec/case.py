@@ -33,7 +33,7 @@ def _signal(text: str) -> str:
 def _regex(text: str) -> str:
     try:
         re.compile(text)
-    except (re.error, OverflowError) as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression: {error}. For plain text, use `message`.") from error
     return text
 

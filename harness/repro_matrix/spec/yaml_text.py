@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ class Node:
     value: "str | list[Node] | dict[str, Node] | None"
     line: int
     size: int = 1
+    height: int = 0
 
     def plain(self) -> Any:
         if isinstance(self.value, list):
@@ -106,13 +107,13 @@ class _Parser:
 
     def _node(self, event: Any, depth: int) -> Node:
         line = event.start_mark.line + 1
-        if depth > MAX_DEPTH:
+        target = self._anchors.get(event.anchor) if isinstance(event, yaml.AliasEvent) else None
+        if depth + (target.height if target else 0) > MAX_DEPTH:
             raise self._error(line, f"nested more than {MAX_DEPTH} levels deep. Flatten it.")
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
+            if target is None:
                 raise self._error(line, f"*{event.anchor} refers to no anchor. {QUOTE_ADVICE}")
-            target = self._anchors[event.anchor]
-            return Node(target.value, line, target.size)
+            return replace(target, line=line)
         if event.tag and not event.tag.startswith("tag:yaml.org"):
             raise self._error(line, f"'{event.tag}' reads as a YAML tag. {QUOTE_ADVICE}")
         if isinstance(event, yaml.ScalarEvent):
@@ -124,6 +125,7 @@ class _Parser:
             items = list(self._children(depth))
             is_list = isinstance(event, yaml.SequenceStartEvent)
             node = Node(items if is_list else self._mapping(items), line, 1 + sum(i.size for i in items))
+            node.height = 1 + max((item.height for item in items), default=0)
         if node.size > MAX_VALUES:
             raise self._error(line, f"expands to more than {MAX_VALUES:,} values. Use fewer aliases.")
         if event.anchor:
@@ -152,5 +154,5 @@ class _Parser:
                 first = own[key.value].line
                 raise self._error(key.line, f"duplicate key '{key.value}' (first on line {first}). Keep one.")
             else:
-                own[key.value] = Node(item.value, key.line, item.size)
+                own[key.value] = replace(item, line=key.line)
         return merged | own
