@@ -107,7 +107,7 @@ class _Parser:
 
     def _node(self, event: Any, depth: int) -> Node:
         line = event.start_mark.line + 1
-        target = self._anchors.get(event.anchor) if isinstance(event, yaml.AliasEvent) else None
+        target = self._anchors.get(str(event.anchor)) if isinstance(event, yaml.AliasEvent) else None
         if depth + (target.height if target else 0) > MAX_DEPTH:
             raise self._error(line, f"nested more than {MAX_DEPTH} levels deep. Flatten it.")
         if isinstance(event, yaml.AliasEvent):
