@@ -13,6 +13,7 @@ from repro_matrix.environments.bootstrap import SUITE, bootstrap
 from repro_matrix.environments.conda import Conda, CondaPackages
 from repro_matrix.environments.conda_records import anonymise, is_bare_python
 from repro_matrix.environments.dockerfile import Template
+from repro_matrix.environments.holding import held
 from repro_matrix.environments.index import Index
 from repro_matrix.environments.install import install
 from repro_matrix.environments.lockfile import Lock
@@ -84,6 +85,9 @@ class ImageWorkshop:
         """An image can have any."""
 
     def _once(self, tag: str, build: Callable[[], Image]) -> Image:
+        return held(self._engine, self._store, tag, lambda: self._obtain(tag, build))
+
+    def _obtain(self, tag: str, build: Callable[[], Image]) -> Image:
         if image := self._images.find(tag):
             return image
         with self._store.exclusive(tag):

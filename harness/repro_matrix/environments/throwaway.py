@@ -24,12 +24,18 @@ from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.base import Location
 from repro_matrix.runtimes.docker_builder import DockerBuilder, docker_builder
 from repro_matrix.runtimes.engine import Engine
+from repro_matrix.runtimes.owners import me
 from repro_matrix.spec.cell import Environment
 
 CACHE_BUDGET = 12 * 2**30
 PROBES = f"{DockerBuilder.store}/probes"
 PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || test -d "$1"; }'
 DISCARD = 'rm -rf "$0.old"; mv "$0" "$0.old" && rm -rf "$0.old"'
+# Measuring takes a second, so only if one of its folders has gained an entry since the last time.
+MEASURE = (
+    'test -e "$0.measured" && test -z "$(find "$0" -mindepth 1 -maxdepth 1 -type d -newer "$0.measured")"'
+    ' || { touch "$0.measured"; du -sk "$0"; }'
+)
 # Those of a process that was killed are removed a day later.
 SWEEP = 'mkdir -p "$0" && find "$0" -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {} +'
 
@@ -43,7 +49,7 @@ def _with_own_cache(uv: Uv) -> Uv:
 def _within_budget(uv: Uv) -> Uv:
     """Not `uv cache clean`, which lets an install start while it is half done."""
     cache = uv.env["UV_CACHE_DIR"]
-    kibibytes = uv.shell("du", "-sk", cache).stdout.partition("\t")[0]
+    kibibytes = uv.shell("sh", "-c", MEASURE, cache).stdout.partition("\t")[0]
     if int(kibibytes or 0) * 1024 > CACHE_BUDGET:
         uv.shell("flock", "--exclusive", f"{cache}.lock", "sh", "-c", DISCARD, cache)
     return uv
@@ -69,7 +75,7 @@ class VolumeWorkshop(ImageWorkshop):
     def _new_folder(self, builder: DockerBuilder) -> str:
         if not self._made:
             self._cleanup.callback(self._remove, builder.image)
-        self._made.append(f"{PROBES}/{uuid.uuid4().hex}")
+        self._made.append(f"{PROBES}/{me()}-{uuid.uuid4().hex[:8]}")
         return self._made[-1]
 
     def _remove(self, image: str) -> None:
