@@ -72,11 +72,23 @@ def confirm(hunt: Hunt, boundary: Boundary) -> Finding:
     finding = replace(finding, moved=moves(finding.before.lock, finding.after.lock, package))
     if finding.confirmed and not finding.untested and package != "python":
         with hunt.monitor.step("find which package is to blame"):
-            blame = find_blame(
-                finding.good.lock, finding.bad.lock, package, lambda lock: _swapped(hunt, finding, lock)
-            )
-        return replace(finding, blame=blame)
+            return replace(finding, blame=_blame(hunt, finding))
     return finding
+
+
+def _blame(hunt: Hunt, finding: Finding) -> Blame:
+    ask = partial(find_blame, finding.good.lock, finding.bad.lock, hunt.history.package)
+    swapped = partial(_swapped, hunt, finding)
+    first: list[Lock] = []
+
+    def note(lock: Lock) -> Outcome:
+        first.append(lock)
+        return Outcome.UNKNOWN
+
+    if hunt.jobs > 1:
+        ask(note)  # a rehearsal shows the swaps that it starts with, which can then run side by side
+    outcomes = in_parallel(swapped, first, hunt.jobs, hunt.monitor)
+    return ask(lambda lock: outcomes[first.index(lock)] if lock in first else swapped(lock))
 
 
 def _swapped(hunt: Hunt, finding: Finding, lock: Lock) -> Outcome:

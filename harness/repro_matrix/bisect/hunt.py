@@ -1,20 +1,17 @@
-"""Probes releases in the order that the search asks for, while the next ones download."""
+"""Probes releases in the order that the search asks for, while spare jobs try what it may ask for next."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from repro_matrix.bisect.ahead import Lookahead
 from repro_matrix.bisect.criterion import Criterion, Judgement, Learner
 from repro_matrix.bisect.history import History
 from repro_matrix.bisect.probes import Probe, Prober
 from repro_matrix.bisect.search import Known, Outcome, boundaries
 from repro_matrix.environments.pins import GRACE
-from repro_matrix.errors import Interrupted
 from repro_matrix.execution.schedule import in_parallel
-from repro_matrix.monitor import Monitor
 from repro_matrix.spec.cell import Environment
 
 Chooser = Callable[[Known], int | None]
@@ -80,45 +77,31 @@ class Hunt:
         in_parallel(self._try, [p for p in positions if p not in self.trials], self.jobs, self.monitor)
 
     def follow(self, choose: Chooser, after_each: Callable[[int], None] = lambda _: None) -> None:
-        """Probe what `choose` picks, until it picks nothing."""
-        fetches: dict[int, tuple[Monitor, Future[None]]] = {}
+        """Probe what `choose` picks, until it picks nothing. A guess counts only once it is picked."""
 
-        def fetch_ahead(position: int) -> None:
+        def guess(position: int) -> None:
             answers = (choose({**self.known, position: outcome}) for outcome in (Outcome.BAD, Outcome.GOOD))
-            for ahead in {answer for answer in answers if answer is not None and self.jobs > 1} - set(
-                fetches
-            ):
-                quiet, environment = Monitor(), self.environment_of(self.version(ahead))
-                fetches[ahead] = quiet, pool.submit(self._fetch, environment, quiet)
+            for answer in list(dict.fromkeys(a for a in answers if a is not None))[: self.jobs - 1]:
+                ahead.start(answer, self.environment_of(self.version(answer)))
 
-        def drop(positions: Sequence[int]) -> None:
-            for position in positions:
-                fetches.pop(position)[0].cancel()
+        with Lookahead(self.prober, self.repeat) as ahead:
+            while (position := choose(known := self.known)) is not None:
+                if list(known.values()).count(Outcome.UNKNOWN) >= MAX_UNKNOWN:
+                    return
+                probe = None
+                if ahead.keep_only(position):
+                    guess(position)
+                    with self.monitor.step(f"probe {self.history.package} {self.version(position)}"):
+                        probe = ahead.take(position)
+                self._try(position, guess, probe)
+                after_each(position)
 
-        with ThreadPoolExecutor(max(1, self.jobs - 1)) as pool:
-            try:
-                while (position := choose(known := self.known)) is not None:
-                    if list(known.values()).count(Outcome.UNKNOWN) >= MAX_UNKNOWN:
-                        return
-                    drop([other for other in fetches if other != position])
-                    if position in fetches:
-                        with self.monitor.step(f"download {self.history.package} {self.version(position)}"):
-                            while wait([fetches[position][1]], 0.2).not_done:
-                                self.monitor.checkpoint()
-                    self._try(position, fetch_ahead)
-                    after_each(position)
-            finally:
-                drop(list(fetches))
-
-    def _fetch(self, environment: Environment, monitor: Monitor) -> None:
-        with suppress(Interrupted):
-            self.prober.fetch(environment, self.repeat, monitor)
-
-    def _try(self, position: int, when_built: Callable[[int], None] = lambda _: None) -> None:
+    def _try(
+        self, position: int, when_built: Callable[[int], None] = lambda _: None, probe: Probe | None = None
+    ) -> None:
         environment = self.environment_of(self.version(position))
-        trial = Trial(
-            environment, self.prober.probe(environment, self.repeat, when_built=lambda: when_built(position))
-        )
+        probe = probe or self.prober.probe(environment, self.repeat, when_built=lambda: when_built(position))
+        trial = Trial(environment, probe)
         if self.criterion and self.criterion.judge(trial.probe).outcome is Outcome.UNKNOWN:
             trial = self._again(position, trial) or trial
         with self._guard:
