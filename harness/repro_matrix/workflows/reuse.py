@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
+from repro_matrix.environments.images import ImageWorkshop
 from repro_matrix.environments.store import content_key
 from repro_matrix.errors import BrokenError, ReproError
 from repro_matrix.execution.examine import Task
@@ -56,7 +57,9 @@ class Memory:
             if lab.runtime.name == "host":
                 exact: object = lab.place(environment).location.python
             else:
-                exact = lab.lock(environment).contents, environment.base and lab.place(environment).base
+                lock = lab.lock(environment)  # a tag covers the content of the user's own base too
+                images = lab.engine and ImageWorkshop(lab.engine, lab.store)
+                exact = images.tag_of(environment, lock) if images else lock.contents
         except ReproError:
             return None
         where = (lab.runtime.name, lab.platform, asdict(device), gpus, environment.name)
