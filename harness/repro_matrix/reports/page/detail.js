@@ -101,10 +101,10 @@ function showDetail(result) {
       reason && element("p", { class: "reason" }, reason), failure && block(failure, "failure")),
     ...lockDifference(result),
     result.rerun && section("Rerun", copyable(result.rerun, "rerun")),
-    data.runs.length > 1 && pastRuns(result),
-    values.length && section("Recorded values", values),
     (result.log || result.output) && section("Log",
       result.output && block(result.output, "output"), element("p", { class: "path" }, result.log)),
+    values.length && section("Recorded values", values),
+    data.runs.length > 1 && pastRuns(result),
     section("Environment", table(result.environment)),
   ];
   panel.replaceChildren(...parts.filter(Boolean));

@@ -1,11 +1,12 @@
 // The check × cell heat map. Only the rows and columns in sight are in the document.
 
 const ROW = 28;
-const NARROW_COLUMN = 28;
+const NARROW_COLUMN = 32;
 const LETTER = 7.3;
 const SMALL_LETTER = 6.7;
 const MARGIN = 8;
 const TICK = 6;
+const TICKS = Math.min(data.runs.length, 14);
 const SPARE = 4;
 
 const map = document.getElementById("map");
@@ -25,12 +26,16 @@ function heading(cell) {
 /** Turned on their sides, names have room only for what tells them apart. */
 function shortened(headings) {
   const common = headings[0]?.filter((part) => headings.every((other) => other.includes(part)));
-  return headings.map((parts) => [parts.filter((part) => !common.includes(part)).join(" ") || parts.join(" ")]);
+  return headings.map((parts) => {
+    const own = headings.length > 1 ? parts.filter((part) => !common.includes(part)) : parts;
+    const half = Math.ceil(own.length / 2);
+    return [own.slice(0, half).join(" "), own.slice(half).join(" ")].filter(Boolean);
+  });
 }
 
 function measure() {
   const [width, count] = [map.clientWidth, view.columns.length];
-  const past = data.runs.length > 1 && width > 560 ? Math.max(data.runs.length * TICK + 24, 68) : 0;
+  const past = TICKS > 1 && width > 560 ? Math.max(TICKS * TICK + 24, 68) : 0;
   const wanted = longest(view.rows.map((row) => row.name ?? row.group)) * LETTER + 40;
   const name = clamp(140, wanted, Math.min(width * 0.5, width * 0.6 - past));
   const room = Math.floor((width - name - past - MARGIN) / count);
@@ -46,8 +51,8 @@ function measure() {
 
 /** A tick a run, for the worst that the check did in the cells shown. */
 function timeline(check) {
-  const pasts = view.columns.flatMap((cell) => check.results.get(cell)?.past ?? []);
-  const ticks = data.runs.map((time, run) => {
+  const pasts = view.columns.flatMap((cell) => check.results.get(cell)?.past.slice(-TICKS) ?? []);
+  const ticks = data.runs.slice(-TICKS).map((time, run) => {
     const worst = pasts.reduce((least, past) => (past[run] !== " " && past[run] < least ? past[run] : least), "z");
     const name = data.verdicts[worst]?.name;
     return element("i", { class: name, title: `${time}: ${name ?? "not run"}` });
@@ -83,7 +88,7 @@ function line(row, columns) {
 }
 
 function header(columns) {
-  const runs = sizes.past && element("span", { class: "ticks" }, `${data.runs.length} runs`);
+  const runs = sizes.past && element("span", { class: "ticks" }, `${TICKS} runs`);
   const corner = element("div", { role: "columnheader", class: "label" }, element("span", { class: "name" }, "Check"), runs);
   const titles = columns.map((column) => {
     const cell = view.columns[column];
