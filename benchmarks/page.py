@@ -1,18 +1,17 @@
-"""Times the HTML report in Chromium, beside a plain table of the same results with a one-line filter.
+"""Measures the HTML report in Chromium, beside a plain table of the same results with a one-line filter.
 
-Opening is from navigation to the frame after `load`. Filtering is from typing to the frame that shows it.
-Each figure is the best of several tries.
+Times are the CPU time of the page's main thread, up to the frame that shows the outcome.
 
-usage: PYTHONPATH=tests python benchmarks/page.py [--results N]... [--tries N]
+usage: PYTHONPATH=tests python benchmarks/page.py [--results N] [--rounds N]
 """
 
-import argparse
 import html
 import shutil
+import statistics
 import tempfile
-import time
 from pathlib import Path
 
+import pairs
 from playwright.sync_api import Browser, sync_playwright
 
 from repro_matrix.reports.html import page
@@ -20,15 +19,12 @@ from repro_matrix.reports.report import Report
 from support.runs import large
 
 CELLS = 20
-FRAME = "await new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
-OPENED = f"async () => {{ {FRAME}; return performance.now(); }}"
-FILTERED = f"""async () => {{
-    const start = performance.now(), box = document.querySelector("input");
+PEER = "a plain table"
+FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+TYPE = """box => {
     box.value = "test_n[1";
-    box.dispatchEvent(new Event("input", {{bubbles: true}}));
-    {FRAME};
-    return performance.now() - start;
-}}"""
+    box.dispatchEvent(new Event("input", {bubbles: true}));
+}"""
 
 
 def plain_table(report: Report) -> str:
@@ -38,35 +34,41 @@ def plain_table(report: Report) -> str:
     return f'<!doctype html><meta charset="utf-8"><input oninput="{hide}"><table>{rows}</table>'
 
 
-def in_browser(browser: Browser, path: Path) -> tuple[float, float]:
+def milliseconds(browser: Browser, path: Path) -> dict[str, float]:
     with browser.new_page(viewport={"width": 1280, "height": 1400}) as tab:
+        session = tab.context.new_cdp_session(tab)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def spent() -> float:
+            tab.evaluate(FRAME)
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            return 1000 * next(float(m["value"]) for m in metrics if m["name"] == "TaskDuration")
+
         tab.goto(path.as_uri(), timeout=0)
-        return tab.evaluate(OPENED), tab.evaluate(FILTERED)
+        opened = spent()
+        tab.evaluate(f"({TYPE})(document.querySelector('input'))")
+        return {"Open": opened, "Filter": spent() - opened}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--results", type=int, action="append")
-    parser.add_argument("--tries", type=int, default=3)
+    parser = pairs.parser(__doc__)
+    parser.add_argument("--results", type=int, default=10_000, metavar="N")
     options = parser.parse_args()
+    report = large(options.results // CELLS, CELLS)
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        path = Path(folder, "page.html")
-        for count in options.results or [10_000]:
-            report, figures = large(count // CELLS, CELLS), []
-            for write in (page, plain_table):
-                start = time.process_time()
-                path.write_text(write(report), encoding="utf-8")
-                written, size = time.process_time() - start, path.stat().st_size / 1e6
-                tries = [in_browser(browser, path) for _ in range(options.tries)]
-                opened, filtered = map(min, zip(*tries, strict=True))
-                figures.append((size, opened, filtered))
-                print(
-                    f"{count:,} results, {write.__name__}: {size:.2f} MB, written in {written:.2f} s of CPU,",
-                    f"opens in {opened:.0f} ms, filters in {filtered:.0f} ms",
-                )
-            size, opened, filtered = (plain / ours for ours, plain in zip(*figures, strict=True))
-            print(f"  table / page: size {size:.1f}, opening {opened:.1f}, filtering {filtered:.1f}")
+        paths = {"repro": Path(folder, "page.html"), PEER: Path(folder, "table.html")}
+        for path, write in zip(paths.values(), (page, plain_table), strict=True):
+            path.write_text(write(report), encoding="utf-8")
+        rounds = [
+            {n: milliseconds(browser, path) for n, path in paths.items()} for _ in range(options.rounds)
+        ]
+        sizes = {name: path.stat().st_size / 1e6 for name, path in paths.items()}
+    rows = [pairs.row(f"Store {len(report.records):,} results", sizes, PEER, unit="MB")]
+    for work in ("Open", "Filter"):
+        medians = {name: statistics.median(each[name][work] for each in rounds) for name in paths}
+        rows.append(pairs.row(f"{work} them", medians, PEER, unit="ms"))
+    pairs.print_table(rows)
 
 
 if __name__ == "__main__":

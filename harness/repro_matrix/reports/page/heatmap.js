@@ -46,7 +46,7 @@ function measure() {
   const column = upright ? Math.min(room, Math.max(220, needed)) : clamp(NARROW_COLUMN, room, 120);
   const left = Math.floor(clamp(name + past, width - MARGIN - column * count, width * 0.35));
   const top = upright ? longest(headings) * 16 : clamp(40, longest(headings.flat()) * SMALL_LETTER, 240);
-  return { past, left, column, top: Math.ceil(top) + 20, upright, headings };
+  return { width, past, left, column, top: Math.ceil(top) + 20, upright, headings };
 }
 
 /** A tick a run, for the worst that the check did in the cells shown. */
@@ -107,7 +107,7 @@ function inSight(offset, extent, step, count) {
 const sheet = map.appendChild(element("div", { class: "sheet", role: "rowgroup" }));
 
 function draw() {
-  drawnAt = { top: map.scrollTop, left: map.scrollLeft };
+  drawnAt = { top: map.scrollTop, left: map.scrollLeft, height: map.clientHeight };
   const columns = inSight(map.scrollLeft, map.clientWidth - sizes.left, sizes.column, view.columns.length);
   const rows = inSight(map.scrollTop, map.clientHeight - sizes.top, ROW, view.rows.length);
   map.style.setProperty("--skipped", `${(columns[0] ?? 0) * sizes.column}px`);
@@ -160,4 +160,6 @@ map.addEventListener("scroll", () => {
   const [down, right] = [(map.scrollTop - drawnAt.top) / ROW, (map.scrollLeft - drawnAt.left) / sizes.column];
   if (Math.max(Math.abs(down), Math.abs(right)) > SPARE / 2) draw();
 });
-new ResizeObserver(() => requestAnimationFrame(layOut)).observe(map);
+new ResizeObserver(() => {
+  if (map.clientWidth !== sizes.width || map.clientHeight !== drawnAt.height) requestAnimationFrame(layOut);
+}).observe(map);
