@@ -57,14 +57,15 @@ function top(result) {
 }
 
 function lockDifference(result) {
-  const { moved, cause } = result.change;
+  const { kind, cause } = result.change;
+  const moved = kind === "recovered" ? [] : result.change.moved;
   const [culprit, evidence] = cause ?? [];
   const recent = data.locks[data.moves[result.cell]] ?? [];
   const rows = (moves) => table(moves.map(([name, before, after]) => [name, [quiet(`${before ?? "none"} → `), after ?? "none"]]));
   const repeats = JSON.stringify(moved) === JSON.stringify(recent);
   return [
     cause && section("Bisect", element("p", {}, element("b", {}, culprit || "No cause was found"), `: ${evidence}`)),
-    moved.length && section("Lock difference, since it was last as expected", rows(moved)),
+    moved.length && section("Lock difference, since it last went as expected", rows(moved)),
     recent.length && !repeats && section("Lock difference, since the last run", rows(recent)),
   ];
 }
