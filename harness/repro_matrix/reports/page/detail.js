@@ -25,7 +25,7 @@ function cellLink(other, result) {
 }
 
 function copyable(text, name) {
-  const shown = block(text, name);
+  const shown = block(text.split(/(\s+)/).map((word) => (word.trim() ? element("span", {}, word) : word)), name);
   const button = element("button", { type: "button" }, "Copy");
   button.addEventListener("click", async () => {
     getSelection().selectAllChildren(shown);
@@ -65,7 +65,7 @@ function lockDifference(result) {
   const repeats = JSON.stringify(moved) === JSON.stringify(recent);
   return [
     cause && section("Bisect", element("p", {}, element("b", {}, culprit || "No cause was found"), `: ${evidence}`)),
-    moved.length && section("Lock difference, since it last went as expected", rows(moved)),
+    moved.length && section("Lock difference, since it was last as expected", rows(moved)),
     recent.length && !repeats && section("Lock difference, since the last run", rows(recent)),
   ];
 }
