@@ -12,8 +12,7 @@ SAID = "</script><img src=x onerror=alert(1)> ]]>"
 def test_each_format_leads_from_a_new_release_to_its_failure(repro, index, visit):
     index.add("zzlib", "1.0", "2024-01-01")
     repro.matrix(e=f"packages: {{zzlib: latest}}, index: ['{index.url}']")
-    repro.write("cases/c/steady.py")
-    repro.write("cases/c/case.yaml", "checks: {steady.py: {}, repro.py: {}}")
+    repro.write("cases/steady/repro.py")
     repro.write(
         "cases/c/repro.py",
         f"""
@@ -31,12 +30,12 @@ def test_each_format_leads_from_a_new_release_to_its_failure(repro, index, visit
     xml, markdown, html = ((repro.folder / f"r.{kind}").read_text("utf-8") for kind in ("xml", "md", "html"))
     root = ElementTree.fromstring(xml)
     assert (root.get("tests"), root.get("failures"), root.get("errors")) == ("2", "1", "0")
-    assert SAID in root.findtext(".//testcase[@name='repro.py']/system-out")
+    assert SAID in root.findtext(".//system-out")
     assert markdown.startswith("## 1 new failure\n")
     assert "**New release: `zzlib 1.0 → 2.0`**" in markdown
     tab = visit(html)
     expect(tab.locator(".story")).to_contain_text("after a new release, zzlib 1.0 → 2.0")
     tab.locator(".story a").click()
     expect(tab.locator("#detail .output")).to_contain_text(SAID)
-    expect(tab.locator("#detail .rerun")).to_have_text(run.by_check["repro.py"]["rerun"])
+    expect(tab.locator("#detail .rerun")).to_have_text(run.results[0]["rerun"])
     expect(tab.locator("#timeline .mark")).to_have_text(["✓", "✕"])
