@@ -132,6 +132,10 @@ PROJECTS = {
             "new": {"packages": {"numpy": "latest", "alpha": "2.0"}},
         },
     ),
+    "tox with no list of environments": (
+        {"tox.ini": "[testenv]\ndeps =\n  numpy\n  old: numpy==1.2"},
+        {"numpy": {"packages": {"numpy": ["1.2", "latest"]}}},
+    ),
     "tox in pyproject.toml": (
         {
             "pyproject.toml": NAMED + 'dependencies = ["numpy<2"]\noptional-dependencies = {more = []}\n'

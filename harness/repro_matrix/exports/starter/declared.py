@@ -104,7 +104,7 @@ def _pyproject(path: Path, declared: Declared) -> None:
         declared.take(path, own.get("name", ""), poetry.python(own), poetry.required(own), poetry.extras(own))
         declared.groups = {name: _listed(lines, path) for name, lines in poetry.groups(own).items()}
     unpackaged = False in (tool.get("poetry", {}).get("package-mode"), tool.get("uv", {}).get("package"))
-    declared.installable = bool(declared.name or "build-system" in data) and not unpackaged
+    declared.installable = bool(declared.name or project or "build-system" in data) and not unpackaged
 
 
 def _setup_cfg(path: Path, declared: Declared) -> None:

@@ -102,6 +102,12 @@ def _sections(path: Path) -> Sections:
     return sections if {"tox", "tox:tox", "testenv"} & set(sections) else {}
 
 
+def _implied(sections: Sections) -> str:
+    """With no list, the environments are those that conditions and sections name."""
+    conditions = re.findall(r"(?m)^([\w.{},-]+):\s", sections.get("testenv", {}).get("deps", ""))
+    return ",".join([*conditions, *(name[8:] for name in sections if name.startswith("testenv:")), "py"])
+
+
 def read_tox(folder: Path) -> tuple[str, list[ToxEnv]] | None:
     """The name of the file that tox would use, and the environments in it that run tests on CPython 3."""
     for path in (folder / name for name in ("tox.ini", "setup.cfg", "pyproject.toml", "tox.toml")):
@@ -109,7 +115,7 @@ def read_tox(folder: Path) -> tuple[str, list[ToxEnv]] | None:
             if not (sections := _sections(path)):
                 continue
             core = sections.get("tox") or sections.get("tox:tox", {})
-            listed = _expand(core.get("env_list") or core.get("envlist") or "py")
+            listed = _expand(core.get("env_list") or core.get("envlist") or _implied(sections))
             names = list(itertools.islice(listed, MAX_ENVIRONMENTS + 1))
             if len(names) > MAX_ENVIRONMENTS:
                 raise ConfigError(f"{path}: lists over {MAX_ENVIRONMENTS:,} environments. Shorten the list.")
