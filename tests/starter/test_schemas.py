@@ -18,10 +18,11 @@ MODELS = {"matrix": MatrixModel, "case": CaseModel}
 
 
 class AsAnEditorReads(yaml.SafeLoader):
-    """YAML 1.2 has no dates."""
+    """YAML 1.2 has no dates, and takes 1e-4 as a number."""
 
 
 AsAnEditorReads.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_scalar)
+AsAnEditorReads.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"\d+e-?\d+$"), "0123456789")
 
 
 def complaints(kind, text):
