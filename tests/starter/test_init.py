@@ -47,12 +47,12 @@ PROJECTS = {
             }
         },
     ),
-    "no lower bound, and linters among the tools": (
+    "a lower bound from long ago, and linters among the tools": (
         {
             "pyproject.toml": NAMED
-            + 'dependencies = ["alpha"]\n[dependency-groups]\ndev = ["ruff", "mock>=4"]'
+            + 'dependencies = ["alpha>=1.0"]\n[dependency-groups]\ndev = ["ruff", "mock>=4"]'
         },
-        {"alpha": {"project": ".", "packages": {"alpha": ["1.2", "1.4", "latest"], "mock": ">=4"}}},
+        {"alpha": {"project": ".", "packages": {"alpha": ["1.1.1", "1.3", "latest"], "mock": ">=4"}}},
     ),
     "nothing to vary but Python": (
         {"pyproject.toml": NAMED + 'requires-python = ">=3.9,<3.12"\ndependencies = ["numpy==1.2"]'},

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import Version
 
 from repro_matrix.environments.index import Index, Release
 from repro_matrix.environments.interpreter import MINORS, SETTLING, release_date
@@ -30,8 +29,8 @@ FOUNDATIONS = {framework.name: framework.module for framework in FRAMEWORKS} | {
     "matplotlib": "matplotlib",
     "pillow": "PIL",
 }
-REACH = timedelta(days=3 * 365)
-"""How far back to go where a project states no oldest version that can still be installed."""
+REACH = timedelta(days=4 * 365)
+"""How far back to go. An older release brings a Python and tools too old to build today's checkout."""
 
 
 def by_worth(required: Sequence[str], for_tests: Sequence[str]) -> list[str]:
@@ -50,11 +49,6 @@ def allowed_minors(specifier: str) -> list[int]:
     return [minor for minor in allowed if release_date(minor) + SETTLING < datetime.now(UTC)] or allowed[:1]
 
 
-def _floor(specifier: SpecifierSet) -> Version | None:
-    bounds = [s.version.removesuffix(".*") for s in specifier if s.operator in (">=", ">", "~=", "==")]
-    return max(map(Version, bounds), default=None)
-
-
 def _finals(name: str, index: Index) -> list[Release]:
     return [r for r in index.releases(name) if not r.version.is_prerelease and not r.yanked]
 
@@ -67,17 +61,16 @@ def newest(name: str, specifier: SpecifierSet, index: Index) -> str:
 
 
 def spread(name: str, specifier: SpecifierSet, minors: Sequence[int], index: Index) -> list[str]:
-    """The oldest release that is allowed, one from the middle, and the newest."""
+    """The oldest release that is allowed and within reach, one from the middle, and the newest."""
     allowed = [release for release in _finals(name, index) if release.version in specifier]
     targets = [Target(minor, "linux-x86_64") for minor in minors]
     usable = [r for r in allowed if any(target.wheels(r.files) for target in targets)] or allowed
     if not usable:
         return []
-    floor, last = _floor(specifier), usable[-1].date
-    # A bound from before the oldest Python that the project supports says nothing about today.
-    is_stated = floor and (usable[0] is allowed[0] or usable[0].version.release[:2] == floor.release[:2])
-    if not is_stated and last:
-        usable = [release for release in usable if not release.date or release.date >= last - REACH]
+    last = usable[-1].date
+    usable = [release for release in usable if not (last and release.date) or release.date >= last - REACH]
+    has_floor = any(clause.operator in (">=", ">", "~=", "==") for clause in specifier)
+    is_stated = has_floor and usable[0].version.release[:2] == allowed[0].version.release[:2]
     last_patches = list({r.version.release[:2]: r.version.public for r in usable}.values())
     between = last_patches[1:-1] or [release.version.public for release in usable[1:-1]]
     oldest = usable[0].version.public if is_stated or len(last_patches) == 1 else last_patches[0]
