@@ -41,7 +41,9 @@ def plain_counts(root: Path, cell: str, case: str) -> Counter[str]:
         root, "shell", "--cell", cell, "--case", case, "--", "python", "-m", "pytest", "--color=no"
     )
     counts = Counter[str]()
-    for count, word in re.findall(r"(\d+) (x?passed|x?failed|skipped|error)", said.strip().rpartition("\n")[2]):
+    for count, word in re.findall(
+        r"(\d+) (x?passed|x?failed|skipped|error)", said.strip().rpartition("\n")[2]
+    ):
         counts[AS_WE_COUNT.get(word, word)] += int(count)
     return counts
 

@@ -38,7 +38,9 @@ def _heading(cell: str) -> list[str]:
 
 def _table(case: str, results: Sequence[Record], width: int) -> Iterator[Text]:
     rows = sorted(_grouped(results, lambda r: r.check).items(), key=lambda row: _urgency(row[1]))
-    quiet = [check for check, row in rows if {r.verdict for r in row if not r.cell_failed} == {Verdict.PASSED}]
+    quiet = [
+        check for check, row in rows if {r.verdict for r in row if not r.cell_failed} == {Verdict.PASSED}
+    ]
     folded = set(quiet) if len(quiet) > MAX_QUIET_ROWS else set()
     cut = [check for check, _ in rows if check not in folded][MAX_ROWS:]
     summary = [f"{len(folded)} checks passed wherever they ran"] * bool(folded)
