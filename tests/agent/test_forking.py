@@ -2,6 +2,9 @@
 
 import pytest
 
+from support.cli import HOST, LOCAL, log_of, x86_only
+from support.cuda import TINY_FRAMEWORK
+
 BOTH_WAYS = pytest.mark.parametrize("warm", [True, False], ids=["warm", "cold"])
 THRICE = "import pytest\nthrice = pytest.mark.parametrize('n', range(3))\n"
 
@@ -173,3 +176,46 @@ def test_a_check_that_ends_the_process_it_was_copied_from_runs_again_cold(repro,
     warm = observed()
     assert [o.forked for o in warm.values()] == [True, False, True, True]
     assert list(failures(warm)) == list(failures(observed(warm=False)))
+
+
+@x86_only
+@pytest.mark.parametrize("line", ["", "tiny.count()"])
+def test_each_check_has_its_own_emulated_gpu_and_journal(repro, line):
+    repro.write("c/tiny.py", TINY_FRAMEWORK)
+    repro.write(
+        "c/test_a.py",
+        f"""
+        import os, tiny
+        print("imported by", os.getpid())
+        {line}
+        def test_before(): tiny.allocate(1)
+        def test_invented(): assert tiny.computed() == 0
+        def test_after(): tiny.allocate(1)
+        """,
+    )
+    run = repro("try", "c", "--device", "emulated", *HOST)
+    assert list(run.verdicts.values()) == ["passed", "inconclusive", "passed"]
+    first, _, last = (log_of(result).split("imported by ")[1].split()[0] for result in run.results)
+    assert (first == last) == (line == "")
+
+
+def test_numpy_is_forked_with_its_thread_pool_and_its_seed(repro):
+    repro.matrix(e="packages: {numpy: 1.26.4}, env: {OPENBLAS_NUM_THREADS: 2}")
+    for name, start in {"seeded": "np.random.seed(1)", "unseeded": "np.random.rand()"}.items():
+        repro.write(
+            f"cases/c/test_{name}.py",
+            f"""
+            import os, numpy as np, pytest
+            importer, ones = os.getpid(), np.ones((400, 400))
+            {start}
+            ones @ ones
+
+            @pytest.mark.parametrize("n", range(2))
+            def test_{name}(n):
+                assert importer != os.getpid() and (ones @ ones)[0, 0] == 400
+                print("drew", np.random.rand())
+            """,
+        )
+    run = repro("run", *LOCAL)
+    drawn = [log_of(result).split("drew ")[1].split()[0] for result in run.results]
+    assert (run.status, drawn[0] == drawn[1], drawn[2] == drawn[3]) == (0, True, False)

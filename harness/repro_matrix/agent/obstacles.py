@@ -23,13 +23,18 @@ def open_files() -> Dict[int, str]:
     return found
 
 
+def is_only_read(descriptor: int, path: str) -> bool:
+    """Such a file needs no closing, and a copy needs only to rewind it."""
+    reading = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
+    return path in STATELESS or (reading and os.path.isfile(path))
+
+
 def _shared_file(inherited: Set[str], scratch: str) -> str:
-    """A file that is only read, and that is not ours to put back, needs nothing but rewinding."""
     for descriptor, path in open_files().items():
-        if path not in inherited and path not in STATELESS:
-            reading = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
-            if not (reading and os.path.isfile(path)) or path.startswith(scratch + os.sep):
-                return "left {} open".format(path)
+        if path not in inherited and (
+            path.startswith(scratch + os.sep) or not is_only_read(descriptor, path)
+        ):
+            return "left {} open".format(path)
     return ""
 
 

@@ -13,7 +13,9 @@ import time
 from types import ModuleType
 from typing import Any, Dict, Iterable, List, Set
 
-SHORT = 0.5
+from .obstacles import is_only_read, open_files
+
+SHORT = 0.5  # seconds of processor time, so that a busy machine changes nothing
 FULL_COLLECTION = 2
 
 
@@ -39,7 +41,7 @@ def _thaw(phase: str, info: Dict[str, Any]) -> None:
 class Shutdown:
     def __init__(self, top: str) -> None:
         self._top = top + os.sep
-        self._quick = False
+        self._quick = self._frozen = False
         self._modules: Set[str] = set()
         self._own: List[str] = []
 
@@ -47,13 +49,14 @@ class Shutdown:
         return [name for name, file in files.items() if file.startswith(self._top)]
 
     def prepare(self) -> None:
-        files = _files(list(sys.modules))
+        files, self._open = _files(list(sys.modules)), open_files()
         self._modules, self._own, self._native = set(sys.modules), self._owned(files), _any_native(files)
 
     def before_test(self, thorough: bool) -> None:
         self._quick = not thorough
-        self._started, self._descriptors = time.monotonic(), os.listdir("/proc/self/fd")
-        if self._quick and hasattr(gc, "freeze"):
+        self._started = time.process_time()
+        self._frozen = hasattr(gc, "freeze")
+        if self._frozen:
             # Hidden from pytest's closing collections. One that the test causes sees everything.
             gc.freeze()
             gc.callbacks.append(_thaw)
@@ -67,16 +70,16 @@ class Shutdown:
         files = _files(set(sys.modules) - self._modules if added else ())
         self._own += self._owned(files)
         self._quick = (
-            time.monotonic() - self._started < SHORT
+            time.process_time() - self._started < SHORT
             and len(sys._current_frames()) == 1
             and not _any_native(files)
-            and os.listdir("/proc/self/fd") == self._descriptors
+            and all(is_only_read(*each) for each in open_files().items() - self._open.items())
         )
-        if not self._quick and hasattr(gc, "unfreeze"):
-            gc.unfreeze()
 
     def exit(self, status: int) -> None:
         if not self._quick:
+            if self._frozen:
+                gc.unfreeze()
             sys.exit(status)
         atexit._run_exitfuncs()
         for module in filter(None, map(sys.modules.get, reversed(self._own))):

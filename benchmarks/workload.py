@@ -1,0 +1,67 @@
+"""Fifty short checks of one framework, and a project that runs them, for the benchmarks of running."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pairs import REPRO, run
+
+CHECKS = 50
+TESTS = {
+    "tensorflow": f"""\
+import pytest
+import tensorflow as tf
+
+@pytest.mark.parametrize("n", range(1, {CHECKS + 1}))
+def test_product(n):
+    ones = tf.ones((n, n))
+    assert tf.reduce_sum(tf.matmul(ones, ones)).numpy() == n**3
+""",
+    "numpy": f"""\
+import numpy as np
+import pytest
+
+@pytest.mark.parametrize("n", range(1, {CHECKS + 1}))
+def test_product(n):
+    ones = np.ones((n, n))
+    assert (ones @ ones).sum() == n**3
+""",
+}
+PINS = {"tensorflow": ("tensorflow-cpu", "2.9.1"), "numpy": ("numpy", "1.22.4")}
+FILE = "cases/product/test_product.py"
+
+
+def _images() -> set[str]:
+    return set(run("docker", "images", "--format", "{{.Repository}}:{{.Tag}}").split())
+
+
+def checked(folder: Path, cells: int, *flags: str) -> list[dict[str, Any]]:
+    """`repro run`, and its results, which must all be passes."""
+    results = json.loads(run(*REPRO, "run", "--runtime", "docker", "--json", "-", *flags, cwd=folder))[
+        "results"
+    ]
+    if [result["verdict"] for result in results] != ["passed"] * cells * CHECKS:
+        raise SystemExit(f"repro did not pass {CHECKS} checks in each of {cells} cells")
+    return list(results)
+
+
+@contextmanager
+def project(framework: str, axis: dict[str, list[str]], cells: int) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Its folder, once it has been built and run, and one result. Images that it added are removed."""
+    name, version = PINS[framework]
+    environment = {"python": "3.9", "packages": {name: version, **axis}, "as_of": name}
+    before, results = _images(), []
+    with tempfile.TemporaryDirectory(prefix="benchmark-") as scratch:
+        folder = Path(scratch)
+        (folder / "matrix.yaml").write_text(json.dumps({"environments": {"e": environment}}))
+        (folder / FILE).parent.mkdir(parents=True)
+        (folder / FILE).write_text(TESTS[framework])
+        try:
+            results = checked(folder, cells)
+            yield folder, results[0]
+        finally:
+            for image in {result["image"] for result in results} - before:
+                run("docker", "rmi", image)
