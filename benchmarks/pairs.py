@@ -1,6 +1,7 @@
 """What the benchmarks share: contenders take turns, so that a busy minute falls on all of them alike."""
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 REPRO = (sys.executable, "-m", "repro_matrix")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed tool has its bytecode, ours and the peers'
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
