@@ -15,6 +15,7 @@ from repro_matrix.execution.lab import Lab, open_lab
 from repro_matrix.execution.nodes.parcel import Cargo, Parcel, unpack
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.docker_images import Images
+from repro_matrix.runtimes.owners import UNTIL_EXIT
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def carry_out(terms: Terms, parcel: Parcel, cargo: Cargo) -> tuple[Examined, lis
     """The answer, and the notes made on the way."""
     monitor = _Notes()
     store = Store(home(), monitor)
-    with store.scratch() as scratch, ThreadPoolExecutor(1) as pool:
+    # What a run holds is let go now, since Ray reuses a worker and may end it without warning.
+    with UNTIL_EXIT, store.scratch() as scratch, ThreadPoolExecutor(1) as pool:
         task = unpack(parcel.task, cargo, scratch)
         try:
             future = pool.submit(examine, _lab(terms, parcel.lock, store, scratch), task)
