@@ -46,18 +46,30 @@ class LocalIndex:
         self.files = {}
         self.requests = []
         self.token = None
+        self.file_headers = {}
         self.serves_ranges = False
         self.upstream = None
         """Where to send questions about other packages, when this stands in for the default index."""
         self.on_download = lambda filename: None
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
-        self.address = f"127.0.0.1:{self._server.server_port}"
+        self.fault = lambda path: None
+        """What goes wrong with a GET: a status, "stall", "cut", "damage", or None for nothing."""
+        self._closed = threading.Event()
+        self._servers = []
+        self.listen()
+        self.address = f"127.0.0.1:{self._servers[0].server_port}"
         self.url = f"http://{self.address}/simple"
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def listen(self):
+        """At one address, in the network namespace of each thread that calls this."""
+        port = self._servers[0].server_port if self._servers else 0
+        self._servers.append(ThreadingHTTPServer(("127.0.0.1", port), self._handler()))
+        threading.Thread(target=self._servers[-1].serve_forever, args=[0.05], daemon=True).start()
 
     def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        self._closed.set()
+        for server in self._servers:
+            server.shutdown()
+            server.server_close()
 
     def as_default(self):
         self.upstream = Indexes.expand((), "").default.rstrip("/")
@@ -87,7 +99,7 @@ class LocalIndex:
         kind, name = path.replace("%2B", "+").strip("/").split("/")
         if kind == "files":
             self.on_download(name)
-            return 200, {}, self.files[name]
+            return 200, dict(self.file_headers), self.files[name]
         if name in self.projects:
             page = {
                 "meta": {"api-version": "1.1"},
@@ -105,6 +117,14 @@ class LocalIndex:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 status, headers, body = index._answer(self.path, self.headers.get("Authorization"))
+                fault = index.fault(self.path) if self.command == "GET" else None
+                if fault == "stall":
+                    index._closed.wait(120)
+                    return
+                if isinstance(fault, int):
+                    status, headers, body = fault, {}, b""
+                if fault == "damage":  # only the time of its first member, so that a wheel still opens
+                    body = body[:10] + b"\x01" + body[11:]
                 wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
                 if wanted and status == 200 and index.serves_ranges:
                     start, end = int(wanted[1]), min(int(wanted[2] or len(body)), len(body) - 1)
@@ -115,6 +135,7 @@ class LocalIndex:
                     for key, value in (headers | {"Content-Length": len(body)}).items():
                         self.send_header(key, value)
                     self.end_headers()
+                    body = body[: len(body) // 2] if fault == "cut" else body
                     self.wfile.write(body if self.command == "GET" else b"")
 
             do_HEAD = do_GET

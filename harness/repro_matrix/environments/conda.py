@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -62,7 +63,11 @@ class Conda:
         if "unsolvable" in answer:
             raise ConfigError(answer["unsolvable"])
         if "error" in answer:
-            raise BrokenError(f"could not fetch from conda-forge: {answer['error']}\nCheck the network.")
+            advice = "Free some space." if "No space left" in answer["error"] else "Check the network."
+            said = re.sub(
+                r"(?<=://)[^/@\s]+(?=@)|(?<=/t/)[^/\s]+", "****", answer["error"]
+            )  # a mirror's token
+            raise BrokenError(f"could not fetch from conda-forge: {said}\n{advice}")
         return [
             Record(**r | {"date": r["date"] and datetime.fromisoformat(r["date"])}) for r in answer["records"]
         ]

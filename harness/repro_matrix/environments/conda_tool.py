@@ -14,8 +14,10 @@ from typing import Any
 import rattler
 from rattler import exceptions
 
-RATTLER_ERRORS = tuple(
-    kind for kind in vars(exceptions).values() if isinstance(kind, type) and issubclass(kind, Exception)
+FAULTS = tuple(
+    kind
+    for kind in (OSError, *vars(exceptions).values())
+    if isinstance(kind, type) and issubclass(kind, Exception)
 )
 
 
@@ -78,7 +80,7 @@ def main() -> None:
     answer: dict[str, Any]
     try:
         answer = {"records": [_describe(record) for record in asyncio.run(_serve(json.loads(sys.argv[1])))]}
-    except RATTLER_ERRORS as error:
+    except FAULTS as error:
         mistaken = isinstance(error, exceptions.SolverError | exceptions.InvalidMatchSpecError)
         answer = {"unsolvable" if mistaken else "error": str(error).strip()}
     sys.stdout.write(json.dumps(answer))

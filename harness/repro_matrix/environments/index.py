@@ -1,12 +1,14 @@
 """Releases, their dates and their files, as package indexes list them."""
 
+import errno
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlsplit
 from zipfile import BadZipFile
 
@@ -21,16 +23,19 @@ from pypi_simple import (
 )
 from remotezip import RemoteZip, RemoteZipError
 from requests.adapters import HTTPAdapter
-from urllib3.exceptions import HTTPError
+from urllib3.exceptions import HTTPError, ReadTimeoutError
 from urllib3.util import Retry
 
-from repro_matrix.environments.network import Indexes, certificates
+from repro_matrix.environments.network import Indexes, certificates, patience
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 
 File = DistributionPackage
-TIMEOUT = (10, 120)
+RETRIES = 3
+MAX_WAIT = 60
+"""Seconds, whatever Retry-After asks for."""
 MAX_MEMBER = 2**24
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,24 @@ class Release:
         return next((file for file in self.files if file.package_type == "sdist"), None)
 
 
+class _Retry(Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        return min(super().parse_retry_after(retry_after), MAX_WAIT)
+
+
+def _whole(fetch: Callable[[], T]) -> T:
+    """A session retries only until an answer begins. This retries one that then stops or stalls."""
+    for _ in range(RETRIES):
+        try:
+            return fetch()
+        except (requests.exceptions.ChunkedEncodingError, requests.ConnectionError) as error:
+            if isinstance(error, requests.ConnectionError) and not isinstance(
+                error.args[0], ReadTimeoutError
+            ):
+                raise
+    return fetch()
+
+
 _LISTED: dict[Indexes, dict[str, list[Release]]] = {}
 """A command lists each package once, however many environments ask."""
 
@@ -59,12 +82,13 @@ class Index:
     def __init__(self, addresses: Indexes, monitor: Monitor) -> None:
         self.addresses = addresses
         self._monitor = monitor
+        self._timeout = (min(10, patience()), patience())
         self._known = _LISTED.setdefault(addresses, {})
 
     @contextmanager
     def _session(self, doing: str) -> Iterator[requests.Session]:
         self._monitor.checkpoint()
-        retry = Retry(3, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
+        retry = _Retry(RETRIES, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
         try:
             with requests.Session() as session:
                 session.verify = str(certificates())
@@ -72,7 +96,10 @@ class Index:
                     session.mount(scheme, HTTPAdapter(max_retries=retry))
                 yield session
         except (OSError, ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
-            advice = "Check the network, and the index's address and credentials."
+            full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            advice = (
+                "Free some space." if full else "Check the network, and the index's address and credentials."
+            )
             raise BrokenError(self.addresses.redact(f"could not {doing}: {error}\n{advice}")) from None
 
     def releases(self, name: str) -> list[Release]:
@@ -98,7 +125,8 @@ class Index:
     def _files(self, name: str, url: str) -> list[File]:
         with self._session(f"list the releases of {name}") as session:
             try:
-                page = PyPISimple(url, session=session).get_project_page(name, timeout=TIMEOUT)
+                client = PyPISimple(url, session=session)
+                page = _whole(lambda: client.get_project_page(name, timeout=self._timeout))
             except NoSuchProjectError:
                 return []
             except requests.HTTPError as error:
@@ -120,7 +148,7 @@ class Index:
     def members(self, wheel: File, names: Iterable[str]) -> dict[str, bytes] | None:
         """Those of these files that the wheel holds, by range requests. None if they cannot be had so."""
         with self._session(f"read from {wheel.filename}") as session:
-            options = {"session": session, "auth": self._auth(wheel), "timeout": TIMEOUT}
+            options = {"session": session, "auth": self._auth(wheel), "timeout": self._timeout}
             try:
                 with RemoteZip(
                     wheel.url, support_suffix_range=False, **options, allow_redirects=True
@@ -132,10 +160,18 @@ class Index:
 
     def download(self, file: File, folder: Path) -> tuple[Path, str]:
         """The file and its SHA-256."""
-        path, digest = folder / Path(file.filename).name, hashlib.sha256()
+        path = folder / Path(file.filename).name
+        with self._session(f"download {file.filename}") as session:
+            for _ in range(2):  # a second time, in case it was damaged on the way
+                digest = _whole(lambda: self._save(session, file, path))
+                if file.digests.get("sha256", digest) == digest:
+                    return path, digest
+        raise BrokenError(f"{file.filename} does not match the hash that its index lists. Run again.")
+
+    def _save(self, session: requests.Session, file: File, path: Path) -> str:
+        digest = hashlib.sha256()
         with (
-            self._session(f"download {file.filename}") as session,
-            session.get(file.url, stream=True, timeout=TIMEOUT, auth=self._auth(file)) as response,
+            session.get(file.url, stream=True, timeout=self._timeout, auth=self._auth(file)) as response,
             path.open("wb") as out,
         ):
             response.raise_for_status()
@@ -143,6 +179,4 @@ class Index:
                 self._monitor.checkpoint()
                 digest.update(chunk)
                 out.write(chunk)
-        if file.digests.get("sha256", digest.hexdigest()) != digest.hexdigest():
-            raise BrokenError(f"{file.filename} does not match the hash that its index lists. Run again.")
-        return path, digest.hexdigest()
+        return digest.hexdigest()

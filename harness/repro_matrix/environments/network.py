@@ -39,6 +39,12 @@ def certificates() -> Path:
     return Path(chosen or ssl.get_default_verify_paths().cafile or requests.utils.DEFAULT_CA_BUNDLE_PATH)
 
 
+def patience() -> int:
+    """The seconds that an index may stay silent for."""
+    typed = _setting("timeout", "UV_HTTP_TIMEOUT", "PIP_TIMEOUT", "PIP_DEFAULT_TIMEOUT")
+    return max(1, round(float(typed))) if re.fullmatch(r"\d{1,6}(\.\d*)?", typed) else 120
+
+
 def proxies() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.lower() in PROXY_VARIABLES}
 

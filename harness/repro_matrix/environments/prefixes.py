@@ -8,6 +8,7 @@ from pathlib import Path
 
 from repro_matrix.agent.names import glob_matches
 from repro_matrix.environments.conda import Conda, CondaPackages
+from repro_matrix.environments.disk.orphans import clear_local_orphans
 from repro_matrix.environments.index import Index
 from repro_matrix.environments.install import compile_bytecode, install
 from repro_matrix.environments.lockfile import Lock
@@ -53,13 +54,15 @@ class PrefixWorkshop:
 
     def _folder(self, key: str, fill: Callable[[Path], None]) -> Path:
         """Built in place, because a prefix cannot move. It counts only once it is marked."""
-        prefix = self._store.folder("envs") / key
+        prefix = self._store.entry("envs", key)
         if (prefix / FINISHED).exists():
             return prefix
         with self._store.exclusive(str(prefix)):
             if not (prefix / FINISHED).exists():
+                clear_local_orphans(self._store)  # a killed builder's installer may still be writing here
                 shutil.rmtree(prefix, ignore_errors=True)
                 try:
+                    self._store.require_room()
                     fill(prefix)
                     (prefix / FINISHED).touch()
                 finally:

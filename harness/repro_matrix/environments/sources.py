@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from repro_matrix.environments.index import File
 from repro_matrix.environments.store import Store, content_key
-from repro_matrix.environments.uv import Uv, timestamp
+from repro_matrix.environments.uv import Refusal, Uv, timestamp
 from repro_matrix.errors import BrokenError
 
 FIRST_BUILD_BACKEND = datetime(2019, 3, 1, tzinfo=UTC)
@@ -64,7 +64,10 @@ class Sources(ExitStack):
         return folder
 
     def _build(self, uv: Uv, work: str, name: str, numpy: str) -> None:
-        if uv.run("build", "--wheel", f"{work}/{name}", "--out-dir", work, *self._cutoff).status == 0:
+        done = uv.run("build", "--wheel", f"{work}/{name}", "--out-dir", work, *self._cutoff)
+        # After a fault, the second way might work, and the store would keep another wheel than others get.
+        if done.status == 0 or Refusal(done.stderr).is_fault:
+            done.require(f"build {name}")
             return
         # Before build isolation, a setup.py imported what it liked from the environment.
         python = f"{work}/venv/bin/python"

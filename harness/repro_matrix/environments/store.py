@@ -75,11 +75,15 @@ class Store:
         """Named for its owner, so that a later run can tell if it was abandoned."""
         return tempfile.TemporaryDirectory("", f"{me()}-", self._made("tmp"), ignore_cleanup_errors=True)
 
+    def require_room(self) -> None:
+        """For something that is about to be added."""
+        require_room(shutil.disk_usage(self._made("tmp")).free, f"under {self.root} (REPRO_HOME)")
+        self.usage.stamp(GROWN)
+
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """On the store's own disk, where files can be hard-linked from its caches."""
-        require_room(shutil.disk_usage(self._made("tmp")).free, f"under {self.root} (REPRO_HOME)")
-        self.usage.stamp(GROWN)
+        self.require_room()
         with self.temporary() as name:
             yield Path(name)
 

@@ -41,6 +41,14 @@ class Usage:
                 _HELD.add(path)
                 UNTIL_EXIT.callback(_HELD.discard, path)
 
+    def is_held(self, name: str) -> bool:
+        try:
+            with self._file(name).open("r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+        return False
+
     @contextmanager
     def seized(self, name: str) -> Iterator[bool]:
         """True if no run holds it. Then none can begin to until the block ends."""

@@ -14,8 +14,8 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from repro_matrix.environments.index import Index
-from repro_matrix.environments.network import certificates, proxies
-from repro_matrix.environments.store import Store
+from repro_matrix.environments.network import certificates, patience, proxies
+from repro_matrix.environments.store import Store, require_room
 from repro_matrix.environments.tags import GLIBC, Target
 from repro_matrix.errors import BrokenError
 from repro_matrix.runtimes.base import Builder, Completed, host_platform
@@ -29,6 +29,7 @@ def timestamp(moment: datetime) -> str:
 
 def uv_binary(platform: Platform, index: Index, store: Store) -> Path:
     """Our own uv; or, where the engine is another system, the same release's wheel for that one."""
+    store.require_room()  # every build and resolve begins here
     if sys.platform == "linux" and platform == host_platform():
         return Path(find_uv_bin())
     release = installed_version("uv")
@@ -44,6 +45,12 @@ def uv_binary(platform: Platform, index: Index, store: Store) -> Path:
             binary.chmod(0o755)
             binary.replace(path)
     return path
+
+
+def free_space(builder: Builder) -> int:
+    """Asked from inside, since the engine's disk may be on another machine. It holds the images too."""
+    found = re.fullmatch(r"(\d+) (\d+)\s*", builder.run(["stat", "-fc", "%a %S", builder.store]).stdout)
+    return int(found[1]) * int(found[2]) if found else sys.maxsize
 
 
 @dataclass
@@ -78,6 +85,15 @@ class Refusal:
         return "No solution found" in self.text
 
     @property
+    def damaged(self) -> bool:
+        return bool(re.search("Hash mismatch for|Failed to extract archive", self.text))
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether the index or the disk failed, which says nothing of the package."""
+        return bool(re.search("Failed to fetch|Failed to download `|No space left on device", self.text))
+
+    @property
     def lacks_platform(self) -> bool:
         return "matching platform tag" in " ".join(self.text.split())
 
@@ -109,6 +125,7 @@ class Uv:
         self.builder = builder
         self.python = python
         self.index = index
+        require_room(free_space(builder), "where packages are installed")
         self.program = builder.tool(binary)
         self.launcher: Sequence[str] = ()
         builder.put({"ca.pem": certificates()})
@@ -117,7 +134,7 @@ class Uv:
             "UV_CACHE_DIR": f"{builder.store}/uv",
             "UV_CONFIG_FILE": self.path("uv.toml"),
             "UV_PYTHON_DOWNLOADS": "never",
-            "UV_HTTP_TIMEOUT": "180",
+            "UV_HTTP_TIMEOUT": str(patience()),
             "UV_NO_PROGRESS": "1",
             "UV_NO_WRAP": "1",
             "NO_COLOR": "1",
@@ -143,7 +160,10 @@ class Uv:
         self.builder.put({"uv.toml": "\n".join(lines).encode()})
 
     def run(self, *arguments: str, python: str | None = None) -> Completed:
-        return self.shell(*self.launcher, self.program, *arguments, "--python", python or self.python)
+        """uv retries what the index refuses or cuts short, but not a file that arrives damaged."""
+        command = (*self.launcher, self.program, *arguments, "--python", python or self.python)
+        done = self.shell(*command)
+        return self.shell(*command) if done.status and Refusal(done.stderr).damaged else done
 
     def shell(self, *command: str, env: Mapping[str, str] | None = None) -> Completed:
         done = self.builder.run(command, self.env | dict(env or {}))

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from repro_matrix.devices.setup import without_gpus
 from repro_matrix.emulator.build import built_emulator
+from repro_matrix.environments.disk.upkeep import budget_of, tend
 from repro_matrix.environments.locker import Locks
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.prefixes import PrefixWorkshop
@@ -25,7 +26,7 @@ from repro_matrix.execution.job import Installed, run_agent
 from repro_matrix.execution.verify import departures, unmet_requests
 from repro_matrix.runtimes.base import Location, Runtime, host_platform
 from repro_matrix.runtimes.docker_runtime import DockerRuntime
-from repro_matrix.runtimes.engine import Engine, engine_is_configured
+from repro_matrix.runtimes.engine import Engine, engine_is_configured, wants_engine
 from repro_matrix.runtimes.local import ProcessRuntime
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.device import Device
@@ -40,6 +41,7 @@ class Lab:
     def __init__(
         self, runtime: Runtime, workshop: Workshop, store: Store, locks: Locks, engine: Engine | None = None
     ) -> None:
+        budget_of(store)  # a slip in it is told now, and not once a cell
         self.runtime = runtime
         self.engine = engine
         self.hardware = Hardware(store, engine)
@@ -73,11 +75,15 @@ class Lab:
     def require_runtime(self) -> Platform:
         return self._once("platform", lambda: self.runtime.platform)
 
+    def _tend(self) -> None:
+        self._once("tend", lambda: tend(self.store, self.engine))
+
     def facts(self, cell: Cell) -> Facts:
         return self.locks.facts(cell, self.platform)
 
     def lock(self, environment: Environment, platform: Platform | None = None) -> Lock:
         target = platform or self.require_runtime()
+        self._tend()
         return self._once(
             ("lock", environment.id, target),
             lambda: self.locks.obtain(environment, target, self._workshop, self.store),
@@ -134,6 +140,7 @@ class HostLab(Lab):
             raise UnavailableError(
                 "the host runtime installs nothing, so not the project; use docker or local"
             )
+        self._tend()
         self._workshop.require_system(environment)
         found = self._once(("survey", environment.name), lambda: self._survey(environment))
         self.verify(environment, found)
@@ -159,7 +166,7 @@ def open_lab(runtime: str, interpreter: str | None, store: Store, locks: Locks) 
                 f"--interpreter {interpreter or 'python3'}: no such program. Give the path of a Python."
             )
         return HostLab(os.path.abspath(found), store, locks)
-    if runtime == "docker" or (runtime == "auto" and engine_is_configured()):
+    if wants_engine(runtime):
         engine = Engine(store.monitor)
         return Lab(DockerRuntime(engine), image_workshop(engine, store), store, locks, engine)
     if runtime == "auto":

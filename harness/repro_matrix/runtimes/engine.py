@@ -26,6 +26,7 @@ from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.owners import UNTIL_EXIT, me
 
 OWNER_LABEL = "repro-matrix.owner"
+HELD = "/held"
 ENGINE_FAULTS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
 _HELD: set[tuple[str, str]] = set()
 
@@ -40,6 +41,10 @@ def engine_is_configured() -> bool:
         return True
     chosen = context is not None and context.Name != "default"
     return chosen or os.path.exists(DEFAULT_UNIX_SOCKET.partition("://")[2])
+
+
+def wants_engine(runtime: str) -> bool:
+    return runtime == "docker" or (runtime == "auto" and engine_is_configured())
 
 
 @contextmanager
@@ -139,7 +144,7 @@ class Engine:
         The engine refuses to remove what a container refers to, whoever asks and from wherever.
         """
         if (key := (self.identity, image)) not in _HELD:
-            mount = Mount("/held", volume, no_copy=True, labels={"repro-matrix.kind": "store"})
+            mount = Mount(HELD, volume, no_copy=True, labels={"repro-matrix.kind": "store"})
             host = {"network_mode": "none", "mounts": [mount]}
             try:
                 UNTIL_EXIT.enter_context(self.container(image, host, command=["true"]))

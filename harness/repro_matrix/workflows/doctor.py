@@ -9,16 +9,19 @@ from typing import Literal
 
 from repro_matrix.environments.bootstrap import debian_mirror
 from repro_matrix.environments.conda import Conda
+from repro_matrix.environments.disk.upkeep import budget_of
 from repro_matrix.environments.images import BOOTSTRAPPED_BASE, DEFAULT_BASE, may_pull
 from repro_matrix.environments.index import Index
 from repro_matrix.environments.interpreter import offered
 from repro_matrix.environments.network import Indexes
-from repro_matrix.environments.store import Store
+from repro_matrix.environments.store import Store, amount, require_room
+from repro_matrix.environments.uv import free_space
 from repro_matrix.errors import BrokenError, ReproError
 from repro_matrix.execution.hardware import VENDORS, Hardware
 from repro_matrix.runtimes.base import host_platform
+from repro_matrix.runtimes.docker_builder import docker_builder
 from repro_matrix.runtimes.docker_images import Images
-from repro_matrix.runtimes.engine import Engine, engine_is_configured
+from repro_matrix.runtimes.engine import Engine, wants_engine
 from repro_matrix.spec.device import DeviceKind, find_device
 from repro_matrix.spec.request import python_request
 from repro_matrix.workflows.project import Options
@@ -45,7 +48,7 @@ def examine(options: Options) -> Iterator[Finding]:
     about = f"{version('repro-matrix')}, with uv {version('uv')}, on Python {platform.python_version()}"
     yield Finding("repro", "ok", about)
     yield _look("store", lambda: _store(store))
-    if options.runtime == "docker" or (options.runtime == "auto" and engine_is_configured()):
+    if wants_engine(options.runtime):
         engine = Engine(options.monitor)
         yield (answered := _look("runtime", lambda: _engine(engine)))
         if answered.status == "ok":
@@ -66,7 +69,8 @@ def examine(options: Options) -> Iterator[Finding]:
 
 def _store(store: Store) -> str:
     with store.scratch():
-        return f"{store.root}, {shutil.disk_usage(store.root).free / 2**30:.0f} GiB free"
+        free = shutil.disk_usage(store.root).free
+    return f"{store.root}, {amount(free)} free, with a budget of {amount(budget_of(store))}"
 
 
 def _engine(engine: Engine) -> str:
@@ -77,6 +81,8 @@ def _engine(engine: Engine) -> str:
 
 def _base(engine: Engine) -> str:
     if present := next(filter(Images(engine).find, (DEFAULT_BASE, BOOTSTRAPPED_BASE)), None):
+        with docker_builder(engine, present) as builder:
+            require_room(free_space(builder), "on the engine's disk")
         return present
     if may_pull():
         return f"{DEFAULT_BASE} will be pulled, or made from Debian's packages if no registry answers"

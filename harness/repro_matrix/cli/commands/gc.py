@@ -1,0 +1,46 @@
+"""`repro gc`."""
+
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from repro_matrix.cli import flags
+from repro_matrix.cli.app import app
+from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.output import Output
+from repro_matrix.environments.store import amount
+from repro_matrix.monitor import Monitor
+from repro_matrix.reports.disk import fate_document, fate_rows
+from repro_matrix.workflows.gc import Collection, collect
+from repro_matrix.workflows.project import Options
+
+
+@app.command("gc")
+def gc_command(
+    context: typer.Context,
+    file: flags.File = MATRIX,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go; remove nothing.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Remove all of ours that is not in use.")] = False,
+    runtime: flags.Runtime = RuntimeName.AUTO,
+    jobs: flags.IdleJobs = None,
+    json: flags.Json = None,
+) -> int:
+    """Free disk space: what is abandoned, stale or over the budget."""
+    return _show(
+        context.obj, collect(file, Options(Monitor(), runtime), everything=everything, dry_run=dry_run)
+    )
+
+
+def _show(output: Output, found: Collection) -> int:
+    freed, kept = found.total(gone=True), found.total(gone=False)
+    document = {"dry_run": found.dry_run, "budget": found.budget, "freed": freed, "kept": kept}
+    error = {"error": {"message": str(found.error)}} if found.error else {}
+    output.json({**error, **document, "items": list(map(fate_document, found.fates))})
+    if found.fates:
+        output.columns([("", "kind", "size", "why", ""), *fate_rows(found.fates)])
+    done = f"Would free {amount(freed)} and keep" if found.dry_run else f"Freed {amount(freed)} and kept"
+    output.show([Text(f"{done} {amount(kept)}. The budget is {amount(found.budget)}.")])
+    if found.error:
+        output.complain(str(found.error))
+    return found.error.exit_status if found.error else 0

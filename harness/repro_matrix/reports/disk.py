@@ -1,0 +1,34 @@
+"""What `repro gc` found, as rows and as JSON."""
+
+from collections.abc import Sequence
+
+from repro_matrix.environments.disk.policy import Fate
+from repro_matrix.environments.store import amount
+from repro_matrix.reports.documents import Document
+
+SMALL = 2**20
+
+
+def fate_document(fate: Fate) -> Document:
+    item = fate.item
+    action = "remove" if fate.goes else "keep"
+    return {"kind": item.kind, "name": item.name, "bytes": item.size, "action": action, "reason": fate.reason}
+
+
+def fate_rows(fates: Sequence[Fate]) -> list[tuple[str, ...]]:
+    """What goes comes first. Small caches and runs that share a fate share a row."""
+    groups: dict[tuple[bool, str, str, str], list[Fate]] = {}
+    for fate in sorted(fates, key=lambda fate: (not fate.goes, -fate.item.size)):
+        item = fate.item
+        minor = item.kind == "run" or (item.kind in ("cache", "scratch") and item.size < SMALL)
+        groups.setdefault((fate.goes, item.kind, fate.reason, "" if minor else item.name), []).append(fate)
+    return [
+        (
+            "remove" if goes else "keep",
+            kind,
+            amount(sum(fate.item.size for fate in group)),
+            reason,
+            group[0].item.name + (f" and {len(group) - 1} more" if len(group) > 1 else ""),
+        )
+        for (goes, kind, reason, _), group in groups.items()
+    ]

@@ -1,0 +1,62 @@
+"""`repro gc`: what we keep on disk, and the removal of what is abandoned, stale or over the budget."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from repro_matrix.environments.disk.folders import delete, size_of
+from repro_matrix.environments.disk.orphans import has_ended, local_orphans, orphaned_containers
+from repro_matrix.environments.disk.policy import IN_USE, STALE_DAYS, Fate, Item, Rules, carry_out, decide
+from repro_matrix.environments.disk.upkeep import budget_of, kept_items
+from repro_matrix.environments.store import Store
+from repro_matrix.errors import BrokenError
+from repro_matrix.runtimes.engine import Engine, wants_engine
+from repro_matrix.runtimes.owners import claimant
+from repro_matrix.workflows.project import Options
+
+KEPT_RUNS = 20
+RUN_FOLDER = "[0-9]" * 8 + "-" + "[0-9]" * 6 + "-*"
+
+
+@dataclass(frozen=True)
+class Collection:
+    fates: Sequence[Fate]
+    budget: int
+    dry_run: bool
+    error: BrokenError | None
+    """Why the engine's part was not done."""
+
+    def total(self, *, gone: bool) -> int:
+        return sum(fate.item.size for fate in self.fates if fate.goes == gone)
+
+
+def collect(matrix: Path, options: Options, *, everything: bool, dry_run: bool) -> Collection:
+    store = options.store
+    rules = Rules(budget_of(store), time.time() - STALE_DAYS * 86400, everything=everything)
+
+    def clear(engine: Engine | None) -> list[Fate]:
+        orphans = [*local_orphans(store), *(orphaned_containers(engine, store) if engine else ())]
+        fates = [
+            *(Fate(item, True, "left by a killed run") for item in orphans),
+            *decide(kept_items(store, engine, [item.name for item in orphans]), rules),
+            *_runs(matrix.parent / ".repro/runs", store, 1 if everything else KEPT_RUNS),
+        ]
+        return fates if dry_run else carry_out(fates)
+
+    try:
+        engine = Engine(options.monitor) if wants_engine(options.runtime) else None
+        return Collection(clear(engine), rules.budget, dry_run, None)
+    except BrokenError as error:  # a full disk stops an engine, and that is when the rest matters most
+        return Collection(clear(None), rules.budget, dry_run, error)
+
+
+def _runs(parent: Path, store: Store, keep: int) -> Iterator[Fate]:
+    folders = [path for path in parent.glob(RUN_FOLDER) if path.is_dir() and not path.is_symlink()]
+    for age, path in enumerate(sorted(folders, reverse=True)):
+        owner = claimant(path)
+        live = bool(owner and not has_ended(owner, store))
+        item = Item("run", str(path), size_of(path), path.stat().st_mtime, live, partial(delete, path))
+        old = age >= keep
+        yield Fate(item, old and not live, IN_USE if live else "an old run" if old else "a recent run")
