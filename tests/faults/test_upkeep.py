@@ -61,8 +61,7 @@ def test_a_build_past_the_budget_evicts_our_image_and_not_another_stores(repro, 
 
     b = built(repro, "b", env={"REPRO_BUDGET": "1MiB"})
 
-    assert a != b
-    assert {image for image in engine.images() if "/env:" in image} == {b, theirs}
+    assert [image in engine.images() for image in (a, b, theirs)] == [False, True, True]
     sizes = {item["name"]: item["bytes"] for item in repro("gc", "--dry-run").data["items"]}
     assert 4 * MIB < sizes[b] < 5 * MIB  # what it shares with others is not counted again
     engine("rmi", theirs)

@@ -46,6 +46,7 @@ def tend(store: Store, engine: Engine | None) -> None:
         return
     budget = budget_of(store)
     _TENDED.add(key)
+    UNTIL_EXIT.callback(_TENDED.discard, key)  # a Ray worker lets go after each cell, and begins again
     # First in, so that it comes after this process has let go of all else.
     UNTIL_EXIT.callback(_keep_to, Rules(budget, fresh_since=_now(store)), store, engine)
     sign_in(store)
