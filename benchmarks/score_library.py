@@ -38,7 +38,18 @@ def output_of(root: Path, *arguments: str) -> str:
 
 def plain_counts(root: Path, cell: str, case: str) -> Counter[str]:
     said = output_of(
-        root, "shell", "--cell", cell, "--case", case, "--", "python", "-m", "pytest", "--color=no"
+        root,
+        "shell",
+        "--cell",
+        cell,
+        "--case",
+        case,
+        "--",
+        "python",
+        "-m",
+        "pytest",
+        "--color=no",
+        "--ignore=cases",
     )
     counts = Counter[str]()
     for count, word in re.findall(

@@ -21,6 +21,7 @@ from repro_matrix.runtimes.base import Location
 from repro_matrix.runtimes.docker_images import Contents
 from repro_matrix.runtimes.docker_runtime import PREFIX, DockerRuntime
 from repro_matrix.runtimes.engine import Engine
+from repro_matrix.runtimes.owners import me
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.selector import Platform
 
@@ -65,7 +66,7 @@ class _FromImages(ImageWorkshop):
         self._cleanup = cleanup
 
     def make(self, environment: Environment, lock: Lock) -> Place:
-        saved, tag = self._saved[environment.id], f"{LABEL}/bundle:{uuid.uuid4().hex[:16]}"
+        saved, tag = self._saved[environment.id], f"{LABEL}/bundle:{me()}-{uuid.uuid4().hex[:8]}"
         assert saved.image
         self._cleanup.callback(self._images.remove, tag)
         contents = Contents(saved.image.layers, saved.image.env)
