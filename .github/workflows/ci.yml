@@ -11,14 +11,14 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 40
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - name: make run, then make test
-        run: .ci/run
+        run: sudo --preserve-env env "PATH=$PATH" .ci/run # some tests make namespaces and start an engine
         env:
           REPRO_PULL: missing
       - name: Keep the logs

@@ -117,6 +117,10 @@ def _take(lab: Lab, visit: Visit, event: Event) -> None:
             visit.due.setdefault(event["case"], []).extend(event["due"])
         case "observation":
             visit.observations.append(observation_from(event["case"], event["check"], event["outcome"]))
+        case "cold":
+            lab.store.monitor.note(
+                f"{event['file']} is imported anew for each test in {visit.cell.id}: {event['why']}."
+            )
         case "finished":
             visit.finished.add(event["case"])
 
