@@ -6,6 +6,9 @@ Both run one check at a time, in the same image.
 from pairs import parser, print_table, race, row, run
 from workload import CHECKS, FILE, checked, project
 
+from repro_matrix.environments.workshop import TOOLING
+from repro_matrix.runtimes.docker_runtime import PREFIX
+
 
 def main() -> None:
     options = parser(__doc__)
@@ -23,6 +26,7 @@ def main() -> None:
     with project("tensorflow", {}, 1) as (folder, result):
         folder.chmod(0o755)  # for the image's user
         start = ["docker", "run", "--rm", "--network=none", f"--volume={folder}:/work:ro", "--workdir=/work"]
+        start.append(f"--env=PYTHONPATH={PREFIX}/{TOOLING}")  # where an image keeps pytest
         pytest = [*start, result["image"], "python", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 
         def containers() -> None:
