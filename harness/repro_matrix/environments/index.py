@@ -8,19 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 from zipfile import BadZipFile
 
 import requests
 from packaging.version import InvalidVersion, Version
-from pypi_simple import (
-    DistributionPackage,
-    NoSuchProjectError,
-    PyPISimple,
-    UnsupportedContentTypeError,
-    UnsupportedRepoVersionError,
-)
 from remotezip import RemoteZip, RemoteZipError
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError, ReadTimeoutError
@@ -30,7 +23,14 @@ from repro_matrix.environments.network import Indexes, certificates, patience
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 
-File = DistributionPackage
+# pypi_simple takes a third of the time of starting up, and a run that is locked and built never needs it.
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
+
+    File = DistributionPackage
+else:
+    File = object
+
 RETRIES = 3
 MAX_WAIT = 60
 """Seconds, whatever Retry-After asks for."""
@@ -87,6 +87,8 @@ class Index:
 
     @contextmanager
     def _session(self, doing: str) -> Iterator[requests.Session]:
+        from pypi_simple import UnsupportedContentTypeError, UnsupportedRepoVersionError
+
         self._monitor.checkpoint()
         retry = _Retry(RETRIES, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
         try:
@@ -123,6 +125,8 @@ class Index:
         return self._known[name]
 
     def _files(self, name: str, url: str) -> list[File]:
+        from pypi_simple import NoSuchProjectError, PyPISimple
+
         with self._session(f"list the releases of {name}") as session:
             try:
                 client = PyPISimple(url, session=session)

@@ -11,7 +11,6 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import requests.utils
-from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from repro_matrix.errors import ConfigError
 
@@ -58,6 +57,8 @@ class Indexes:
 
     @classmethod
     def expand(cls, typed: Sequence[str], place: str) -> "Indexes":
+        from pypi_simple import PYPI_SIMPLE_ENDPOINT  # slow, and needed only with a network
+
         names = [name for text in typed for name in VARIABLE.findall(text)]
         for name in names:
             if not os.environ.get(name):
