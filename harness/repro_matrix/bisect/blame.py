@@ -5,16 +5,10 @@ from dataclasses import dataclass
 
 from repro_matrix.bisect.search import Outcome, boundaries, narrow
 from repro_matrix.environments.lockfile import CondaPackage, Lock, Package
+from repro_matrix.history.news import Move
 
 Item = tuple[str, str]
 """A section of a lock, and a name in it."""
-
-
-@dataclass(frozen=True)
-class Move:
-    package: str
-    before: str | None
-    after: str | None
 
 
 @dataclass(frozen=True)

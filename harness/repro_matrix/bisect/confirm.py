@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from repro_matrix.bisect.blame import Blame, Move, find_blame, moves
+from repro_matrix.bisect.blame import Blame, find_blame, moves
 from repro_matrix.bisect.criterion import Judgement
 from repro_matrix.bisect.history import Candidate
 from repro_matrix.bisect.hunt import Hunt, Trial
 from repro_matrix.bisect.search import Boundary, Outcome
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.execution.schedule import in_parallel
+from repro_matrix.history.news import Move
 from repro_matrix.spec.request import python_request
 
 REPEATS = 2

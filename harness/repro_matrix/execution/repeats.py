@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from repro_matrix.execution.results import Result
-from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.outcomes.verdict import UNTELLING, Verdict
 from repro_matrix.spec.case import Case
 
 Name = tuple[str, str]
@@ -14,7 +14,6 @@ Rerun = Callable[[Sequence[Case], Sequence[str] | None, bool], Sequence[Result]]
 MAX_NAMED = 200
 """Past this many checks, their whole files are run."""
 WARM_REPEATS = 2
-TELLS_NOTHING = (Verdict.SKIPPED, Verdict.BROKEN, Verdict.INCONCLUSIVE)
 
 
 def _name(result: Result) -> Name:
@@ -43,7 +42,7 @@ class _Repeater:
 
 
 def _telling(results: Sequence[Result]) -> list[Result]:
-    return [result for result in results if result.verdict not in TELLS_NOTHING]
+    return [result for result in results if result.verdict not in UNTELLING]
 
 
 def _verdicts(results: Sequence[Result]) -> set[Verdict]:

@@ -6,13 +6,13 @@ from typing import Literal
 
 from repro_matrix.execution.results import Result
 from repro_matrix.exports.manifest import Machine, SavedResult
-from repro_matrix.exports.record import UNSETTLED, found_in
+from repro_matrix.exports.record import found_in
 from repro_matrix.exports.restore import Given
 from repro_matrix.outcomes.emulation import judge_emulated
 from repro_matrix.outcomes.likeness import headline, same_failure
 from repro_matrix.outcomes.observation import Failure
 from repro_matrix.outcomes.signature import Signature
-from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.outcomes.verdict import UNTELLING, Verdict
 from repro_matrix.spec.case import Case
 
 Finding = Literal["reproduced", "different", "not-reproduced", "incomplete"]
@@ -57,7 +57,7 @@ def _doubt(recorded: Failure | None, result: Result, case: Case) -> str:
     """On an emulator, the recorded failure is the expected one, whatever the case expects."""
     seen = result.seen
     if not seen.emulation or result.verdict in (Verdict.SKIPPED, Verdict.BROKEN):
-        return result.reason if result.verdict in UNSETTLED else ""
+        return result.reason if result.verdict in UNTELLING else ""
     if recorded and seen.failure and same_failure(recorded, seen.failure):
         expected = [Signature(seen.failure.kind)]
     else:
@@ -77,7 +77,7 @@ def _stand_in(check: str, results: Sequence[Result]) -> Result | None:
     file = check.partition("::")[0]
     named = [result for result in results if result.seen.check == check]
     related = [r for r in results if r.seen.check == file or r.seen.check.startswith(f"{check}::")]
-    return min(named or related, key=lambda r: (r.seen.failure is None, r.verdict in UNSETTLED), default=None)
+    return min(named or related, key=lambda r: (r.seen.failure is None, r.verdict in UNTELLING), default=None)
 
 
 def _withheld(given: Given) -> str:
@@ -97,7 +97,7 @@ def match(given: Given, saved: SavedResult, results: Sequence[Result], case: Cas
     if result is None:
         return replace(unknown, doubt="it did not run here: it was not collected, or its `needs` are not met")
     if doubt := _doubt(recorded, result, case):
-        verdict = result.verdict if result.verdict in UNSETTLED else Verdict.INCONCLUSIVE
+        verdict = result.verdict if result.verdict in UNTELLING else Verdict.INCONCLUSIVE
         return replace(unknown, replayed=str(verdict), doubt=doubt)
     finding, replayed = _finding(recorded, result.seen.failure), _told(result.seen.failure)
     if finding != "reproduced" and (withheld := _withheld(given)):

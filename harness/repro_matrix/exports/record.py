@@ -14,12 +14,10 @@ from repro_matrix.execution.observe import Visit
 from repro_matrix.execution.results import Result
 from repro_matrix.exports.machine import describe_machine
 from repro_matrix.exports.manifest import VERSION, Found, Manifest, explain
-from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.outcomes.verdict import UNTELLING
 from repro_matrix.runtimes.docker_runtime import PREFIX
 from repro_matrix.spec.case import Case
 
-UNSETTLED = (Verdict.SKIPPED, Verdict.INCONCLUSIVE, Verdict.BROKEN)
-"""These say nothing of whether a check passes."""
 MAX_MESSAGE = 20_000
 Fields = dict[str, object]
 
@@ -114,7 +112,7 @@ def _environment(lab: Lab, cells: Sequence[Sequence[Result]], cases: Mapping[str
 
 def by_environment(results: Sequence[Result]) -> list[list[list[Result]]]:
     """By environment, then by cell. A cell in which no check came to an outcome has nothing to hand over."""
-    settled = {result.cell for result in results if result.verdict not in UNSETTLED}
+    settled = {result.cell for result in results if result.verdict not in UNTELLING}
     groups: dict[str, dict[str, list[Result]]] = {}
     for result in results:
         if result.cell in settled:

@@ -8,12 +8,10 @@ from repro_matrix.outcomes.drift import differences, is_comparable
 from repro_matrix.outcomes.likeness import same_failure
 from repro_matrix.outcomes.observation import Failure, Value
 from repro_matrix.outcomes.record import Key, Record
-from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.outcomes.verdict import UNTELLING, Verdict
 
 Versions = Mapping[str, str]
 """Installed packages, and `python`."""
-UNTELLING = (Verdict.SKIPPED, Verdict.BROKEN, Verdict.INCONCLUSIVE)
-"""A night of these makes no failure new again, and recovers none."""
 
 
 @dataclass(frozen=True)

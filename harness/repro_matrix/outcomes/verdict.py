@@ -26,6 +26,10 @@ class Verdict(StrEnum):
         return 3 if self in (Verdict.INCONCLUSIVE, Verdict.BROKEN) else 0
 
 
+UNTELLING = (Verdict.SKIPPED, Verdict.INCONCLUSIVE, Verdict.BROKEN)
+"""These say nothing of whether a check passes."""
+
+
 def judge(seen: Observation, expected: Sequence[Signature]) -> tuple[Verdict, str]:
     """The verdict and its reason. `expected` lists the acceptable failures; with none, it must pass."""
     verdict, reason = _judge(seen, expected)

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 from packaging.version import Version
 
-from repro_matrix.bisect.blame import Move, moves
+from repro_matrix.bisect.blame import moves
 from repro_matrix.bisect.confirm import Finding, confirm
 from repro_matrix.bisect.criterion import Criterion, Learner
 from repro_matrix.bisect.history import read_history
@@ -17,6 +17,7 @@ from repro_matrix.bisect.search import Known, Outcome, boundaries, narrow, seek
 from repro_matrix.environments.index import Index
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.errors import ConfigError
+from repro_matrix.history.news import Move
 from repro_matrix.intake import names
 from repro_matrix.intake.guess import ANY, Guess
 from repro_matrix.intake.mentions import Weight

@@ -12,8 +12,8 @@ from repro_matrix.exports import compare
 from repro_matrix.exports.bundle import open_bundle
 from repro_matrix.exports.labs import bundle_lab
 from repro_matrix.exports.machine import describe_machine
-from repro_matrix.exports.record import UNSETTLED
 from repro_matrix.exports.restore import Given, Grants, emulating, restore_cases, restore_cells
+from repro_matrix.outcomes.verdict import UNTELLING
 from repro_matrix.reports.replay import Replay, contents
 from repro_matrix.reports.run_folder import Run
 from repro_matrix.spec.adhoc import Adhoc
@@ -85,5 +85,5 @@ def _matches(given: Given, run: Run, cases: Sequence[Case], only: Sequence[str])
     for case in cases:
         results = [r for r in run.results if (r.cell, r.seen.case) == (given.cell.id, case.id)]
         for saved in given.saved.results:
-            if saved.case == case.id and saved.verdict not in UNSETTLED and wanted(saved.check, case):
+            if saved.case == case.id and saved.verdict not in UNTELLING and wanted(saved.check, case):
                 yield compare.match(given, saved, results, case)
