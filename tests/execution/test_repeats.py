@@ -44,3 +44,17 @@ def test_a_failure_that_needs_the_test_before_it_is_not_flaky(repro):
     assert (result["verdict"], result["runs"]) == ("regressed", 2)
     assert "without the other tests" in result["reason"]
     assert repro(*shlex.split(result["rerun"])[1:], "--repeat", "1").status == 1
+
+
+def test_a_session_that_fails_with_no_failing_test_is_no_success(repro):
+    repro.write("matrix.yaml", "environments: {e: {}}")
+    repro.write("cases/c/case.yaml", "isolation: case")
+    repro.write("cases/c/conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 1")
+    repro.write("cases/c/test_a.py", "def test_one(): pass\ndef test_two(): pass")
+    repro.write("cases/misnamed/repr.py")
+
+    run = repro("run", *HOST, "--repeat", "2")
+
+    assert (run.status, run.verdicts) == (1, {"test_one": "passed", "test_two": "regressed"})
+    assert "though no test failed" in run.by_check["test_two"]["failure"]["message"]
+    assert "cases/misnamed holds no check" in run.text

@@ -70,12 +70,18 @@ def test_merged_shards_equal_a_plain_run_and_a_missing_one_is_noticed(project):
     assert whole.data == again.data
     assert (len(whole.data["news"]["failures"]), len(plain.data["news"]["known"])) == (1, 1)
 
+    project("report", "shards")
+    assert project("report").data["id"] == plain.data["id"]
+    assert project("run", *HOST, "--cell", "b/cpu-x2").data["news"]["recoveries"] == []
+
 
 def test_shards_of_different_runs_are_refused(project):
     run_shard(project, "2/2")
-    run_shard(project, "1/2", "--check", "test_fine")
-    run = project("report", "shards")
+    project.write("cases/c/test_a.py", "def test_fine(): pass")
+    run_shard(project, "1/2")
+    run = project("report", "shards", "--junit", project.write("junit.xml", "an earlier, green one"))
     assert (run.status, "are not shards of one run" in run.error) == (2, True)
+    assert "are not shards of one run" in (project.folder / "junit.xml").read_text()
 
 
 @pytest.mark.parametrize(

@@ -22,3 +22,9 @@ def test_a_wide_matrix_is_split_to_fit_and_quiet_rows_are_folded(repro):
     assert " ".join(rows).split().count("passed") == 5
     assert rows[0].split()[:2] == ["test_a.py::test_n[39]", "regressed"]
     assert "(39 checks passed wherever they ran)" in text
+
+
+def test_a_checks_words_are_no_commands_to_githubs_runner(repro):
+    repro.write("bug.py", "raise ValueError('first\\n::error::second ##[group]')")
+    text = repro("try", "bug.py", *HOST, env={"GITHUB_ACTIONS": "true"}).text
+    assert " : error::second # [group]" in text

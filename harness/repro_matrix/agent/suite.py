@@ -44,6 +44,8 @@ class Suite:
         self._running = ""
         self._finished: Optional[Tuple[str, Event]] = None
         self._position: Dict[str, int] = {}
+        # Whether it runs a whole case and none of it fails. Then status 1 is the session's own failure.
+        self._whole = self._known is None and self._runner.case["isolation"] == "case"
         task = {"files": self._files, "targets": self._runner.case["targets"]}
         self._runner.run(self._worker, "tester", task, self._answer, self._warm)
         self._settle()
@@ -69,12 +71,15 @@ class Suite:
             # Held back until the next test starts: a crash on the way out belongs to this one.
             event.update(seconds=self._worker.seconds(), output=self._worker.take_output())
             self._finished, self._running = (self._running, event), ""
+            if ("failure" in event) != bool(event.get("xfail")):
+                self._whole = False
             self._worker.restart_clock()
         return None
 
     def _on_uncollected(self, event: Event) -> None:
         event.update(output=self._worker.take_output(), seconds=self._worker.seconds())
         check = event["check"]
+        self._whole = self._whole and "failure" not in event
         if self._known is not None:
             if check not in self._uncollected:
                 self._import_failure = event
@@ -167,6 +172,9 @@ class Suite:
             self._resolve(*self._finished)
             self._finished = None
 
+    def _is_filtered(self) -> bool:
+        return bool(self._runner.case["only"] or self._runner.case["omit"])
+
     def _settle(self) -> None:
         """The worker has ended. Charge how it ended to the check that was due."""
         worker = self._worker
@@ -177,6 +185,10 @@ class Suite:
             outcome.update(output=outcome["output"] + output, notes=worker.notes)
             if not violent and worker.status not in (0, 1):
                 violent = worker.exit_failure(output, " after the test")
+            elif not violent and worker.status and self._whole and not self._is_filtered():
+                violent = worker.exit_failure(
+                    outcome["output"], " after its last test, though no test failed"
+                )
             if violent and ("failure" not in outcome or outcome.get("xfail")):
                 outcome.update(failure=violent, xfail=False, skipped=None)
                 worker.notes.append("the test had finished; its process failed while shutting down")

@@ -3,6 +3,7 @@
 import importlib
 import os
 import pkgutil
+import re
 import signal
 import sys
 from itertools import pairwise
@@ -57,7 +58,8 @@ def _dispatch(arguments: list[str], output: Output) -> int:
         return int(app(arguments or ["--help"], prog_name="repro", standalone_mode=False, obj=output) or 0)
     except typer.TyperException as error:
         typed = next((words for words in known if arguments[: len(words)] == words), [])
-        return output.fail(f"{error.format_message()} See `{' '.join(['repro', *typed])} --help`.", 2)
+        said = re.sub(r"(?<![.?])$", ".", error.format_message())
+        return output.fail(f"{said} See `{' '.join(['repro', *typed])} --help`.", 2)
     except ReproError as error:
         return output.fail(str(error), error.exit_status)
     except BrokenPipeError:

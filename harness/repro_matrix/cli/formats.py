@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from repro_matrix.cli.output import Output, require_writable
-from repro_matrix.errors import ConfigError
+from repro_matrix.errors import ConfigError, Interrupted, ReproError
 from repro_matrix.reports.closing import render
 from repro_matrix.reports.documents import report_document
-from repro_matrix.reports.report import Report
+from repro_matrix.reports.report import Report, timestamp
 
 NEVER_REPORTS = (".py", ".yaml", ".yml", ".lock", ".toml", ".sqlite")
 
@@ -49,11 +51,24 @@ class Formats:
 
             yield self.html, page(report)
 
+    def _write(self, report: Report) -> None:
+        for path, text in self._texts(report):
+            path.write_text(text, encoding="utf-8")
+
+    @contextmanager
+    def on_error(self) -> Iterator[None]:
+        """Or the last run's files, which may be green, would pass for this one's."""
+        try:
+            yield
+        except (ReproError, Interrupted) as error:
+            with suppress(OSError):
+                self._write(Report("", timestamp(datetime.now(UTC)), [], 3, str(error) or "interrupted"))
+            raise
+
     def show(self, output: Output, report: Report, *, fold: bool = True) -> int:
         if output.wants_json:
             output.json(report_document(report))
-        for path, text in self._texts(report):
-            path.write_text(text, encoding="utf-8")
+        self._write(report)
         if report.records or not report.error:
             output.show(render(report, output.width, fold=fold))
         if report.error:

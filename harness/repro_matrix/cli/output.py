@@ -1,6 +1,7 @@
 """Where words go: the report to standard output, unless JSON has it, and the rest to standard error."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -56,7 +57,10 @@ class Output:
             require_writable("--json", path)
 
     def show(self, lines: Iterable[Text]) -> None:
-        self._report.print(Text("\n").join(lines))
+        text = Text("\n").join(lines)
+        if os.environ.get("GITHUB_ACTIONS"):  # its runner would obey a check's words as commands
+            text.plain = re.sub(r"(?m)(^\s*:):|(#)#(?=\[)", r"\1\2 ", text.plain)
+        self._report.print(text)
 
     def columns(self, rows: Sequence[Sequence[str]]) -> None:
         """The first row is the heading."""

@@ -10,6 +10,8 @@ from repro_matrix.environments.store import content_key
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
 
+REPORTS = (".json", ".xml", ".html", ".md")
+
 
 def _hashes(files: Sequence[Path]) -> list[str]:
     return [sha256(path.read_bytes()).hexdigest() for path in files]
@@ -40,3 +42,14 @@ def surroundings_key(environment: Environment) -> str:
     ]
     system = (environment.base, environment.apt, environment.env, environment.network, environment.limits)
     return content_key(system, data, environment.project and environment.project.digest)
+
+
+def plan_key(
+    environments: Sequence[Environment], cells: Sequence[str], cases: Sequence[Case], only: Sequence[str]
+) -> str:
+    """The same on every machine that has the same files. One shard's reports may lie among the next one's."""
+    projects = {e.project.root: e.project.files for e in environments if e.project}
+    sources = [*projects.items(), *((case.root, case.files) for case in cases)]
+    code = [_hashes([root / name for name in names if not name.endswith(REPORTS)]) for root, names in sources]
+    systems = [(e.digest, e.apt, e.base, e.env, e.network, e.limits) for e in environments]
+    return content_key(cells, systems, [(case.id, case.scripts, case.tests) for case in cases], code, only)

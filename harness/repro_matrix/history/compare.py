@@ -110,11 +110,25 @@ def _moves(records: Sequence[Record], past: Past, now: Past) -> Iterator[tuple[s
             yield cell, move, move.package in floating[cell] and bool(move.before and move.after)
 
 
+def _uncompared(records: Sequence[Record], past: Past) -> set[Key]:
+    """Those that had drifted from another cell, and pass now only because this run lacks that cell."""
+    present = {record.key for record in records if is_comparable(record)}
+    lacking = {key[1:] for key, was in past.standings.items() if was.values and key not in present}
+    return {
+        record.key
+        for record in records
+        if record.key[1:] in lacking and record.verdict is Verdict.PASSED
+        for was in [past.standings.get(record.key, Standing())]
+        if was.told is Verdict.REGRESSED and not was.failure
+    }
+
+
 def compare(records: Sequence[Record], started: str, past: Past) -> tuple[News, Past]:
     """The news, and what of the past it changes."""
     failures, known, recoveries, drifts = [], [], [], []
     stand_ins, standings = _stand_ins(records, past), dict[Key, Standing]()
-    for record in records:
+    uncompared = _uncompared(records, past)
+    for record in (record for record in records if record.key not in uncompared):
         standing = stand_ins.get(record.key) or past.standings.get(record.key) or Standing()
         file, failing = _file_of(record.key), _was_failing(standing)
         if file != record.key and file in past.standings and record.verdict not in UNTELLING:

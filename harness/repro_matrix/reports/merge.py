@@ -24,8 +24,8 @@ def _missing(parts: Mapping[Path, Report]) -> str:
             continue  # all that a shard wrote that could not start
         if not part.shard or (part.shard.plan, part.shard.count) != (example.plan, example.count):
             raise ConfigError(
-                f"{path} and {first} are not shards of one run: the matrix, cases, filters or N differ. "
-                "Give the files of one run."
+                f"{path} and {first} are not shards of one run: the matrix, the code, the filters or N "
+                "differ. Remove the stale file, and run its shard again."
             )
         if seen.setdefault(part.shard.index, path) != path:
             name = f"{part.shard.index}/{example.count}"

@@ -26,11 +26,11 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def create(cls, parent: Path) -> "RunFolder":
+    def create(cls, parent: Path, started: datetime | None = None) -> "RunFolder":
         try:
             (parent / "runs").mkdir(parents=True, exist_ok=True)
             (parent / ".gitignore").write_text("*\n")
-            stamp = datetime.now(UTC).strftime("%Y%m%d-%H%M%S-")
+            stamp = (started or datetime.now(UTC)).strftime("%Y%m%d-%H%M%S-")
             path = parent / "runs" / Path(tempfile.mkdtemp(prefix=stamp, dir=parent / "runs")).name
             path.chmod(parent.stat().st_mode & 0o777)
             claim(path)

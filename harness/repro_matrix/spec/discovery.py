@@ -39,6 +39,19 @@ def find_cases(entries: Mapping[Path, str], devices: Sequence[str] | None = None
     return list(cases.values())
 
 
+def idle_folders(entries: Iterable[Path], cases: Sequence[Case]) -> list[Path]:
+    """Those beside the cases that hold scripts but no check. A misnamed check looks like that."""
+    holders = {above for case in cases for above in (case.folder, *case.folder.parents)}
+    own = {case.folder for case in cases}
+    return [
+        folder
+        for entry in entries
+        if entry in holders and entry not in own
+        for folder in sorted({path.parent for path in entry.glob("[!._]*/*.py")} - holders)
+        if not (folder / "__init__.py").exists()
+    ]
+
+
 def _is_test(name: str) -> bool:
     return re.fullmatch(r"test_.*\.py|.*_test\.py", name.rpartition("/")[2]) is not None
 

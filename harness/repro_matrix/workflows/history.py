@@ -58,6 +58,11 @@ def recorded(report: Report, folder: Path, monitor: Monitor) -> Report:
     return with_timeline(replace(report, news=news), folder)
 
 
+def is_recorded(report: Report, folder: Path) -> bool:
+    with transaction(folder, write=False) as database:
+        return runs.news_of(database, report.id) is not None
+
+
 def with_timeline(report: Report, folder: Path) -> Report:
     """Up to that run, if the history has it."""
     try:

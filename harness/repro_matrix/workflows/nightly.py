@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repro_matrix.environments.store import content_key
+from repro_matrix.execution.inputs import plan_key
 from repro_matrix.execution.shards import split
 from repro_matrix.reports.report import Report, Shard
 from repro_matrix.spec.selection import Filters
@@ -45,7 +45,8 @@ def _shard_of(work: Work, index: int, count: int) -> Work:
     cells = work.selection.cells
     shards = split(cells, count)
     own = {position: cell for position, cell in enumerate(cells) if shards[cell.id] == index}
-    cases = [(case.id, case.scripts, case.tests) for case in work.cases]
-    plan = content_key([(cell.id, cell.environment.digest) for cell in cells], cases, work.checks)
+    plan = plan_key(
+        [cell.environment for cell in cells], [cell.id for cell in cells], work.cases, work.checks
+    )
     shard = Shard(index, count, plan, list(own), [cell.id for cell in own.values()])
     return replace(work, selection=replace(work.selection, cells=list(own.values())), shard=shard)

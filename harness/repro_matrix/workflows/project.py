@@ -12,6 +12,7 @@ from repro_matrix.execution.lab import Lab, open_lab
 from repro_matrix.execution.schedule import default_jobs
 from repro_matrix.monitor import Monitor
 from repro_matrix.spec.case import Case
+from repro_matrix.spec.discovery import WHAT_IS_A_CHECK, idle_folders
 from repro_matrix.spec.matrix import Matrix, read_matrix
 from repro_matrix.spec.selection import Filters, select_cases
 from repro_matrix.spec.suite import cases_of
@@ -61,6 +62,8 @@ class Project:
 def open_project(path: Path, filters: Filters, options: Options, *, needs_cases: bool = False) -> Project:
     matrix = read_matrix(path)
     cases = cases_of(matrix, required=needs_cases)
+    for folder in idle_folders(matrix.cases, cases) if needs_cases else ():
+        options.monitor.note(f"{folder} holds no check, so nothing in it is run. {WHAT_IS_A_CHECK}")
     locks = Locks(
         LockFile(matrix.lock_path, options.store), any(case.tests for case in cases), options.upgrade
     )

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.monitor import Monitor
 from repro_matrix.reports.merge import merged
-from repro_matrix.reports.report import Report
+from repro_matrix.reports.report import Report, timestamp
 from repro_matrix.reports.results_file import read_report
 from repro_matrix.reports.run_folder import RunFolder
-from repro_matrix.workflows.history import compared, folder_of, recorded, with_timeline
+from repro_matrix.workflows.history import compared, folder_of, is_recorded, recorded, with_timeline
 from repro_matrix.workflows.run import RESULTS, save
+
+ONE_NIGHT = timedelta(hours=12)
 
 
 def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> Report:
@@ -24,11 +27,17 @@ def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> Report:
     whole = merged(parts)
     if not sharded:
         return whole
+    starts = sorted(datetime.fromisoformat(part.started) for part in parts.values())
+    if starts[-1] - starts[0] > ONE_NIGHT:
+        monitor.note(f"These shards began from {whole.started} to {timestamp(starts[-1])}. Is one left over?")
+    news = compared(whole, folder)
     if whole.error:  # a part is not added, or the whole would later be compared with it
-        return replace(whole, news=compared(whole, folder))
-    kept = RunFolder.create(folder)
+        return replace(whole, news=news)
+    if news.since and news.since > timestamp(starts[-1]) and not is_recorded(whole, folder):
+        monitor.note("The history has a later run, so this one is not added to it.")
+        return whole
     whole = recorded(whole, folder, monitor)
-    save(whole, kept.path)
+    save(whole, RunFolder.create(folder, starts[-1]).path)
     return whole
 
 
@@ -36,7 +45,7 @@ def _last(folder: Path) -> Path:
     found = list(folder.glob(f"runs/*/{RESULTS}"))
     if not found:
         raise ConfigError(f"{folder}: no finished run is here. Type `repro run`, or name its --json file.")
-    return max(found, key=lambda path: path.stat().st_mtime_ns)
+    return max(found, key=lambda path: (path.parent.name.split("-")[:2], path.stat().st_mtime_ns))
 
 
 def _read(sources: Sequence[Path]) -> dict[Path, Report]:

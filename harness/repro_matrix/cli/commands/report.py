@@ -30,4 +30,6 @@ def report_command(
 ) -> int:
     """Show the last run again, or merge shards into one. Exits as that run would."""
     formats = Formats(junit, markdown, html).checked(json, [file, *(sources or ())])
-    return formats.show(context.obj, report(sources or (), file, Lines(context.obj.errors)))
+    with formats.on_error():
+        whole = report(sources or (), file, Lines(context.obj.errors))
+    return formats.show(context.obj, whole)

@@ -70,7 +70,7 @@ def run_command(
     )
     formats = Formats(junit, markdown, html).checked(json, [file])
     elsewhere = _executor(executor, runtime, interpreter)
-    with showing_progress(context.obj.errors) as monitor:
+    with formats.on_error(), showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter, jobs, upgrade, strict, cold, repeat - 1, elsewhere)
         report = run(file, filters_of(profile, cell, case, check), night, options)
     return formats.show(context.obj, report, fold=not (cell or case or check))

@@ -76,6 +76,7 @@ def _keep_to(rules: Rules, store: Store, engine: Engine | None) -> None:
     try:
         store.monitor.checkpoint()
         if _is_due(store, rules.fresh_since):
+            store.monitor.note("Checking the disk budget.")
             gone = [fate.item for fate in carry_out(decide(kept_items(store, engine), rules)) if fate.goes]
             store.usage.stamp(MEASURED)
             if gone:
