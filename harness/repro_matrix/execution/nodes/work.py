@@ -1,6 +1,7 @@
 """What runs on a node, with the node's own store and engine."""
 
 import hashlib
+import signal
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from importlib import metadata, resources
@@ -66,6 +67,8 @@ def survey(terms: Terms, images: list[str]) -> set[str] | str:
 
 def carry_out(terms: Terms, parcel: Parcel, cargo: Cargo) -> tuple[Examined, list[str]]:
     """The answer, and the notes made on the way."""
+    # Or Ray could not cancel it, on a node that was started in a shell's background and so ignores SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     monitor = _Notes()
     store = Store(home(), monitor)
     # What a run holds is let go now, since Ray reuses a worker and may end it without warning.
