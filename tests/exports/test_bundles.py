@@ -84,6 +84,7 @@ def test_an_offline_bundle_needs_no_network_image_or_store(repro, export, edited
     assert {path.relative_to(home).parts[0] for path in home.rglob("*") if path.is_file()} <= {
         "runs",
         ".gitignore",
+        "used",
     }
 
     layer = io.BytesIO()

@@ -17,12 +17,22 @@ from repro_matrix.spec.document import Document, Model, matching
 from repro_matrix.spec.selector import Platform
 
 HEADER = "# Written by `repro lock`. Commit it; `repro lock --upgrade` resolves it afresh.\n"
+
+
+def _real_date(text: str) -> str:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"the date {text} does not exist.") from None
+    return text
+
+
 Word = Annotated[str, matching(r"\w[\w.+!-]*", "a name or a version")]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a SHA-256 hash")]
 Timestamp = Annotated[
     str,
     matching(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "a UTC timestamp"),
-    AfterValidator(lambda text: datetime.fromisoformat(text) and text),
+    AfterValidator(_real_date),
 ]
 
 

@@ -5,7 +5,6 @@ Bundles that were written must open in every later release, so a change here is 
 
 import json
 import re
-from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
@@ -179,10 +178,6 @@ class SavedEnvironment(Model):
         python = self.lock.conda.get("python")
         if not python or python.version.split(".")[:2] != self.lock.python.split(".")[:2]:
             raise ValueError(f"its lock does not list Python {self.lock.python} under conda.")
-        try:
-            datetime.fromisoformat(self.lock.as_of)
-        except ValueError:
-            raise ValueError(f"its lock's date, {self.lock.as_of}, does not exist.") from None
         return self
 
 
