@@ -103,3 +103,11 @@ def test_an_unknown_extra_is_named(library, novel):
     assert run.status == 2
     assert "matrix.yaml:3: environments.e.project: mine has no extra" in run.error
     assert "Did you mean 'test'?" in run.error
+
+
+def test_a_project_with_no_suite_says_so(repro):
+    repro.write("setup.py")
+    repro.write("tests.py", "def test_that_pytest_would_not_find(): assert False")
+    repro.write("cases/example/repro.py")
+    repro.matrix(e="project: .")
+    assert "no suite of its own is run" in repro("run", *HOST).text
