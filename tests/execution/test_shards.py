@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -73,6 +74,13 @@ def test_merged_shards_equal_a_plain_run_and_a_missing_one_is_noticed(project):
     project("report", "shards")
     assert project("report").data["id"] == plain.data["id"]
     assert project("run", *HOST, "--cell", "b/cpu-x2").data["news"]["recoveries"] == []
+
+
+def test_a_merge_in_a_fresh_checkout_starts_the_history(project):
+    run_shard(project, "1/1")
+    shutil.rmtree(project.folder / ".repro")
+    merged = project("report", "shards")
+    assert [run["id"] for run in project("history").data["runs"]] == [merged.data["id"]]
 
 
 def test_shards_of_different_runs_are_refused(project):

@@ -36,8 +36,9 @@ def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> Report:
     if news.since and news.since > timestamp(starts[-1]) and not is_recorded(whole, folder):
         monitor.note("The history has a later run, so this one is not added to it.")
         return whole
+    kept = RunFolder.create(folder, starts[-1])  # first, since a fresh checkout has no folder for the history
     whole = recorded(whole, folder, monitor)
-    save(whole, RunFolder.create(folder, starts[-1]).path)
+    save(whole, kept.path)
     return whole
 
 
