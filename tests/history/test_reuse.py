@@ -33,6 +33,7 @@ def test_changed_reruns_only_what_has_other_inputs(project):
 
     project.write("matrix.yaml", "environments: {e: {devices: [cpu, cpu-x2], env: {A: b}}}")
     assert len(fresh(project("run", *HOST, "--changed"))) == 4
+    assert len(fresh(project("run", *HOST, "--changed", "--cold"))) == 4
 
 
 def test_a_mistake_in_a_case_is_never_reused_as_a_pass(project):

@@ -124,7 +124,7 @@ PROJECTS = {
     ),
     "tox in setup.cfg, with versions that move together": (
         {
-            "setup.cfg": "[tox:tox]\nenv_list = old,new\n[testenv]\ndeps =\n"
+            "setup.cfg": "[tox:tox]\nenv_list = 'old,new'\n[testenv]\ndeps =\n"
             "  old: numpy==1.2\n  old: alpha==1.3\n  new: numpy\n  new: alpha==2.0"
         },
         {

@@ -24,7 +24,7 @@ def run(path: Path, filters: Filters, night: Night, options: Options) -> Report:
     lab, work = matrix_work(path, filters, options)
     if night.shard:
         work = _shard_of(work, *night.shard)
-    memory = Memory(lab, work.logs, work.cases, work.checks, night.reuse)
+    memory = Memory(lab, work.logs, work.cases, (work.checks, options.cold), night.reuse)
     finished = carry_out(lab, work, options, memory)
     report = finished.report
     if night.bisect or night.shard:

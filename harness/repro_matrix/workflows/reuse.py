@@ -29,10 +29,9 @@ Reuse = Literal["changed", "resume"] | None
 
 
 class Memory:
-    def __init__(
-        self, lab: Lab, folder: Path, cases: Sequence[Case], checks: Sequence[str], reuse: Reuse
-    ) -> None:
-        self._lab, self._folder, self._checks, self._reuse = lab, folder, checks, reuse
+    def __init__(self, lab: Lab, folder: Path, cases: Sequence[Case], manner: object, reuse: Reuse) -> None:
+        """`manner` stands for the flags that could change a result."""
+        self._lab, self._folder, self._manner, self._reuse = lab, folder, manner, reuse
         self._cases = {case.id: case for case in cases}
         # Hashed before anything runs, so that an edit made meanwhile counts as a change next time.
         self._keys = {case.id: case_key(case) for case in cases}
@@ -63,7 +62,7 @@ class Memory:
         except ReproError:
             return None
         where = (lab.runtime.name, lab.platform, asdict(device), gpus, environment.name)
-        return content_key(harness_key(), self._checks, where, contents, exact, surroundings_key(environment))
+        return content_key(harness_key(), self._manner, where, contents, exact, surroundings_key(environment))
 
     def recall(self, tasks: Sequence[Task], jobs: int) -> tuple[list[Task], dict[str, list[Record]]]:
         """The tasks that are left to run, and by cell the results that need not."""

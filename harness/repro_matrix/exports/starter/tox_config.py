@@ -35,7 +35,7 @@ def _choices(inside: str) -> Iterator[str]:
 
 def _expand(text: str) -> Iterator[str]:
     """`py3{10-11}-{a,b}, lint` is five names."""
-    for entry in re.findall(r"(?:\{[^{}]*\}|[^,\n{}])+", re.sub(r"#.*", "", text)):
+    for entry in re.findall(r"(?:\{[^{}]*\}|[^,\n{}])+", re.sub(r"#.*|[\"']", "", text)):
         parts = re.split(r"\{([^{}]*)\}", entry.strip())
         options = [list(_choices(part)) if i % 2 else [part] for i, part in enumerate(parts)]
         yield from filter(None, map("".join, itertools.product(*options)))
