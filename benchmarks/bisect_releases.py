@@ -25,6 +25,7 @@ from repro_matrix.environments.store import Store
 from repro_matrix.environments.workshop import index_for
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.base import host_platform
+from repro_matrix.runtimes.docker_builder import STORE_VOLUME
 
 CHECK = "test_add.py::test_as_reported"
 PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", CHECK)
@@ -127,8 +128,10 @@ def compare(peers: Peers, good: str, bad: str, rounds: int) -> list[str]:
     images: list[str] = []
 
     def forget(_: str) -> None:
-        """Locks and downloads stay, for all. No outcome does."""
+        """Locks and downloads stay, for all. No outcome does, and no bytecode."""
         shutil.rmtree(peers.store.folder("probes"))
+        store = ("--network=none", f"--volume={STORE_VOLUME}:/store")
+        run("docker", "run", "--rm", *store, probes[0].image, "rm", "-rf", "/store/uv-probes/bytecode")
         remove(images)
 
     contenders = {

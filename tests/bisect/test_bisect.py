@@ -70,6 +70,29 @@ def test_it_finds_a_yanked_release_in_docker_and_leaves_nothing(repro, bisect):
     )
 
 
+@pytest.mark.parametrize("python", [PYTHON, pytest.param("3.6", marks=x86_only)])
+def test_later_probes_have_bytecode_unless_it_would_hide_a_warning(repro, index, python):
+    for major in range(1, 6):
+        index.add("zzwarn", f"{major}", f"2023-0{major}-10", code=r"'\d'" * (major >= 4))
+    repro.write(
+        "bug.py",
+        """
+        import os, warnings
+        warnings.simplefilter("error")
+        import zzwarn
+        print(zzwarn.VERSION, "compiled:", os.path.exists(zzwarn.__cached__))
+        """,
+    )
+    where = ("--package", "zzwarn", "--python", python, "--index", index.url)
+
+    run = repro("bisect", "bug.py", *where, "--good", "1", "--bad", "5", *DOCKER)
+
+    assert (found(run), run.data["boundaries"][0]["confirmed"]) == ([("broke", "3", "4", [])], True)
+    logs = {probe["version"]: Path(probe["log"]).read_text() for probe in run.data["probes"]}
+    assert "1 compiled: False" in logs["1"]
+    assert "3 compiled: True" in logs["3"]
+
+
 def test_other_failures_and_skips_leave_a_range(bisect):
     code = """
         if V == 1.2: raise TypeError("something else")

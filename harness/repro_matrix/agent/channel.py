@@ -6,9 +6,9 @@ import os
 import signal
 import sys
 import traceback
-from typing import Any, Dict, Optional
+from typing import Any, Dict, Optional, Set
 
-from . import hooks
+from . import hooks, modules
 
 STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2)
 MESSAGE_LIMIT = 32 * 1024
@@ -21,6 +21,7 @@ class Channel:
         for file in (self.replies, self._events):
             os.set_inheritable(file.fileno(), False)
         self._pid = os.getpid()
+        self._imported: Set[str] = set()
         self._dumps, self._loads = json.dumps, json.loads  # a check may patch json
 
         stderr = os.dup(2)
@@ -52,6 +53,13 @@ class Channel:
             return self._loads(self.replies.readline())
         except (OSError, ValueError):
             return None  # the check closed our descriptors; its exit status must speak for it
+
+    def finish(self, **outcome: Any) -> None:
+        if self.task["sites"]:
+            names = set(sys.modules) - self._imported
+            self._imported |= names
+            outcome["imported"] = modules.sources(names, self.task["sites"])
+        self.send("finish", **outcome)
 
     def changed_variables(self) -> Dict[str, str]:
         """The device variables that no longer hold what the cell asked for."""

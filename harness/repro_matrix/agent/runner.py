@@ -83,6 +83,7 @@ class CaseRunner:
                 os.close(descriptor)
                 emulation.activate(env, self.job["emulator"], self._journal)
             hello = dict(task, top=top, after_import=self.job["after_import"], guarded=self.job["guarded"])
+            hello["sites"] = self.job["sites"]
             hello["disposable"] = self._disposable = [os.path.join(scratch, name) for name in ("tmp", "home")]
             answer_any = self.heard(lambda event: hello if event["event"] == "hello" else answer(event))
             worker.restart_clock()

@@ -24,9 +24,9 @@ def main(read_fd: str, write_fd: str) -> None:
             source = file.read()
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except SystemExit:
-        channel.send("finish", changed=channel.changed_variables())
+        channel.finish(changed=channel.changed_variables())
         raise
     except BaseException as error:  # noqa: BLE001 (whatever the script raised is the result)
-        channel.send("finish", failure=describe(error, channel.task["top"]), traceback=format_error(error))
+        channel.finish(failure=describe(error, channel.task["top"]), traceback=format_error(error))
         sys.exit(1)
-    channel.send("finish", changed=channel.changed_variables())
+    channel.finish(changed=channel.changed_variables())

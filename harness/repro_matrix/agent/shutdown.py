@@ -11,22 +11,13 @@ import os
 import sys
 import time
 from types import ModuleType
-from typing import Any, Dict, Iterable, List, Set
+from typing import Any, Dict, List, Set
 
+from .modules import files_of
 from .obstacles import is_only_read, open_files
 
 SHORT = 0.5  # seconds of processor time, so that a busy machine changes nothing
 FULL_COLLECTION = 2
-
-
-def _files(names: Iterable[str]) -> Dict[str, str]:
-    """Read past any `__getattr__`, which would wake a lazy module."""
-    modules = {name: sys.modules.get(name) for name in names}
-    return {
-        name: str(object.__getattribute__(module, "__dict__").get("__file__"))
-        for name, module in modules.items()
-        if issubclass(type(module), ModuleType)
-    }
 
 
 def _any_native(files: Dict[str, str]) -> bool:
@@ -49,7 +40,7 @@ class Shutdown:
         return [name for name, file in files.items() if file.startswith(self._top)]
 
     def prepare(self) -> None:
-        files, self._open = _files(list(sys.modules)), open_files()
+        files, self._open = files_of(list(sys.modules)), open_files()
         self._modules, self._own, self._native = set(sys.modules), self._owned(files), _any_native(files)
 
     def before_test(self, thorough: bool) -> None:
@@ -67,7 +58,7 @@ class Shutdown:
         if not self._quick:
             return
         added = len(sys.modules) != len(self._modules)
-        files = _files(set(sys.modules) - self._modules if added else ())
+        files = files_of(set(sys.modules) - self._modules if added else ())
         self._own += self._owned(files)
         self._quick = (
             time.process_time() - self._started < SHORT

@@ -55,6 +55,8 @@ def main(path: str) -> None:
         job: Dict[str, Any] = json.load(file)
     job["root"] = os.path.dirname(os.path.abspath(path))
     job["tooling"] = os.path.join(sys.prefix, job["tooling"])
+    sites = [job["tooling"], *(path for path in sys.path if path.endswith("site-packages"))]
+    job["sites"] = sites if job["list_imports"] else []
     # One seed for every worker, so that tests parametrised over a set keep their order.
     os.environ.setdefault("PYTHONHASHSEED", str(int.from_bytes(os.urandom(3), "big") + 1))
 

@@ -106,7 +106,7 @@ class Reporter:
             if not (self._outcome or self._called):
                 self._outcome = {"problem": "pytest did not call the test; look at its addopts and plugins"}
             self._outcome.update(values=properties.recorded.values, value_notes=properties.notes)
-            self._channel.send("finish", changed=self._channel.changed_variables(), **self._outcome)
+            self._channel.finish(changed=self._channel.changed_variables(), **self._outcome)
         if self._template and forked is not None:
             self._template.shutdown.after_test()
         return True

@@ -45,6 +45,8 @@ class Prober:
     device: Device
     cases: Sequence[Case]
     checks: Sequence[str]
+    imported: set[str] = field(default_factory=set, compare=False)
+    """The files that earlier probes imported, which a later one probably will."""
 
     @cached_property
     def _inputs(self) -> str:
@@ -57,9 +59,8 @@ class Prober:
     def _lab(self, environment: Environment, lock: Lock | None, monitor: Monitor) -> Iterator[Lab]:
         store = replace(self.store, monitor=monitor)
         locks: Locks = stored_locks([environment], store, any(case.tests for case in self.cases))
-        with throwaway_lab(
-            self.runtime, store, GivenLock(locks.file, True, lock=lock) if lock else locks
-        ) as lab:
+        locks = GivenLock(locks.file, True, lock=lock) if lock else locks
+        with throwaway_lab(self.runtime, store, locks, list(self.imported)) as lab:
             yield lab
 
     def _record(self, environment: Environment, lock: Lock, runs: int) -> Path:
@@ -98,6 +99,7 @@ class Prober:
             when_built()
             cell = Cell(environment, self.device)
             visits = [observe(lab, cell, self.cases, self.checks) for _ in range(runs)]
+        self.imported.update(*(visit.imported for visit in visits))
         if failed := next((visit.error for visit in visits if visit.error), None):
             return Probe(lock=lock, trouble=str(failed), mistaken=isinstance(failed, ConfigError))
         installed = visits[0].installed

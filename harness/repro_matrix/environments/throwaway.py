@@ -1,39 +1,42 @@
-"""Environments that last for one probe. They are folders, never images, and have no bytecode.
+"""Environments that last for one probe. They are folders, never images.
 
 In Docker they lie in the store's volume, which a check mounts read-only. Their files are hard links into
 a cache of their own, which is emptied when it outgrows its budget.
 """
 
+import json
 import posixpath
+import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from repro_matrix.environments.conda import Conda, CondaPackages
+from repro_matrix.environments.dockerfile import FOLDER
 from repro_matrix.environments.images import COMPILER, LABEL, ImageWorkshop, conda_layer
 from repro_matrix.environments.index import Index
-from repro_matrix.environments.install import install
+from repro_matrix.environments.install import importable, install
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.prefixes import PrefixWorkshop
 from repro_matrix.environments.store import Store, content_key
 from repro_matrix.environments.uv import Uv, uv_binary
 from repro_matrix.environments.workshop import Place, index_for
-from repro_matrix.errors import BrokenError
+from repro_matrix.errors import BrokenError, Interrupted
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.base import Location
 from repro_matrix.runtimes.docker_builder import DockerBuilder, docker_builder
 from repro_matrix.runtimes.engine import Engine
-from repro_matrix.runtimes.owners import me
+from repro_matrix.runtimes.owners import UNTIL_EXIT, me
 from repro_matrix.spec.cell import Environment
 
 CACHE_BUDGET = 12 * 2**30
 PROBES = f"{DockerBuilder.store}/probes"
 PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || test -d "$1"; }'
 DISCARD = 'rm -rf "$0.old"; mv "$0" "$0.old" && rm -rf "$0.old"'
-# Measuring takes a second, so only if one of its folders has gained an entry since the last time.
+# Measuring takes a second, so only if one of uv's folders has gained an entry since the last time.
 MEASURE = (
-    'test -e "$0.measured" && test -z "$(find "$0" -mindepth 1 -maxdepth 1 -type d -newer "$0.measured")"'
+    'test -e "$0.measured" && test -z "$(find "$0" -maxdepth 1 -name "*-v*" -newer "$0.measured")"'
     ' || { touch "$0.measured"; du -sk "$0"; }'
 )
 # Those of a process that was killed are removed a day later.
@@ -55,11 +58,28 @@ def _within_budget(uv: Uv) -> Uv:
     return uv
 
 
+def _give_bytecode(uv: Uv, lock: Lock, prefix: str, imported: Sequence[str]) -> None:
+    """A check cannot keep any, and compiling every file would take longer than it does. It may fail."""
+    uv.builder.put(
+        {"bytecode.py": (FOLDER / "bytecode.py").read_bytes(), "imported.json": json.dumps(imported).encode()}
+    )
+    arguments = (f"{uv.env['UV_CACHE_DIR']}/bytecode", "imported.json", *importable(prefix, lock))
+    uv.shell(*uv.launcher, uv.python, "-IS", "bytecode.py", *arguments)
+
+
+def _outlast(thread: threading.Thread) -> None:
+    try:
+        thread.join()
+    except Interrupted:  # it is raised once only
+        thread.join()
+
+
 class VolumeWorkshop(ImageWorkshop):
     """Only the system image is shared with real environments."""
 
-    def __init__(self, engine: Engine, store: Store, cleanup: ExitStack) -> None:
+    def __init__(self, engine: Engine, store: Store, cleanup: ExitStack, imported: Sequence[str]) -> None:
         super().__init__(engine, store)
+        self._imported = imported
         self._cleanup = cleanup
         self._made: list[str] = []
 
@@ -79,9 +99,16 @@ class VolumeWorkshop(ImageWorkshop):
         return self._made[-1]
 
     def _remove(self, image: str) -> None:
-        """With a monitor of its own, since it must run after Ctrl-C too."""
-        with suppress(BrokenError), docker_builder(self._engine.watched_by(Monitor()), image) as builder:
-            builder.run(["rm", "-rf", *self._made])
+        """It takes seconds, which the next probe need not wait for."""
+
+        def remove() -> None:
+            engine = Engine(Monitor())  # of its own, since this outlasts the probe, and Ctrl-C too
+            with suppress(BrokenError), closing(engine.api), docker_builder(engine, image) as builder:
+                builder.run(["rm", "-rf", *self._made])
+
+        thread = threading.Thread(target=remove, daemon=True)
+        thread.start()
+        UNTIL_EXIT.callback(_outlast, thread)
 
     def _shared_python(self, builder: DockerBuilder, conda: CondaPackages) -> str:
         prefix = f"{builder.store}/pythons/{content_key(self.platform, conda)}"
@@ -120,6 +147,8 @@ class VolumeWorkshop(ImageWorkshop):
             builder.run(["touch", prefix])
             uv = _within_budget(self._uv(builder, prefix, index_for(environment, self._store)))
             install(self, environment, lock, uv, prefix, self._store, files="hardlink")
+            if self._imported:
+                _give_bytecode(uv, lock, prefix, self._imported)
         location = Location(f"{prefix}/bin/python", system.tag, in_store=True)
         return Place(location, prefix, base=system.labels.get(f"{LABEL}.base"))
 

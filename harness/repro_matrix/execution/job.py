@@ -131,6 +131,7 @@ def run_agent(
         "memory": environment.limits.memory,
         "in_container": runtime.name == "docker",
         "fresh_home": runtime.name != "host",
+        "list_imports": place.in_store,
         "after_import": setup.after_import,
         "guarded": setup.guarded,
     }

@@ -3,7 +3,7 @@
 import os
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -192,12 +192,13 @@ def runtime_for_strangers(runtime: str, store: Store) -> str:
 
 
 @contextmanager
-def throwaway_lab(runtime: str, store: Store, locks: Locks) -> Iterator[Lab]:
-    """For docker or local. The environments that it makes are removed with it."""
+def throwaway_lab(runtime: str, store: Store, locks: Locks, imported: Sequence[str]) -> Iterator[Lab]:
+    """For docker or local. Its environments are removed with it. `imported` are files worth compiling."""
     with ExitStack() as cleanup:
         if runtime == "docker":
             engine = Engine(store.monitor)
             cleanup.callback(engine.api.close)
-            yield Lab(DockerRuntime(engine), VolumeWorkshop(engine, store, cleanup), store, locks, engine)
+            workshop = VolumeWorkshop(engine, store, cleanup, imported)
+            yield Lab(DockerRuntime(engine), workshop, store, locks, engine)
         else:
             yield Lab(ProcessRuntime("local", store.monitor), ScratchWorkshop(store, cleanup), store, locks)

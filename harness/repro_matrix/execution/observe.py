@@ -42,6 +42,8 @@ class Visit:
     due: dict[str, list[str]] = field(default_factory=dict)
     """By case: the collected tests that were selected."""
     finished: set[str] = field(default_factory=set)
+    imported: set[str] = field(default_factory=set)
+    """In a throwaway environment, the packages' files that its checks imported."""
 
 
 def observe(
@@ -117,6 +119,7 @@ def _take(lab: Lab, visit: Visit, event: Event) -> None:
             visit.due.setdefault(event["case"], []).extend(event["due"])
         case "observation":
             visit.observations.append(observation_from(event["case"], event["check"], event["outcome"]))
+            visit.imported.update(event["outcome"].get("imported", ()))
         case "cold":
             lab.store.monitor.note(
                 f"{event['file']} is imported anew for each test in {visit.cell.id}: {event['why']}."

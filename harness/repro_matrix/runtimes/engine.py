@@ -1,7 +1,6 @@
 """The connection to a Docker engine, and containers that never outlive their use."""
 
 import base64
-import copy
 import json
 import os
 import socket
@@ -81,12 +80,6 @@ class Engine:
     def info(self) -> dict[str, Any]:
         with asking("describe itself"):
             return dict(self.api.info())
-
-    def watched_by(self, monitor: Monitor) -> "Engine":
-        """The same connection, for work that is stopped separately."""
-        twin = copy.copy(self)
-        twin.monitor = monitor
-        return twin
 
     @property
     def identity(self) -> str:
