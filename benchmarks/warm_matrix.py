@@ -1,20 +1,22 @@
 """A warm matrix of 6 cells and 50 checks: `repro run`, against tox-uv in parallel.
 
 tox gets the same Python build and the same locks, and runs each cell's checks in one process, with no
-container. Both have built their environments and run once before the clock starts.
+container. Both have built their environments and run once before the clock starts. Each also runs the
+other's way: tox with a fork for each check, and we with one process a file.
 """
 
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from pairs import REPRO, parser, print_table, race, row, run
-from workload import CHECKS, TESTS, checked, project
+from workload import CHECKS, FILE, TESTS, checked, project
 
 AXIS = {"more-itertools": ["8.7.0", "8.8.0", "8.9.0", "8.10.0", "8.11.0", "8.12.0"]}
 CELLS = 6
-PEER = "tox-uv in parallel"
+PEER, FORKED, SHARED = "tox-uv in parallel", "the same, with pytest-forked", "repro, isolation: file"
 TOX = """\
 [tox]
 env_list = {names}
@@ -26,7 +28,9 @@ pass_env = SSL_CERT_FILE
 deps =
     --no-deps
     -r locks.ini.d/{{env_name}}.txt
-commands = pytest -q cases
+    pytest-forked
+    py
+commands = pytest -q cases {{posargs:-p no:pytest_forked}}
 """
 
 
@@ -41,20 +45,29 @@ def same_python(folder: Path, version: str) -> str:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--framework", choices=TESTS, default="tensorflow")
+    options.add_argument("--lock", type=Path, help="a matrix.lock to start from, or to keep if it is missing")
     arguments = options.parse_args()
-    with project(arguments.framework, AXIS, CELLS) as (folder, result):
+    with project(arguments.framework, AXIS, CELLS, arguments.lock) as (folder, result):
         exported = json.loads(run(*REPRO, "export", "tox", "-o", "locks.ini", "--json", "-", cwd=folder))
         names = ", ".join(environment["name"] for environment in exported["environments"])
         (folder / "tox.ini").write_text(TOX.format(names=names, python=same_python(folder, result["python"])))
         env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
 
-        def tox() -> None:
-            run(sys.executable, "-m", "tox", "run-parallel", "--parallel-no-spinner", cwd=folder, env=env)
+        def tox(*flags: str) -> None:
+            command = (sys.executable, "-m", "tox", "run-parallel", "--parallel-no-spinner", *flags)
+            run(*command, cwd=folder, env=env)
+
+        def isolate(name: str) -> None:
+            isolation = "file" if name == SHARED else "check"
+            (folder / FILE).with_name("case.yaml").write_text(f"isolation: {isolation}")
 
         tox()
-        medians = race({"repro": lambda: checked(folder, CELLS), PEER: tox}, arguments.rounds)
+        ours = partial(checked, folder, CELLS)
+        contenders = {"repro": ours, PEER: tox, SHARED: ours, FORKED: partial(tox, "--", "--forked")}
+        medians = race(contenders, arguments.rounds, isolate)
     work = f"A warm matrix of {CELLS} cells, {CHECKS} {arguments.framework} checks each"
-    print_table([row(work, medians, PEER)])
+    shared = row(f"{work}, with `isolation: file`", medians, PEER, SHARED)
+    print_table([row(work, medians, PEER), row(work, medians, FORKED), shared])
 
 
 if __name__ == "__main__":

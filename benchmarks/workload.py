@@ -1,6 +1,7 @@
 """Fifty short checks of one framework, and a project that runs them, for the benchmarks of running."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,7 +50,9 @@ def checked(folder: Path, cells: int, *flags: str) -> list[dict[str, Any]]:
 
 
 @contextmanager
-def project(framework: str, axis: dict[str, list[str]], cells: int) -> Iterator[tuple[Path, dict[str, Any]]]:
+def project(
+    framework: str, axis: dict[str, list[str]], cells: int, lock: Path | None = None
+) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Its folder, once it has been built and run, and one result. Images that it added are removed."""
     name, version = PINS[framework]
     environment = {"python": "3.9", "packages": {name: version, **axis}, "as_of": name}
@@ -59,8 +62,12 @@ def project(framework: str, axis: dict[str, list[str]], cells: int) -> Iterator[
         (folder / "matrix.yaml").write_text(json.dumps({"environments": {"e": environment}}))
         (folder / FILE).parent.mkdir(parents=True)
         (folder / FILE).write_text(TESTS[framework])
+        if lock and lock.exists():
+            shutil.copy(lock, folder / "matrix.lock")
         try:
             results = checked(folder, cells)
+            if lock:
+                shutil.copy(folder / "matrix.lock", lock)
             yield folder, results[0]
         finally:
             for image in {result["image"] for result in results} - before:
