@@ -134,12 +134,9 @@ def compare(peers: Peers, good: str, bad: str, rounds: int) -> list[str]:
         run("docker", "run", "--rm", *store, probes[0].image, "rm", "-rf", "/store/uv-probes/bytecode")
         remove(images)
 
-    contenders = {
-        "repro": lambda: ours(peers, good, bad),
-        BY_UV: lambda: by_uv(peers, probes),
-        BY_PIP: lambda: by_pip(peers, probes, images),
-    }
+    contenders = {"repro": lambda: ours(peers, good, bad), BY_UV: lambda: by_uv(peers, probes)}
     times = race(contenders, rounds, forget)
+    times |= race({BY_PIP: lambda: by_pip(peers, probes, images)}, 1, forget)  # it takes ten minutes
     return [row(f"Bisect TensorFlow {good} to {bad}", times, peer) for peer in (BY_PIP, BY_UV)]
 
 

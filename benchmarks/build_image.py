@@ -51,7 +51,7 @@ def megabytes(images: Sequence[str]) -> float:
     return size / 1e6
 
 
-def compare(peers: Peers, rounds: int) -> list[str]:
+def compare(peers: Peers, rounds: int, weigh: bool) -> list[str]:
     run(*REPRO, "lock", "--runtime=docker", cwd=peers.folder)
     locks = locks_in(peers.folder / "matrix.lock")
     whole = {name: peers.requirements(lock) for name, lock in locks.items()}
@@ -76,6 +76,12 @@ def compare(peers: Peers, rounds: int) -> list[str]:
         "repro": lambda: second["repro"].extend(ours(peers, SMALL[0])),
     }
     adding = race(contenders, rounds, lambda name: remove(second[name]))
+    rows = [
+        *(row("Build an image, bytecode included", building, peer) for peer in (BY_PIP, BY_UV)),
+        row("Build another, with one small package more", adding, BY_HAND),
+    ]
+    if not weigh:
+        return rows
 
     with ThreadPoolExecutor(2) as pool:
         six = {
@@ -84,23 +90,21 @@ def compare(peers: Peers, rounds: int) -> list[str]:
             "repro": ours(peers, *SMALL),
         }
         sizes = dict(zip(six, pool.map(megabytes, six.values()), strict=True))
-    return [
-        *(row("Build an image, bytecode included", building, peer) for peer in (BY_PIP, BY_UV)),
-        row("Build another, with one small package more", adding, BY_HAND),
-        *(row("Disk for six images, with their base", sizes, peer, unit="MB") for peer in (BY_PIP, BY_HAND)),
-    ]
+    work = "Disk for six images, with their base"
+    return [*rows, *(row(work, sizes, peer, unit="MB") for peer in (BY_PIP, BY_HAND))]
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--package", default=f"{PACKAGE}==2.14.0", metavar="NAME==VERSION")
+    options.add_argument("--no-disk", action="store_true", help="only time the builds")
     arguments = options.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
         set_up_peers(Path(folder), Store(home(), Monitor())) as peers,
     ):
         write_matrix(peers, *arguments.package.split("=="))
-        print_table(compare(peers, arguments.rounds))
+        print_table(compare(peers, arguments.rounds, not arguments.no_disk))
 
 
 if __name__ == "__main__":
