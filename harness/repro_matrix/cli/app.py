@@ -1,14 +1,9 @@
-"""The application that commands register with, and the reading of flags that they share."""
+"""The application that commands register with."""
 
 from importlib.metadata import version as installed_version
 from typing import Annotated
 
 import typer
-
-from repro_matrix.cli import flags
-from repro_matrix.errors import ConfigError
-from repro_matrix.spec.document import seconds
-from repro_matrix.spec.selection import Filters
 
 app = typer.Typer(
     add_completion=False,
@@ -31,14 +26,3 @@ def _root(
     ] = False,
 ) -> None:
     """On which framework versions and devices does this bug appear?"""
-
-
-def filters_of(*lists: flags.Repeated) -> Filters:
-    return Filters(*(values or () for values in lists))
-
-
-def deadline_of(timeout: str | None) -> float | None:
-    try:
-        return seconds(timeout) if timeout else None
-    except ValueError as error:
-        raise ConfigError(f"--timeout: {error}") from error

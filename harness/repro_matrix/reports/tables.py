@@ -36,6 +36,22 @@ def _heading(cell: str) -> list[str]:
     return [parts[0], *axes, parts[-1]]
 
 
+def _pages(results: Sequence[Record], room: int) -> list[dict[str, int]]:
+    """Each table's columns and their widths. If they do not all fit in one, surprises come first."""
+    by_cell = _grouped(results, lambda r: r.cell)
+    sizes = {
+        cell: GAP + max(map(len, [*_heading(cell), *(result.verdict for result in column)]))
+        for cell, column in by_cell.items()
+    }
+    fits = sum(sizes.values()) <= room
+    pages: list[dict[str, int]] = [{}]
+    for cell in sizes if fits else sorted(sizes, key=lambda cell: _urgency(by_cell[cell])):
+        if pages[-1] and sum(pages[-1].values()) + sizes[cell] > room:
+            pages.append({})
+        pages[-1][cell] = sizes[cell]
+    return pages
+
+
 def _table(case: str, results: Sequence[Record], width: int) -> Iterator[Text]:
     rows = sorted(_grouped(results, lambda r: r.check).items(), key=lambda row: _urgency(row[1]))
     quiet = [
@@ -56,18 +72,7 @@ def _table(case: str, results: Sequence[Record], width: int) -> Iterator[Text]:
         max(30, width * 3 // 5),
     )
 
-    # Columns that do not fit go on in a further table, and then those with surprises come first.
-    by_cell = _grouped(results, lambda r: r.cell)
-    sizes = {
-        cell: GAP + max(map(len, [*_heading(cell), *(result.verdict for result in column)]))
-        for cell, column in by_cell.items()
-    }
-    fits = label_width + sum(sizes.values()) <= width
-    pages: list[dict[str, int]] = [{}]
-    for cell in sizes if fits else sorted(sizes, key=lambda cell: _urgency(by_cell[cell])):
-        if pages[-1] and label_width + sum(pages[-1].values()) + sizes[cell] > width:
-            pages.append({})
-        pages[-1][cell] = sizes[cell]
+    pages = _pages(results, width - label_width)
 
     def line(label: str, style: str, entries: Iterable[tuple[str, str]], page: dict[str, int]) -> Text:
         label = label if len(label) <= label_width else "  ..." + label[5 - label_width :]

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from repro_matrix.cli import flags, views
-from repro_matrix.cli.app import app, filters_of
+from repro_matrix.cli import flags, groups, views
+from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.workflows import prepare
@@ -13,13 +13,12 @@ from repro_matrix.workflows.project import Options, open_project
 
 
 @app.command("build")
+@groups.ungrouped
 def build_command(
     context: typer.Context,
     file: flags.File = MATRIX,
-    profile: flags.Profiles = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    filters: groups.ProfilesAndGlobs,
     upgrade: flags.Upgrade = False,
     push: Annotated[bool, typer.Option("--push", help="Send each image to REPRO_REGISTRY.")] = False,
     runtime: flags.Runtime = RuntimeName.AUTO,
@@ -27,7 +26,6 @@ def build_command(
     json: flags.Json = None,
 ) -> int:
     """Lock what is not locked, and build each environment."""
-    filters = filters_of(profile, cell, case, check)
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, jobs=jobs, upgrade=upgrade)
         prepared = prepare.build(open_project(file, filters, options), filters, options, push=push)

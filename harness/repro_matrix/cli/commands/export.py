@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from repro_matrix.cli import flags
-from repro_matrix.cli.app import app, deadline_of, filters_of
+from repro_matrix.cli import flags, groups
+from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.output import Output
 from repro_matrix.cli.progress import showing_progress
@@ -20,7 +20,6 @@ from repro_matrix.exports.tox import caveats
 from repro_matrix.reports.closing import render
 from repro_matrix.reports.documents import run_document
 from repro_matrix.reports.terminal import printable
-from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile, export_schema
 from repro_matrix.workflows.export_tox import export_tox
 from repro_matrix.workflows.project import Options
@@ -40,6 +39,7 @@ app.add_typer(export, name="export")
 
 
 @export.command("bundle")
+@groups.ungrouped
 def bundle_command(
     context: typer.Context,
     target: MaybeTarget = None,
@@ -47,18 +47,9 @@ def bundle_command(
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Default: CASE.repro.zip.")
     ] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Add the images, to need no network.")] = False,
-    requirements: flags.With = None,
-    python: flags.Python = None,
-    device: flags.Devices = None,
-    as_of: flags.AsOf = None,
-    index: flags.Indexes = None,
-    timeout: flags.Timeout = None,
-    environment: flags.EnvironmentName = None,
-    file: flags.File = MATRIX,
-    profile: flags.Profiles = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    adhoc: groups.Environment,
+    filters: groups.ProfilesAndGlobs,
     runtime: flags.Runtime = RuntimeName.AUTO,
     jobs: flags.Jobs = None,
     json: flags.Json = None,
@@ -66,10 +57,7 @@ def bundle_command(
     """Run the checks, and write one file that `repro replay` reruns elsewhere."""
     if output == Path("-"):
         raise ConfigError("-o -: a bundle is a zip, and cannot go to standard output. Name a file.")
-    adhoc = Adhoc(
-        requirements or (), python, device or (), as_of, deadline_of(timeout), environment, file, index or ()
-    )
-    subject = Subject(target, adhoc, filters_of(profile, cell, case, check))
+    subject = Subject(target, adhoc, filters)
     with showing_progress(context.obj.errors) as monitor:
         exported = export_bundle(subject, output, offline, Options(monitor, runtime, jobs=jobs))
     return _show_exported(context.obj, exported)
@@ -113,32 +101,21 @@ def _show_exported(output: Output, exported: Exported) -> int:
 
 
 @export.command("dockerfile")
+@groups.ungrouped
 def dockerfile_command(
     context: typer.Context,
     target: MaybeTarget = None,
     output: FileOrStdout = None,
-    requirements: flags.With = None,
-    python: flags.Python = None,
-    device: flags.Devices = None,
-    as_of: flags.AsOf = None,
-    index: flags.Indexes = None,
-    timeout: flags.Timeout = None,
-    environment: flags.EnvironmentName = None,
-    file: flags.File = MATRIX,
-    profile: flags.Profiles = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    adhoc: groups.Environment,
+    filters: groups.ProfilesAndGlobs,
     runtime: flags.Runtime = RuntimeName.AUTO,
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:
     """Write one environment and its checks as a Dockerfile that needs nothing else."""
     path = None if output == Path("-") else output
-    adhoc = Adhoc(
-        requirements or (), python, device or (), as_of, deadline_of(timeout), environment, file, index or ()
-    )
-    subject = Subject(target, adhoc, filters_of(profile, cell, case, check))
+    subject = Subject(target, adhoc, filters)
     with showing_progress(context.obj.errors) as monitor:
         made = export_dockerfile(subject, path, Options(monitor, runtime))
         for line in (f"Wrote {made.cell} to {path or 'standard output'}.", *made.caveats):
@@ -151,16 +128,15 @@ def dockerfile_command(
 
 
 @export.command("tox")
+@groups.ungrouped
 def tox_command(
     context: typer.Context,
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", help="The locks go beside it, in FILE.d.")
     ] = Path("tox.ini"),
     file: flags.File = MATRIX,
-    profile: flags.Profiles = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    filters: groups.ProfilesAndGlobs,
     runtime: flags.Runtime = RuntimeName.AUTO,
     jobs: flags.Jobs = None,
     json: flags.Json = None,
@@ -168,7 +144,7 @@ def tox_command(
     """Write a tox configuration with an environment for each cell, from the lock."""
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, jobs=jobs)
-        cells = export_tox(file, filters_of(profile, cell, case, check), output, options)
+        cells = export_tox(file, filters, output, options)
     environments = [
         {"name": name, "cell": each.cell.id, "reason": each.refusal, "left_out": list(each.left_out)}
         for name, each in cells.items()

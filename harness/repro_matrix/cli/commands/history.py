@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from repro_matrix.cli import flags
-from repro_matrix.cli.app import app, filters_of
+from repro_matrix.cli import flags, groups
+from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.digest import moment
@@ -19,19 +19,19 @@ MARKS = dict(zip(Verdict, ".rsXFC~?!", strict=True))
 
 
 @app.command("history")
+@groups.ungrouped
 def history_command(
     context: typer.Context,
     file: flags.File = MATRIX,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    filters: groups.Globs,
     limit: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many runs.")] = 20,
     runtime: flags.IdleRuntime = None,
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:
     """List past runs, and the verdicts of the checks that you name or that ever surprised."""
-    output, listing = context.obj, history(file, filters_of(None, cell, case, check), limit)
+    output, listing = context.obj, history(file, filters, limit)
     verdicts = listing.timeline.verdicts
     checks = [{"cell": k[0], "case": k[1], "check": k[2], "verdicts": row} for k, row in verdicts.items()]
     output.json({"runs": list(map(asdict, listing.runs)), "checks": checks})

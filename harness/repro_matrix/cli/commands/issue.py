@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from repro_matrix.cli import flags
-from repro_matrix.cli.app import app, deadline_of
+from repro_matrix.cli import flags, groups
+from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.output import Output
 from repro_matrix.cli.progress import showing_progress
@@ -76,7 +76,7 @@ def issue_command(
         raise ConfigError("the report and --script cannot both be standard input. Put one in a file.")
     output: Output = context.obj
     moment = _moment(day) if day is not None else None
-    errand = Errand(source, script, moment, dry_run, bisect, save, network, deadline_of(timeout))
+    errand = Errand(source, script, moment, dry_run, bisect, save, network, groups.deadline_of(timeout))
 
     def show_facts(triage: Triage) -> None:
         code = triage.reading.script.code if triage.reading.script and dry_run else ""

@@ -2,8 +2,8 @@
 
 import typer
 
-from repro_matrix.cli import flags, views
-from repro_matrix.cli.app import app, filters_of
+from repro_matrix.cli import flags, groups, views
+from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.spec.selector import Platform
@@ -12,13 +12,12 @@ from repro_matrix.workflows.project import Options, open_project
 
 
 @app.command("lock")
+@groups.ungrouped
 def lock_command(
     context: typer.Context,
     file: flags.File = MATRIX,
-    profile: flags.Profiles = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    filters: groups.ProfilesAndGlobs,
     upgrade: flags.Upgrade = False,
     platform: flags.Platforms = None,
     runtime: flags.Runtime = RuntimeName.AUTO,
@@ -26,7 +25,6 @@ def lock_command(
     json: flags.Json = None,
 ) -> int:
     """Resolve each environment, and write the lock beside the matrix."""
-    filters = filters_of(profile, cell, case, check)
     platforms: list[Platform] = [name.value for name in platform or ()]
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, jobs=jobs, upgrade=upgrade)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from repro_matrix.cli import flags, views
-from repro_matrix.cli.app import app, filters_of
+from repro_matrix.cli import flags, groups, views
+from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.execution.shards import MAX_SHARDS
 from repro_matrix.monitor import Monitor
@@ -15,13 +15,12 @@ from repro_matrix.workflows.project import Options, open_project
 
 
 @app.command("plan")
+@groups.ungrouped
 def plan_command(
     context: typer.Context,
     file: flags.File = MATRIX,
-    profile: flags.Profiles = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    filters: groups.ProfilesAndGlobs,
     shards: Annotated[
         int | None, typer.Option(min=1, max=MAX_SHARDS, metavar="N", help="Split into this many, or fewer.")
     ] = None,
@@ -30,7 +29,6 @@ def plan_command(
     json: flags.Json = None,
 ) -> int:
     """List the cells. Needs no engine and no network."""
-    filters = filters_of(profile, cell, case, check)
     project = open_project(file, filters, Options(Monitor()))
     split = plan_shards(project, filters, host_platform(), shards) if shards else {}
     return views.show_plan(context.obj, plan(project, filters, host_platform()), split)

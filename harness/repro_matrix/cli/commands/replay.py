@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from repro_matrix.cli import flags
-from repro_matrix.cli.app import app, filters_of
+from repro_matrix.cli import flags, groups
+from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.exports.restore import Grants
@@ -16,20 +16,20 @@ from repro_matrix.workflows.replay import replay
 
 
 @app.command("replay")
+@groups.ungrouped
 def replay_command(
     context: typer.Context,
     bundle: Annotated[Path, typer.Argument(metavar="FILE", help="What `repro export bundle` wrote.")],
     network: flags.Network = False,
     index: flags.Indexes = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    filters: groups.Globs,
     runtime: flags.Runtime = RuntimeName.AUTO,
     jobs: flags.Jobs = None,
     json: flags.Json = None,
 ) -> int:
     """Rerun a bundle, and say what differs."""
-    grants, filters = Grants(network, index or ()), filters_of(None, cell, case, check)
+    grants = Grants(network, index or ())
     with showing_progress(context.obj.errors) as monitor:
         replayed = replay(bundle, grants, filters, Options(monitor, runtime, jobs=jobs))
     context.obj.json(replay_document(replayed))

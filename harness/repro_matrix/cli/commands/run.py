@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from repro_matrix.cli import flags
-from repro_matrix.cli.app import app, filters_of
+from repro_matrix.cli import flags, groups
+from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.formats import Formats
 from repro_matrix.cli.progress import showing_progress
@@ -30,13 +30,12 @@ def _executor(name: ExecutorName, runtime: str, interpreter: str | None) -> Exec
 
 
 @app.command("run")
+@groups.ungrouped
 def run_command(
     context: typer.Context,
     file: flags.File = MATRIX,
-    profile: flags.Profiles = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    filters: groups.ProfilesAndGlobs,
     upgrade: flags.Upgrade = False,
     strict: flags.Strict = False,
     repeat: Annotated[
@@ -72,5 +71,5 @@ def run_command(
     elsewhere = _executor(executor, runtime, interpreter)
     with formats.on_error(), showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter, jobs, upgrade, strict, cold, repeat - 1, elsewhere)
-        report = run(file, filters_of(profile, cell, case, check), night, options)
-    return formats.show(context.obj, report, fold=not (cell or case or check))
+        report = run(file, filters, night, options)
+    return formats.show(context.obj, report, fold=not (filters.cells or filters.cases or filters.checks))

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from repro_matrix.cli import flags
-from repro_matrix.cli.app import app, filters_of
+from repro_matrix.cli import flags, groups
+from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.workflows.project import Options, open_project
@@ -14,23 +14,21 @@ from repro_matrix.workflows.shell import open_shell
 
 
 @app.command("shell")
+@groups.ungrouped
 def shell_command(
     context: typer.Context,
     command: Annotated[
         list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Default: a shell.")
     ] = None,
     file: flags.File = MATRIX,
-    profile: flags.Profiles = None,
-    cell: flags.Cells = None,
-    case: flags.Cases = None,
-    check: flags.Checks = None,
+    *,
+    filters: groups.ProfilesAndGlobs,
     runtime: flags.Runtime = RuntimeName.AUTO,
     interpreter: flags.Interpreter = None,
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:
     """Open a shell in one cell, with a copy of its cases."""
-    filters = filters_of(profile, cell, case, check)
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter)
         enter = open_shell(open_project(file, filters, options), filters, options, command or ())
