@@ -14,13 +14,13 @@ CHECKS, SHARDS = 1000, 4
 PACKAGES = {f"package-{number}": "1.2.3" for number in range(40)}
 
 
-def measured(folder: Path, *arguments: str) -> tuple[float, float]:
+def measured(folder: Path, expected: int, *arguments: str) -> tuple[float, float]:
     """Processor seconds, and the most memory in MB."""
     command = [sys.executable, "-m", "repro_matrix", *arguments]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode > 1:
+    if process.returncode != expected:
         sys.exit(f"{' '.join(arguments)} exited with {process.returncode}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
 
@@ -29,7 +29,7 @@ def plan(folder: Path, cells: int) -> tuple[float, float]:
     one, other = (", ".join(f"1.{n}" for n in range(count)) for count in (cells // 100, 50))
     body = f"{{packages: {{one: [{one}], other: [{other}]}}, devices: [cpu, cuda]}}"
     (folder / "matrix.yaml").write_text(f"environments: {{e: {body}}}")
-    return measured(folder, "plan", "--shards", "8", "--json", "plan.json")
+    return measured(folder, 0, "plan", "--shards", "8", "--json", "plan.json")
 
 
 def result(cell: int, check: int, night: int) -> dict[str, object]:
@@ -65,7 +65,7 @@ def report(folder: Path, results: int) -> tuple[float, float]:
         outputs = [
             word for name in ("junit", "markdown", "html", "json") for word in (f"--{name}", f"out/{name}")
         ]
-        figures = measured(folder, "report", *(f"{shard}.json" for shard in range(SHARDS)), *outputs)
+        figures = measured(folder, 1, "report", *(f"{shard}.json" for shard in range(SHARDS)), *outputs)
     return figures
 
 

@@ -8,8 +8,6 @@ usage: python benchmarks/score_bisect.py FOLDER [--only NAME]... [-- FLAGS FOR R
 """
 
 import argparse
-import json
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
@@ -17,11 +15,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from scoring import answer, bugs
 
 
 def bisect(script: Path, flags: Sequence[str]) -> dict[str, Any]:
-    command = [sys.executable, "-m", "repro_matrix", "bisect", str(script), *flags, "--json", "-"]
-    return dict(json.loads(subprocess.run(command, capture_output=True, text=True, check=False).stdout))
+    return answer("bisect", str(script), *flags)
 
 
 def exact(found: dict[str, Any], change: str) -> list[tuple[str, str]]:
@@ -64,15 +62,8 @@ def score(folder: Path, extra: Sequence[str]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", action="append", metavar="NAME")
-    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-    arguments = parser.parse_args(sys.argv[1:split])
-    folders = sorted(path.parent for path in arguments.folder.glob("*/truth.yaml"))
-    folders = [folder for folder in folders if not arguments.only or folder.name in arguments.only]
-    if not folders:
-        parser.error(f"{arguments.folder} has no such subfolder with a truth.yaml")
-    scores = [score(folder, sys.argv[split + 1 :]) for folder in folders]
+    folders, extra, _ = bugs(parser)
+    scores = [score(folder, extra) for folder in folders]
     print(f"{sum(scores)} of {len(scores)} right")
     return 0 if all(scores) else 1
 

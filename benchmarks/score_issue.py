@@ -9,9 +9,7 @@ usage: python benchmarks/score_issue.py FOLDER [--only NAME]... [--skip bisect|c
 """
 
 import argparse
-import json
 import re
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -20,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from scoring import answer, bugs
 
 from repro_matrix.frameworks import family_of
 
@@ -27,9 +26,7 @@ OTHER_ERROR = "ZeroDivisionError: division by zero"
 
 
 def issue(text: str, flags: Sequence[str]) -> dict[str, Any]:
-    command = [sys.executable, "-m", "repro_matrix", "issue", "-", *flags, "--json", "-"]
-    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
-    return dict(json.loads(done.stdout)) if done.stdout else {"error": {"message": done.stderr[-600:]}}
+    return answer("issue", "-", *flags, text=text)
 
 
 def healthy(text: str, truth: dict[str, Any]) -> str:
@@ -73,23 +70,16 @@ def score(folder: Path, extra: Sequence[str], skip: Sequence[str]) -> Iterator[t
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", action="append", metavar="NAME")
     parser.add_argument("--skip", action="append", choices=["bisect", "controls"], default=[])
-    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-    arguments = parser.parse_args(sys.argv[1:split])
-    folders = sorted(path.parent for path in arguments.folder.glob("*/truth.yaml"))
-    folders = [folder for folder in folders if not arguments.only or folder.name in arguments.only]
-    if not folders:
-        parser.error(f"{arguments.folder} has no such subfolder with a truth.yaml")
+    folders, extra, arguments = bugs(parser)
     totals: Counter[str] = Counter()
     for folder in folders:
         print(folder.name, flush=True)
         started = time.monotonic()
-        for question, right, answer in score(folder, sys.argv[split + 1 :], arguments.skip):
+        for question, right, said in score(folder, extra, arguments.skip):
             totals[question] += right
             seconds, started = time.monotonic() - started, time.monotonic()
-            print(f"  {'right' if right else 'WRONG'}  {question}: {answer}  ({seconds:.0f} s)", flush=True)
+            print(f"  {'right' if right else 'WRONG'}  {question}: {said}  ({seconds:.0f} s)", flush=True)
     print(", ".join(f"{question}: {right} of {len(folders)}" for question, right in totals.items()))
     return 0 if set(totals.values()) == {len(folders)} else 1
 
