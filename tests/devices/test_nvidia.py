@@ -74,8 +74,9 @@ def test_selectors_see_the_leased_gpus_capability(repro, machine):
 @x86_only
 def test_a_gpu_that_the_check_cannot_see_is_no_pass(repro, machine):
     machine(1)  # `local` drops the variables that make the stand-in a driver
-    repro.write("script.py")
-    result = repro("try", "script.py", "--python", "3.11", "--device", "cuda", *LOCAL).only
+    repro.matrix(e="devices: [cuda], env: {PYTHONOPTIMIZE: '1'}")
+    repro.write("cases/c/repro.py")
+    result = repro("run", *LOCAL).only
     assert result["verdict"] == "broken"
     assert "asked for 1 CUDA devices, but found 0" in result["reason"]
 

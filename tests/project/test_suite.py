@@ -37,6 +37,8 @@ def test_the_suite_comes_unasked_and_leaves_the_cases_apart(library):
     ("name", "text", "tests"),
     [
         ("tox.ini", "[pytest]\ntestpaths = tests/deep", ["tests/deep/b_test.py"]),
+        ("tox.ini", "[pytest]\ntestpaths = . lib", ["tests/deep/b_test.py", "tests/test_a.py"]),
+        ("tox.ini", "[pytest]\ntestpaths = tests/**eep", ["tests/deep/b_test.py"]),
         ("setup.cfg", "[tool:pytest]\nnorecursedirs = deep", ["tests/test_a.py"]),
         ("pytest.ini", "[pytest]\ntestpaths = lib\naddopts = --doctest-modules", ["lib/__init__.py"]),
         ("pyproject.toml", "[tool.pytest]\npython_files = ['*_a.py']", ["tests/test_a.py"]),
@@ -45,6 +47,14 @@ def test_the_suite_comes_unasked_and_leaves_the_cases_apart(library):
 def test_pytests_own_settings_choose_the_files(library, name, text, tests):
     library.write(name, text)
     assert list(found(library)["tests"].tests) == tests
+
+
+@pytest.mark.parametrize("line", ["dependencies = 'numpy'", "dynamic = 1", "optional-dependencies.a = 2"])
+def test_requirements_that_are_no_list_are_refused(library, line):
+    library.write("pyproject.toml", f"[project]\nname = 'lib'\n{line}")
+    project = read_matrix(library.folder).cells[0].environment.project
+    with pytest.raises(ConfigError, match="is not a list"):
+        needs_of(project, {}, None)
 
 
 def test_a_named_folder_is_the_suite_and_its_case_yaml_applies(library):

@@ -106,6 +106,18 @@ def test_host_runs_only_the_cells_that_its_interpreter_really_is(repro):
     assert not (repro.folder / "matrix.lock").exists()
 
 
+@pytest.mark.parametrize(("python", "verdict"), [(">= '3'", "skipped"), ("< '3'", "passed")])
+def test_host_holds_to_a_pin_whose_marker_applies(repro, python, verdict):
+    repro.write("script.py")
+    run = repro("try", "script.py", "--with", f"rich==1.0.0; python_version {python}", *HOST)
+    assert run.only["verdict"] == verdict
+
+
+def test_a_script_of_async_tests_alone_is_refused(repro):
+    repro.write("script.py", "LIMIT: int = len('a')\nasync def test_a(): assert False")
+    assert "would always pass" in repro("try", "script.py", *HOST).error
+
+
 def test_host_without_pytest_says_so(repro):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", repro.folder / "bare"], check=True)
     repro.write("test_a.py", "def test_a(): pass")

@@ -98,6 +98,10 @@ PROJECTS = {
         {"setup.py": "setup(install_requires=open('x').readlines())", "requirements.txt": "numpy>=1.1"},
         {"numpy": {"project": ".", "packages": {"numpy": SPREAD}}},
     ),
+    "a pin of a local build": (
+        {"requirements.txt": "numpy==1.1.0+cpu"},
+        {"numpy": {"requirements": "requirements.txt", "packages": {"numpy": SPREAD}}},
+    ),
     "a requirements file": (
         {"requirements.txt": "alpha\nnumpy==1.1.0 \\\n  --hash=sha256:00"},
         {"numpy": {"requirements": "requirements.txt", "packages": {"numpy": SPREAD}}},

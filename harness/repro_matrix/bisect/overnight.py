@@ -3,6 +3,7 @@
 Each probe pins every package, some as they were and some as they are, whatever they require of each other.
 """
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,7 +19,7 @@ from repro_matrix.execution.lab import Lab
 from repro_matrix.execution.schedule import in_parallel
 from repro_matrix.history.news import Cause, Change, Move, News
 from repro_matrix.outcomes.likeness import same_failure
-from repro_matrix.outcomes.observation import Failure, Observation
+from repro_matrix.outcomes.observation import Observation
 from repro_matrix.outcomes.record import Record
 from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.spec.case import Case
@@ -48,7 +49,13 @@ def with_causes(news: News, lab: Lab, cells: Sequence[Cell], cases: Sequence[Cas
             return replace(change, cause=Cause(None, why))
         if lab.runtime.name == "host":
             return replace(change, cause=Cause(None, "the host runtime cannot install other releases"))
-        likeness = (record.verdict, record.failure, record.device, tuple(change.moved))
+        telling = record.failure if record.failure and record.failure.message else None
+        likeness = (
+            record.verdict,
+            telling or (record.case, record.check),
+            record.device,
+            tuple(change.moved),
+        )
         if likeness not in found and len(found) < MAX_SEARCHES:
             search = _Search(lab, cell_of[record.cell], case_of[record.case], change)
             with lab.store.monitor.step(f"bisect {record.check} on {record.cell}"):
@@ -74,11 +81,6 @@ def _boundary(size: int, outcome_at: Callable[[int], Outcome]) -> Boundary:
     while (position := narrow(known)) and list(known.values()).count(Outcome.UNKNOWN) < MAX_UNKNOWN:
         known[position] = outcome_at(position)
     return boundaries(known)[0]
-
-
-def _bare(failure: Failure) -> Failure:
-    """As a record has it."""
-    return Failure(failure.kind, failure.message, failure.type, signal=failure.signal)
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,7 @@ class _Search:
     def _probe(self, versions: Versions) -> tuple[Outcome, str]:
         """Bad is the surprise, in every run. Good is what was seen before it."""
         record, lab = self.change.record, self.lab
-        checks = [record.check] if "--check" in record.rerun else []
+        checks = [record.check] if shlex.split(record.rerun)[-2:-1] == ["--check"] else []
         prober = Prober(lab.runtime.name, lab.store, self.cell.device, [self.case], checks)
         probe = prober.probe(self._pinned(versions), RUNS)
         judged = list(map(self._judge, probe.runs))
@@ -193,6 +195,6 @@ class _Search:
         )
         if expected and self.change.before is Verdict.REPRODUCED:
             return Outcome.GOOD, ""
-        if record.failure and same_failure(record.failure, _bare(failure)):
+        if record.failure and same_failure(record.failure, failure.bare):
             return Outcome.BAD, ""
         return Outcome.UNKNOWN, str(failure)

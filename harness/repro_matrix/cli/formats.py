@@ -60,7 +60,7 @@ class Formats:
         """Or the last run's files, which may be green, would pass for this one's."""
         try:
             yield
-        except (ReproError, Interrupted) as error:
+        except (ReproError, OSError, Interrupted) as error:
             with suppress(OSError):
                 self._write(Report("", timestamp(datetime.now(UTC)), [], 3, str(error) or "interrupted"))
             raise

@@ -15,7 +15,7 @@ from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.docker_builder import docker_builder
 from repro_matrix.runtimes.docker_images import Image, Images
-from repro_matrix.runtimes.engine import Engine
+from repro_matrix.runtimes.engine import KIND_LABEL, Engine
 from repro_matrix.runtimes.processes import run_process
 from repro_matrix.spec.selector import Platform
 
@@ -38,9 +38,7 @@ def bootstrap(engine: Engine, store: Store, platform: Platform, tag: str) -> Ima
                     builder.put({f"debs/{deb.name}": deb for deb in debs})
                     arguments = {"DEBS": f"{builder.scratch}/debs", "MIRROR": mirror, "SUITE": SUITE}
                     template.run(builder, arguments).require("install Debian's essential packages")
-                    return images.commit(
-                        builder.container, tag, template.settings, {"repro-matrix.kind": "base"}
-                    )
+                    return images.commit(builder.container, tag, template.settings, {KIND_LABEL: "base"})
             finally:
                 images.remove(unpacked)
 

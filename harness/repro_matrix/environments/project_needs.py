@@ -50,13 +50,24 @@ def _table(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
     )
 
 
+def _listed(project: Checkout, key: str, value: object) -> Sequence[Any]:
+    if not isinstance(value, list):
+        raise ConfigError(f"{project.place}: in its pyproject.toml, '{key}' is not a list. Put it in [ ].")
+    return value
+
+
+def _lists(project: Checkout, parent: Mapping[str, Any], key: str) -> dict[str, Sequence[Any]]:
+    return {name: _listed(project, name, value) for name, value in _table(parent, key).items()}
+
+
 def _declared(project: Checkout) -> _Metadata | None:
     """None where only a build can tell."""
     table = _table(project.pyproject, "project")
-    if "name" not in table or DECIDING & set(table.get("dynamic", ())):
+    dynamic, always = (_listed(project, key, table.get(key, [])) for key in ("dynamic", "dependencies"))
+    if "name" not in table or DECIDING & set(map(str, dynamic)):
         return None
-    python, always = str(table.get("requires-python", "")), table.get("dependencies", ())
-    return _Metadata(str(table["name"]), python, always, _table(table, "optional-dependencies"))
+    python = str(table.get("requires-python", ""))
+    return _Metadata(str(table["name"]), python, always, _lists(project, table, "optional-dependencies"))
 
 
 def _built(folder: Path) -> _Metadata:
@@ -85,7 +96,7 @@ def _specifier(project: Checkout, text: str) -> str:
 
 def needs_of(project: Checkout, markers: Mapping[str, str], build: Callable[[], Path]) -> Needs:
     metadata = _declared(project) or _built(build())
-    name, groups = canonicalize_name(metadata.name), _table(project.pyproject, "dependency-groups")
+    name, groups = canonicalize_name(metadata.name), _lists(project, project.pyproject, "dependency-groups")
     wanted, requires = ["", *project.extras], set()
     for extra in wanted:
         if extra and extra not in metadata.extras and extra not in groups:

@@ -22,6 +22,7 @@ PROBE_TIMEOUT = 300.0
 SLACK = 120.0
 """Seconds beyond a check's deadline before a silent agent is given up on."""
 THREAD_POOLS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+KEEP_ASSERTS = {"PYTHONOPTIMIZE": ""}
 
 Event = dict[str, Any]
 
@@ -125,7 +126,7 @@ def run_agent(
         )
     job = {
         "cases": cases,
-        "probe": _entry("probe", PROBE_TIMEOUT) if setup.probe else None,
+        "probe": _entry("probe", PROBE_TIMEOUT, env=KEEP_ASSERTS) if setup.probe else None,
         "emulator": bool(setup.emulator),
         "tooling": TOOLING,
         "memory": environment.limits.memory,

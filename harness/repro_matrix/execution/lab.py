@@ -23,7 +23,7 @@ from repro_matrix.environments.workshop import Place, Workshop
 from repro_matrix.errors import BrokenError, ConfigError, ReproError, UnavailableError
 from repro_matrix.execution.hardware import Hardware
 from repro_matrix.execution.job import Installed, run_agent
-from repro_matrix.execution.verify import departures, unmet_requests
+from repro_matrix.execution.verify import departures, unmet_requests, with_markers_settled
 from repro_matrix.runtimes.base import Location, Runtime, host_platform
 from repro_matrix.runtimes.docker_runtime import DockerRuntime
 from repro_matrix.runtimes.engine import Engine, engine_is_configured, wants_engine
@@ -152,7 +152,7 @@ class HostLab(Lab):
 
     def verify(self, environment: Environment, found: Installed) -> None:
         lock = self.locks.known(environment, self.platform)
-        if wrong := list(unmet_requests(environment, found, lock)):
+        if wrong := list(unmet_requests(with_markers_settled(environment, found.python), found, lock)):
             raise UnavailableError(f"{self._interpreter} is not this environment: {'; '.join(wrong)}")
 
 

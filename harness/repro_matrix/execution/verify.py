@@ -1,7 +1,10 @@
 """Compares what is really installed with what was asked for."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+
+from packaging.markers import Marker
 
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.environments.project import name_and_version
@@ -13,6 +16,13 @@ from repro_matrix.spec.request import python_satisfies, satisfies
 
 def _differs(name: str, wanted: str, found: str | None) -> str:
     return f"{name} {wanted} is wanted, but {f'{found} is' if found else 'none is'} installed"
+
+
+def with_markers_settled(environment: Environment, python: str) -> Environment:
+    """For this machine, and an interpreter that no lock describes."""
+    facts = {"python_version": ".".join(python.split(".")[:2]), "python_full_version": python}
+    apply = [r for r in environment.packages if not r.marker or Marker(r.marker).evaluate(facts)]
+    return replace(environment, packages=tuple(replace(request, marker="") for request in apply))
 
 
 def unmet_requests(environment: Environment, found: Installed, lock: Lock | None) -> Iterator[str]:

@@ -17,18 +17,25 @@ from repro_matrix.spec.outline import visible_checks
 
 PLUGINS = f"/{ROOT}/plugins"
 START = """\
-status=0
+status=5  # nothing has run
+note() {
+    case $1 in 5) ;; 0) [ "$status" = 1 ] || status=0 ;; *) status=1 ;; esac
+}
 # check NAME SECONDS COMMAND...
 check() {
     name=$1; shift
     printf '== %s\\n' "$name"
-    timeout -k 5 "$@" && return
+    timeout -k 5 "$@" && note 0 && return
     ended=$?
     # Where tests are chosen, pytest's 5 says that this file has none of them.
     [ "$ended" = 5 ] && [ -n "$chosen" ] && return
     printf '== %s failed with status %s\\n' "$name" "$ended"
-    failed=1
+    note 1
 }"""
+END = """\
+[ "$status" = 5 ] && echo '== no check ran'
+[ "$status" = 0 ]
+"""
 
 
 def folder_of(number: int, case: Case) -> str:
@@ -58,7 +65,7 @@ def _case(number: int, assignment: Assignment, environment: Environment, setup: 
     timeout, top = case.settings.timeout or environment.limits.timeout, folder_of(number, case)
     yield f"cd {shlex.quote(f'{top}/{case.folder.relative_to(case.root).as_posix()}')} || exit"
     yield from _exports(setup.over({**environment.env, **case.settings.env}))
-    yield "failed=0 chosen="
+    yield "chosen="
     python = f"{PREFIX}/bin/python"
     for script in scripts:
         name = f"{case.id} {script}"
@@ -73,13 +80,13 @@ def _case(number: int, assignment: Assignment, environment: Environment, setup: 
     for file in tests:
         count = sum(check.startswith(f"{file}::") for check in visible_checks(case))
         yield shlex.join(["check", f"{case.id} {file}", f"{timeout * max(1, count):g}", *pytest, f"./{file}"])
-    yield 'exit "$failed"'
+    yield 'exit "$status"'
 
 
 def check_script(work: Sequence[Assignment], environment: Environment, setup: DeviceSetup) -> str:
-    """It exits 1 if any check fails, expected or not."""
+    """It exits 1 if any check fails, expected or not, or if none runs."""
     lines = [START]
     for number, assignment in enumerate(work):
         lines += ["(", *(f"    {line}" for line in _case(number, assignment, environment, setup))]
-        lines += [") || status=1"]
-    return "\n".join([*lines, 'exit "$status"', ""])
+        lines += ["); note $?"]
+    return "\n".join([*lines, END])

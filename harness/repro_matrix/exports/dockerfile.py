@@ -22,6 +22,7 @@ from repro_matrix.errors import ConfigError
 from repro_matrix.execution.job import Assignment
 from repro_matrix.exports.check_script import PLUGINS, check_script, checks_of, chooses_tests, folder_of
 from repro_matrix.exports.embedding import instructions, writing
+from repro_matrix.exports.target import signed
 from repro_matrix.runtimes.docker_runtime import PREFIX, ROOT, USER
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selector import Platform
@@ -46,9 +47,7 @@ class Standalone:
     """What it cannot carry."""
 
 
-def is_dockerfile(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(SIGNATURE)) == SIGNATURE.encode()
+is_dockerfile = signed(SIGNATURE)
 
 
 def _apt(packages: Sequence[str]) -> str:

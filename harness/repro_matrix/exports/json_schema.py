@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from repro_matrix.exports.target import signed
+
 FOLDER = Path(__file__).parent / "schemas"
 KINDS = ("matrix", "case")
 SIGNATURE = '{\n  "$comment": "Written by repro-matrix.'
@@ -11,6 +13,4 @@ def schema_path(kind: str) -> Path:
     return FOLDER / f"{kind}.schema.json"
 
 
-def is_schema(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(SIGNATURE)) == SIGNATURE.encode()
+is_schema = signed(SIGNATURE)

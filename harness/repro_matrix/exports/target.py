@@ -9,6 +9,16 @@ from pathlib import Path
 from repro_matrix.errors import ConfigError
 
 
+def signed(signature: str) -> Callable[[Path], bool]:
+    """Tells an earlier export by how it starts."""
+
+    def is_export(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.read(len(signature)) == signature.encode()
+
+    return is_export
+
+
 @contextmanager
 def drafted(target: Path, is_export: Callable[[Path], bool]) -> Iterator[Path]:
     """A path that, if written, becomes `target`. Enter it before the work, so that a slip costs nothing."""

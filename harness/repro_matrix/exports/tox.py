@@ -10,6 +10,7 @@ from pathlib import Path
 from repro_matrix.agent import facts, names
 from repro_matrix.errors import ConfigError
 from repro_matrix.exports.dockerfile import PARTS, hashed
+from repro_matrix.exports.target import signed
 from repro_matrix.exports.tox_cells import ToxCell
 
 SIGNATURE = "# Written by `repro export tox`"
@@ -20,9 +21,7 @@ LIMITS = (
 )
 
 
-def is_tox(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(SIGNATURE)) == SIGNATURE.encode()
+is_tox = signed(SIGNATURE)
 
 
 def folder_beside(path: Path) -> Path:

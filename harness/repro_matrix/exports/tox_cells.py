@@ -12,8 +12,7 @@ from repro_matrix.execution.job import Assignment
 from repro_matrix.exports.check_script import checks_of
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selector import Facts, any_matches
-
-PYTEST_SETTINGS = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+from repro_matrix.spec.suite import PYTEST_SETTINGS
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,6 @@ class Line:
 
 @dataclass(frozen=True)
 class Report:
-    place: str
     lines: Sequence[Line]
     date: datetime | None = None
     url: str = ""
@@ -39,7 +38,7 @@ class Report:
         if sum(len(post.text.splitlines()) for post in posts) > MAX_LINES:
             raise too_large(place)
         lines = [line for number, post in enumerate(posts) for line in _lines(post, number)]
-        return cls(place, lines, date, url)
+        return cls(lines, date, url)
 
     @property
     def title(self) -> str:

@@ -20,6 +20,11 @@ class Failure:
     asserted_at: str | None = None
     """For an assertion: its file and line in the case."""
 
+    @property
+    def bare(self) -> "Failure":
+        """As a record has it."""
+        return Failure(self.kind, self.message, self.type, signal=self.signal)
+
     def __str__(self) -> str:
         label = self.type or self.signal or {"oom": "out of memory", "timeout": "timeout"}.get(self.kind)
         return ": ".join(filter(None, [label, self.message.strip()]))

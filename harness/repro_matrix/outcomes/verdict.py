@@ -25,6 +25,11 @@ class Verdict(StrEnum):
             return 1
         return 3 if self in (Verdict.INCONCLUSIVE, Verdict.BROKEN) else 0
 
+    @property
+    def urgency(self) -> int:
+        """What a report shows first is lowest."""
+        return (1, 3, 0).index(self.exit_status)
+
 
 UNTELLING = (Verdict.SKIPPED, Verdict.INCONCLUSIVE, Verdict.BROKEN)
 """These say nothing of whether a check passes."""

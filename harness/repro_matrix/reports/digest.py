@@ -11,7 +11,7 @@ from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.report import Report
 from repro_matrix.reports.terminal import printable
 
-BY_URGENCY = sorted(Verdict, key=lambda verdict: {1: 0, 3: 1, 0: 2}[verdict.exit_status])
+BY_URGENCY = sorted(Verdict, key=lambda verdict: verdict.urgency)
 
 
 def legible(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from repro_matrix.environments.lockfile import Lock
 from repro_matrix.outcomes.observation import Failure, Value
-from repro_matrix.outcomes.record import Record
+from repro_matrix.outcomes.record import DeviceRecord, Record
 from repro_matrix.reports.news_document import news_document
 from repro_matrix.reports.report import Report
 from repro_matrix.reports.run_folder import Run
@@ -31,7 +31,7 @@ def dumps(document: Document) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def device_document(device: Device) -> Document:
+def device_document(device: Device | DeviceRecord) -> Document:
     return {"name": device.name, "kind": device.kind, "count": device.count, "emulated": device.emulated}
 
 
@@ -66,14 +66,8 @@ def _value(value: Value) -> Document:
 
 
 def record_document(record: Record) -> Document:
-    device = record.device
     return {name: getattr(record, name) for name in RECORD_FIELDS} | {
-        "device": {
-            "name": device.name,
-            "kind": device.kind,
-            "count": device.count,
-            "emulated": device.emulated,
-        },
+        "device": device_document(record.device),
         "failure": failure_document(record.failure),
         "values": {name: _value(value) for name, value in record.values.items()},
         "tolerances": {name: asdict(tolerance) for name, tolerance in record.tolerances.items()},

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from repro_matrix.agent.names import glob_matches
 from repro_matrix.execution.results import Result
-from repro_matrix.outcomes.observation import Failure
 from repro_matrix.outcomes.record import DeviceRecord, Record, Tolerance
 from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.run_folder import RunFolder
@@ -55,7 +54,7 @@ def _record(
         reason=result.reason,
         runtime=result.runtime,
         device=DeviceRecord(device.name, device.kind, device.count, device.emulated),
-        failure=failure and Failure(failure.kind, failure.message, failure.type, signal=failure.signal),
+        failure=failure and failure.bare,
         seconds=seen.seconds,
         python=visit.installed.python if visit.installed else None,
         packages=packages,

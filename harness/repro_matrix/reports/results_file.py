@@ -77,13 +77,17 @@ def read_report(path: Path) -> Report:
         ) from invalid
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise ConfigError(f"{path}: news: does not fit its results ({error!r}). {REMEDY}") from error
+    try:
+        started = timestamp(read.started or datetime.fromtimestamp(path.stat().st_mtime, UTC))
+    except OverflowError as error:
+        raise ConfigError(f"{path}: started: {error}. {REMEDY}") from error
     idle = read.shard and not read.shard.cells
     status = 0 if idle else exit_status((r.verdict for r in read.results), strict=read.strict)
     if read.error:
         status = 2 if read.exit_status == 2 else status or 3
     return Report(
         read.id or hashlib.sha256(data).hexdigest()[:16],
-        timestamp(read.started or datetime.fromtimestamp(path.stat().st_mtime, UTC)),
+        started,
         read.results,
         status,
         read.error.message if read.error else "",

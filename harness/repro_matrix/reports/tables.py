@@ -27,7 +27,7 @@ def _grouped(results: Iterable[Record], key: Callable[[Record], K]) -> dict[K, l
 
 
 def _urgency(results: Iterable[Record]) -> int:
-    return min({1: 0, 3: 1, 0: 2}[result.verdict.exit_status] for result in results)
+    return min(result.verdict.urgency for result in results)
 
 
 def _heading(cell: str) -> list[str]:

@@ -11,7 +11,7 @@ from docker.types import Mount
 
 from repro_matrix.runtimes.archives import packed
 from repro_matrix.runtimes.base import Completed, Files
-from repro_matrix.runtimes.engine import Engine, asking
+from repro_matrix.runtimes.engine import KIND_LABEL, Engine, asking
 
 STORE_VOLUME = "repro-matrix-store"
 
@@ -82,7 +82,7 @@ class DockerBuilder:
 @contextmanager
 def docker_builder(engine: Engine, image: str) -> Iterator[DockerBuilder]:
     mounts = [
-        Mount(DockerBuilder.store, STORE_VOLUME, labels={"repro-matrix.kind": "store"}),
+        Mount(DockerBuilder.store, STORE_VOLUME, labels={KIND_LABEL: "store"}),
         Mount(DockerBuilder.scratch, ""),
     ]
     host = {"init": True, "network_mode": "host", "mounts": mounts}

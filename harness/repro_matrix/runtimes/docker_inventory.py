@@ -10,10 +10,9 @@ from typing import Any
 from docker.errors import APIError, NotFound
 
 from repro_matrix.runtimes.docker_builder import STORE_VOLUME
-from repro_matrix.runtimes.engine import HELD, OWNER_LABEL, Engine, asking
+from repro_matrix.runtimes.engine import HELD, KIND_LABEL, OWNER_LABEL, Engine, asking
 from repro_matrix.runtimes.owners import Owner
 
-KIND_LABEL = "repro-matrix.kind"
 Layers = tuple[str, ...]
 
 

@@ -25,6 +25,7 @@ from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.owners import UNTIL_EXIT, me
 
 OWNER_LABEL = "repro-matrix.owner"
+KIND_LABEL = "repro-matrix.kind"
 HELD = "/held"
 ENGINE_FAULTS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
 _HELD: set[tuple[str, str]] = set()
@@ -137,7 +138,7 @@ class Engine:
         The engine refuses to remove what a container refers to, whoever asks and from wherever.
         """
         if (key := (self.identity, image)) not in _HELD:
-            mount = Mount(HELD, volume, no_copy=True, labels={"repro-matrix.kind": "store"})
+            mount = Mount(HELD, volume, no_copy=True, labels={KIND_LABEL: "store"})
             host = {"network_mode": "none", "mounts": [mount]}
             try:
                 UNTIL_EXIT.enter_context(self.container(image, host, command=["true"]))

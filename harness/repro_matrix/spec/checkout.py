@@ -73,17 +73,17 @@ def read_checkout(text: str, matrix: Path, place: str) -> Checkout:
     return Checkout(root, tuple(files), tuple(names), _tagged(root, files), place)
 
 
-def _git(root: Path, *arguments: str) -> str:
+def git(root: Path, *arguments: str) -> str:
     try:
         done = subprocess.run(["git", "-C", str(root), *arguments], capture_output=True, check=False)
     except OSError:
         return ""
-    return "" if done.returncode else os.fsdecode(done.stdout)
+    return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def _tracked(root: Path) -> list[str]:
     """What git tracks or could. Nothing where it is no checkout, or lies in an ignored folder of one."""
-    names = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
+    names = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
     if not set(names) & set(BUILD_FILES):
         return []
     parents = {parent for name in names for parent in Path(name).parents}
@@ -116,5 +116,5 @@ def _tagged(root: Path, files: Collection[str]) -> str:
     texts = b"".join((root / name).read_bytes() for name in BUILD_FILES if name in files)
     if "PKG-INFO" in files or not re.search(rb"[-_\"']scm|-vcs", texts):
         return ""
-    found = re.search(r"(\d+(?:\.\d+)*\w*)-(\d+)-g\w+$", _git(root, "describe", "--tags", "--long").strip())
+    found = re.search(r"(\d+(?:\.\d+)*\w*)-(\d+)-g\w+$", git(root, "describe", "--tags", "--long"))
     return (found[1] + (f"+{found[2]}" if int(found[2]) else "")) if found else "0"

@@ -37,7 +37,8 @@ def visible_checks(case: Case) -> list[str]:
 def only_defines_tests(path: Path) -> bool:
     """Whether running it as a script would run none of the tests that are all it holds."""
     tree = _parse(path)
-    inert = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef | ast.Assign
+    definitions = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    inert = definitions | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
     acts = any(
         not isinstance(node, inert) and not isinstance(getattr(node, "value", None), ast.Constant)
         for node in tree.body

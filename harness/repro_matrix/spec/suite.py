@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
+from glob import iglob
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -19,6 +20,15 @@ from repro_matrix.spec.matrix import Matrix
 from repro_matrix.spec.yaml_text import read_text
 
 ROOT_ID = "tests"
+PYTEST_SETTINGS = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
 NOT_ENTERED = "*.egg .* _darcs build CVS dist node_modules venv {arch}"
 
 
@@ -69,21 +79,14 @@ def _is_suite(path: Path, root: Path) -> bool:
 
 def _pytest_settings(root: Path) -> Mapping[str, Any]:
     """From the first file that pytest itself would take them from."""
-    for name in (
-        "pytest.toml",
-        ".pytest.toml",
-        "pytest.ini",
-        ".pytest.ini",
-        "pyproject.toml",
-        "tox.ini",
-        "setup.cfg",
-    ):
+    for name in PYTEST_SETTINGS:
         path = root / name
         if not path.is_file():
             continue
         if path.suffix == ".toml":
             table = read_toml(path)
-            found = table.get("tool", table).get("pytest")
+            tools = table.get("tool", table)
+            found = tools.get("pytest") if isinstance(tools, dict) else None
             found = found.get("ini_options", found) if isinstance(found, dict) else None
         else:
             parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
@@ -122,14 +125,11 @@ def _test_files(project: Checkout, top: PurePosixPath) -> list[str]:
     texts = [glob for flag, glob in pairwise(options) if flag == "--doctest-glob"]
     globs += texts or ["test*.txt"]
     barred = _words(settings.get("norecursedirs") or NOT_ENTERED)
-    paths = (
-        [] if top.name else [glob.removeprefix("./").strip("/") for glob in _words(settings.get("testpaths"))]
-    )
     starts = [
-        PurePosixPath(found.relative_to(project.root).as_posix())
-        for glob in paths
-        if glob not in ("", ".") and ".." not in glob
-        for found in project.root.glob(glob)
+        PurePosixPath(found)
+        for path in ([] if top.name else _words(settings.get("testpaths")))
+        if ".." not in path
+        for found in iglob(path.strip("/") or ".", root_dir=project.root, recursive=True)
     ]
 
     def reached(file: PurePosixPath, start: PurePosixPath) -> bool:

@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from repro_matrix.environments.index import Index
+from repro_matrix.environments.interpreter import MINORS
 from repro_matrix.errors import ConfigError
 from repro_matrix.exports.starter import versions
 from repro_matrix.exports.starter.declared import Declared, read_declared
@@ -71,7 +72,9 @@ def _as_typed(specifier: SpecifierSet) -> str:
 def _spread(draft: Draft, name: str, wanted: SpecifierSet, index: Index) -> list[str]:
     # A requirements file's pin is where its owner stands today, and the matrix may look beyond it.
     loose = draft.specifier(name, (*draft.needs.listed, *draft.needs.in_file))
-    opened = SpecifierSet(",".join(re.sub(r"^==+(.*?)(\.\*)?$", r">=\1", str(clause)) for clause in loose))
+    opened = SpecifierSet(
+        ",".join(re.sub(r"^==+(.*?)(\.\*|\+.*)?$", r">=\1", str(clause)) for clause in loose)
+    )
     return versions.spread(
         name, draft.specifier(name, draft.binding) & (wanted or opened), draft.minors, index
     )
@@ -165,7 +168,7 @@ def draft_matrix(folder: Path, package: str | None, index: Index) -> Draft:
     tox_file, envs = read_tox(folder) or (None, [])
     allowed = [
         None,
-        *(m for m in range(6, 30) if m >= min(versions.allowed_minors(declared.python), default=0)),
+        *(m for m in MINORS if m >= min(versions.allowed_minors(declared.python), default=0)),
     ]
     envs = [env for env in envs if env.minor in allowed]
     # What differs only by Python is the resolver's business, so the newest speaks for the rest.

@@ -2,12 +2,12 @@
 
 import json
 import re
-import subprocess
 from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from repro_matrix.errors import ConfigError
+from repro_matrix.spec.checkout import git
 
 TEMPLATES = Path(__file__).parent / "templates"
 ACTION = ".github/actions/repro-matrix"
@@ -46,19 +46,12 @@ def _reachable(url: str) -> str | None:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
-def _git(clone: Path, *words: str) -> str:
-    try:
-        return subprocess.run(["git", "-C", clone, *words], capture_output=True, text=True).stdout.strip()
-    except OSError:
-        return ""
-
-
 def _of_clone(clone: Path) -> str | None:
     """Its origin at this commit, if the origin has that."""
-    if not (clone / ".git").exists() or not _git(clone, "branch", "-rl", "origin/*", "--contains", "HEAD"):
+    if not (clone / ".git").exists() or not git(clone, "branch", "-rl", "origin/*", "--contains", "HEAD"):
         return None
-    origin = _reachable(_git(clone, "remote", "get-url", "origin"))
-    return origin and f"git+{origin}@{_git(clone, 'rev-parse', 'HEAD')}"
+    origin = _reachable(git(clone, "remote", "get-url", "origin"))
+    return origin and f"git+{origin}@{git(clone, 'rev-parse', 'HEAD')}"
 
 
 def source_of(direct_url: str | None) -> str | None:
