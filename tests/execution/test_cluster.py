@@ -72,7 +72,7 @@ def test_two_nodes_give_the_results_of_a_plain_run_though_one_is_killed(repro, c
     index.add(novel, "1.0", "2023-03-01")
     index.add(novel, "2.0", "2023-03-02")
     packages = f"packages: {{{novel}: [1.0, 2.0]}}, index: ['{index.url}']"
-    repro.matrix(e=f"{packages}, project: ., network: true, devices: [cpu, rocm-x9]")
+    repro.matrix(e=f"{packages}, project: ., network: true, devices: [cpu, rocm-x9]", cases="[cases]")
     write_project(repro)
     repro.write("cases/gate/repro.py", gated_check(index))
     repro.write("cases/old/repro.py", f"import helper, {novel}; assert {novel}.VERSION == helper.VERSION")

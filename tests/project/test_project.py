@@ -79,7 +79,7 @@ def test_a_setup_py_is_asked_and_a_change_to_its_requirements_locks_afresh(repro
     repro.write("setup.py", "import setuptools\nsetuptools.setup(name='mine', py_modules=['mine'])")
     repro.write("mine.py")
     repro.write("cases/bug/repro.py", "import mine")
-    repro.matrix(e="project: .")
+    repro.matrix(e="project: .", cases="[cases]")
     assert novel not in repro("run", *LOCAL).only["packages"]
 
     repro.write(
@@ -105,9 +105,12 @@ def test_an_unknown_extra_is_named(library, novel):
     assert "Did you mean 'test'?" in run.error
 
 
-def test_a_project_with_no_suite_says_so(repro):
+def test_other_cases_do_not_pass_for_a_suite_that_is_not_found(repro):
     repro.write("setup.py")
     repro.write("tests.py", "def test_that_pytest_would_not_find(): assert False")
     repro.write("cases/example/repro.py")
     repro.matrix(e="project: .")
-    assert "no suite of its own is run" in repro("run", *HOST).text
+    run = repro("run", *HOST)
+    assert run.status == 2
+    assert "environments.e.project: the project has no pytest file" in run.error
+    assert "`cases: [cases]`" in run.error

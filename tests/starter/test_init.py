@@ -170,6 +170,13 @@ def test_what_a_matrix_cannot_hold_is_named_and_not_copied(repro, served):
     assert '"alpha[x]": "<2"' in matrix
 
 
+def test_a_project_with_no_suite_gets_a_matrix_that_asks_for_none(repro, served):
+    repro.write("pyproject.toml", NAMED + 'dependencies = ["alpha"]')
+    assert "has no pytest file" in repro("init").text
+    assert (repro.folder / "matrix.yaml").read_text().endswith("cases: [cases]\n")
+    assert {r["case"] for r in repro("run", "--runtime", "host").results} == {"example"}
+
+
 def test_nothing_is_overwritten(repro, served):
     repro.write("requirements.txt", "numpy")
     own = repro.write(".github/workflows/repro-nightly.yml", "mine")

@@ -72,9 +72,10 @@ class Project:
         path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
         return path
 
-    def matrix(self, **environments):
+    def matrix(self, cases=None, **environments):
         """Each environment is the inside of a YAML flow mapping, on the shared Python."""
         lines = [f"  {name}: {{python: '{PYTHON}', {body}}}" for name, body in environments.items()]
+        lines += [f"cases: {cases}"] if cases else []
         self.write("matrix.yaml", "\n".join(["version: 1", "environments:", *lines]))
 
     def start(self, *arguments, env=None, **options):

@@ -57,12 +57,17 @@ def cases_of(matrix: Matrix, *, required: bool) -> list[Case]:
             if any(other.id == case.id for other in cases):
                 raise ConfigError(f"{place}: two cases would both be '{case.id}'. Rename one.")
             cases.append(case)
-        elif matrix.names_cases or (required and not cases):
+        elif matrix.names_cases or required:  # or the other cases would pass for a suite that has gone
             advice = "Check pytest's `testpaths` and `python_files`, and that git does not ignore them."
+            advice += "" if matrix.names_cases else " If it has none, list what to run, as `cases: [cases]`."
             raise ConfigError(f"{place}: the project has no pytest file in '{path.name}'. {advice}")
     if required and not cases:
         return find_cases(matrix.cases)  # which says what is missing
     return cases
+
+
+def has_suite(project: Checkout) -> bool:
+    return any(not name.startswith("cases/") for name in _test_files(project, PurePosixPath()))
 
 
 def _holds_anything(entry: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from repro_matrix.exports.json_schema import KINDS, schema_path
 from repro_matrix.exports.starter import github, texts
 from repro_matrix.exports.starter.draft import Draft, draft_matrix
 from repro_matrix.monitor import Monitor
+from repro_matrix.spec.checkout import read_checkout
+from repro_matrix.spec.suite import has_suite
 
 MATRIX = "matrix.yaml"
 
@@ -29,8 +32,14 @@ class Started:
 
 def _suite(draft: Draft, folder: Path, notes: list[str]) -> list[str]:
     """The `cases` entries. With a project there need be none: its own suite is found."""
+    if draft.declared.installable:
+        with suppress(ConfigError):  # `run` names it, with its place in the matrix
+            if not has_suite(read_checkout(".", folder / MATRIX, "")):
+                notes.append("The project has no pytest file. Once it has, remove `cases` from the matrix.")
+                return ["cases"]
+        return []
     suites = [name for name in ("tests", "test") if any((folder / name).rglob("test_*.py"))]
-    if draft.declared.installable or not suites:
+    if not suites:
         return []
     code = [*folder.glob("*.py"), *folder.glob("*/__init__.py"), *folder.glob("src/**/*.py")]
     if any(path.parent.name != suites[0] for path in code):

@@ -64,9 +64,6 @@ def open_project(path: Path, filters: Filters, options: Options, *, needs_cases:
     cases = cases_of(matrix, required=needs_cases)
     for folder in idle_folders(matrix.cases, cases) if needs_cases else ():
         options.monitor.note(f"{folder} holds no check, so nothing in it is run. {WHAT_IS_A_CHECK}")
-    has_project = any(cell.environment.project for cell in matrix.cells)
-    if needs_cases and has_project and not (matrix.names_cases or any(case.project for case in cases)):
-        options.monitor.note("No pytest file was found in the project, so no suite of its own is run.")
     locks = Locks(
         LockFile(matrix.lock_path, options.store), any(case.tests for case in cases), options.upgrade
     )
