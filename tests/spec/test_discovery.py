@@ -30,6 +30,26 @@ def test_a_case_is_named_by_its_path_below_the_entry(repro):
     assert found["one"].files == ("repro.py", "x.py")
 
 
+@pytest.mark.parametrize(
+    ("text", "refused"),
+    [
+        ("import unittest\nclass FloatTest(unittest.TestCase):\n  def test_x(self): pass", True),
+        ("import torch\nprint(torch.__version__)\ntorch.manual_seed(0)\ndef test_x(): pass", True),
+        ("from unittest import *\nclass T(TestCase):\n  def test_x(self): pass\nmain()", False),
+        ("def test_x(): pass\nprint(test_x())", False),
+        ("def test_step(): pass\nprint(train())", False),
+        ("class Net(Module):\n  def test_step(self): pass\nloss = Net()()", False),
+    ],
+)
+def test_a_script_that_would_run_none_of_its_tests_is_refused(repro, text, refused):
+    repro.write("bug.py", text)
+    if refused:
+        with pytest.raises(ConfigError, match="defines tests and calls none"):
+            cases(repro, "bug.py")
+    else:
+        assert cases(repro, "bug.py")["bug.py"].scripts == ("bug.py",)
+
+
 def test_a_link_back_up_the_tree_is_not_followed(repro):
     repro.write("c/repro.py")
     (repro.folder / "c/up").symlink_to("..")

@@ -1,6 +1,7 @@
 """What a case's Python files hold, read without running them."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,15 +38,27 @@ def visible_checks(case: Case) -> list[str]:
 def only_defines_tests(path: Path) -> bool:
     """Whether running it as a script would run none of the tests that are all it holds."""
     tree = _parse(path)
-    definitions = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-    inert = definitions | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
-    acts = any(
-        not isinstance(node, inert) and not isinstance(getattr(node, "value", None), ast.Constant)
-        for node in tree.body
-    )
     names = {test.split("::")[1] for test in _tests(tree.body, "")}
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    return not acts and not names & used and any(name.startswith(("test_", "Test")) for name in names)
+    unit_tests = {
+        node.name
+        for node in tree.body
+        if isinstance(node, ast.ClassDef) and any(ast.unparse(b).endswith("TestCase") for b in node.bases)
+    }
+    has_tests = any(name.startswith(("test_", "Test")) or name in unit_tests for name in names)
+    return has_tests and not names & used and all(map(_is_preamble, tree.body))
+
+
+def _is_preamble(node: ast.stmt) -> bool:
+    """Whether it only sets the scene: a definition, a seed, a line that prints a version."""
+    if not isinstance(node, ast.Expr):
+        definitions = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+        return isinstance(node, definitions | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign)
+    if not isinstance(call := node.value, ast.Call):
+        return isinstance(call, ast.Constant)
+    name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    computes = any(isinstance(inner, ast.Call) for inner in ast.walk(call) if inner is not call)
+    return not computes and re.fullmatch(r"print|(\w+_)?seed|filterwarnings|simplefilter", name) is not None
 
 
 def cannot_define(path: Path, name: str) -> bool:
