@@ -63,6 +63,13 @@ def test_a_mistake_exits_2_with_one_message(project, arguments, message):
     assert run.text.count(run.error) == 1
 
 
+def test_json_is_never_written_over_the_matrix(project):
+    before = (project.folder / "matrix.yaml").read_text()
+    with project.start("run", *HOST, "--json", "matrix.yaml") as process:
+        assert "has another use" in process.communicate()[1]
+    assert (process.returncode, (project.folder / "matrix.yaml").read_text()) == (2, before)
+
+
 def test_the_report_leads_with_the_surprise_and_its_command_reruns_it_alone(project):
     with project.start("run", *HOST, "--json", "out/results.json") as process:
         report, progress = process.communicate(timeout=600)

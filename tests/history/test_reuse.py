@@ -44,8 +44,13 @@ def test_a_mistake_in_a_case_is_never_reused_as_a_pass(project):
     assert [project("run", *HOST, "--changed", "--cell", "e/cpu").status for _ in range(2)] == [2, 2]
 
 
-def test_resume_keeps_the_cells_that_a_killed_run_finished(project, tmp_path):
+def test_a_killed_run_shows_no_earlier_green_and_resume_keeps_its_finished_cells(project, tmp_path):
     reached, go = tmp_path / "reached", tmp_path / "go"
+    files = ("--json", "out.json", "--junit", "out.xml")
+    with project.start("run", *HOST, *files) as process:
+        process.communicate()
+    assert project("report", "out.json").status == 0
+    project.write("cases/a/repro.py", "pass")
     project.write(
         "cases/b/repro.py",
         f"""
@@ -55,12 +60,18 @@ def test_resume_keeps_the_cells_that_a_killed_run_finished(project, tmp_path):
             time.sleep(0.05)
         """,
     )
-    with project.start("run", *HOST, "--jobs", "1") as process:
+    with project.start("run", *HOST, "--jobs", "1", *files) as process:
         while not reached.exists() and process.poll() is None:
             time.sleep(0.05)
         process.kill()
     go.touch()
 
+    for report in (project("report"), project("report", "out.json")):
+        assert (report.status, report.results) == (3, [])
+        assert "has not finished" in report.error
+    assert "has not finished" in (project.folder / "out.xml").read_text()
+
     run = project("run", *HOST, "--resume")
 
+    assert project("report").results == run.results
     assert (run.status, len(run.results), fresh(run)) == (0, 4, ["e/cpu-x2 a", "e/cpu-x2 b"])

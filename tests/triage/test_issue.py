@@ -201,5 +201,5 @@ def test_bad_flags(issue, flags, said):
 def test_json_is_never_written_over_the_report(repro):
     path = repro.write("report.md", report())
     with repro.start("issue", "report.md", "--dry-run", "--json=./report.md") as process:
-        assert "uses that file too" in process.communicate()[1]
+        assert "has another use" in process.communicate()[1]
     assert path.read_text() == report()

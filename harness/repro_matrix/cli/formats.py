@@ -4,16 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
-from repro_matrix.cli.output import Output, require_writable
+from repro_matrix.cli.output import NEVER_REPORTS, Output, require_writable
 from repro_matrix.errors import ConfigError, Interrupted, ReproError
 from repro_matrix.reports.closing import render
 from repro_matrix.reports.documents import report_document
-from repro_matrix.reports.report import Report, timestamp
-
-NEVER_REPORTS = (".py", ".yaml", ".yml", ".lock", ".toml", ".sqlite")
+from repro_matrix.reports.report import Report, unfinished, without_results
 
 
 @dataclass(frozen=True)
@@ -55,6 +52,13 @@ class Formats:
         for path, text in self._texts(report):
             path.write_text(text, encoding="utf-8")
 
+    def withdraw(self, output: Output) -> None:
+        """Write over the last run's files now, since a run that is killed cannot."""
+        stale = {flag: path for flag, path in vars(self).items() if path and path.is_file()}
+        Formats(**stale)._write(unfinished())
+        if output.has_json_file:
+            output.json(report_document(unfinished()))
+
     @contextmanager
     def on_error(self) -> Iterator[None]:
         """Or the last run's files, which may be green, would pass for this one's."""
@@ -62,7 +66,7 @@ class Formats:
             yield
         except (ReproError, OSError, Interrupted) as error:
             with suppress(OSError):
-                self._write(Report("", timestamp(datetime.now(UTC)), [], 3, str(error) or "interrupted"))
+                self._write(without_results(str(error) or "interrupted"))
             raise
 
     def show(self, output: Output, report: Report, *, fold: bool = True) -> int:

@@ -15,6 +15,7 @@ from repro_matrix.reports.documents import Document, dumps
 from repro_matrix.reports.terminal import printable
 
 PLAIN_WIDTH = 120
+NEVER_REPORTS = (".py", ".yaml", ".yml", ".lock", ".toml", ".sqlite")
 
 
 def require_writable(flag: str, path: Path) -> None:
@@ -44,6 +45,10 @@ class Output:
         return self._json_target is not None
 
     @property
+    def has_json_file(self) -> bool:
+        return self._json_target not in (None, "-") and os.path.isfile(self._json_target)
+
+    @property
     def width(self) -> int:
         return self._report.width if self._report.is_terminal or "COLUMNS" in os.environ else PLAIN_WIDTH
 
@@ -51,9 +56,10 @@ class Output:
         """Asked before the work, so that an hour's results are not lost to a typing slip."""
         if self._json_target not in (None, "-"):
             path = Path(self._json_target)
-            if path.is_file() and sum(os.path.isfile(word) and path.samefile(word) for word in arguments) > 1:
+            uses = path.is_file() and sum(os.path.isfile(word) and path.samefile(word) for word in arguments)
+            if uses > 1 or (uses and path.suffix in NEVER_REPORTS):
                 self._json_target = None  # or the error itself would be written over it
-                raise ConfigError(f"--json {path}: the command uses that file too. Choose another.")
+                raise ConfigError(f"--json {path}: that file has another use. Choose another.")
             require_writable("--json", path)
 
     def show(self, lines: Iterable[Text]) -> None:

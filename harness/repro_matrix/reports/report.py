@@ -47,6 +47,15 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def without_results(error: str) -> Report:
+    """Stands where a run's report would, or an earlier one, which may be green, would pass for it."""
+    return Report("none", timestamp(datetime.now(UTC)), [], 3, error)
+
+
+def unfinished() -> Report:
+    return without_results("this run has not finished. If it was stopped, `repro run --resume` completes it.")
+
+
 def settled(report: Report) -> Report:
     """With its values compared across cells, and its status. A shard leaves the values to the merge."""
     records = report.records if report.shard else across_cells(report.records)

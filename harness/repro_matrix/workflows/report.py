@@ -12,7 +12,7 @@ from repro_matrix.reports.report import Report, timestamp
 from repro_matrix.reports.results_file import read_report
 from repro_matrix.reports.run_folder import RunFolder
 from repro_matrix.workflows.history import compared, folder_of, is_recorded, recorded, with_timeline
-from repro_matrix.workflows.run import RESULTS, save
+from repro_matrix.workflows.run import RESULTS, UNFINISHED, save
 
 ONE_NIGHT = timedelta(hours=12)
 
@@ -43,9 +43,9 @@ def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> Report:
 
 
 def _last(folder: Path) -> Path:
-    found = list(folder.glob(f"runs/*/{RESULTS}"))
+    found = [path for name in (RESULTS, UNFINISHED) for path in folder.glob(f"runs/*/{name}")]
     if not found:
-        raise ConfigError(f"{folder}: no finished run is here. Type `repro run`, or name its --json file.")
+        raise ConfigError(f"{folder}: no run is here. Type `repro run`, or name its --json file.")
     return max(found, key=lambda path: (path.parent.name.split("-")[:2], path.stat().st_mtime_ns))
 
 

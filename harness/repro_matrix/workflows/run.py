@@ -12,7 +12,7 @@ from repro_matrix.outcomes.record import Record
 from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.documents import dumps, report_document
 from repro_matrix.reports.records import records_of
-from repro_matrix.reports.report import Report, Shard, settled, timestamp
+from repro_matrix.reports.report import Report, Shard, settled, timestamp, unfinished
 from repro_matrix.reports.run_folder import Run, RunFolder
 from repro_matrix.reports.terminal import tally
 from repro_matrix.spec.case import Case
@@ -20,7 +20,7 @@ from repro_matrix.spec.selection import Filters, Selection, select_cells
 from repro_matrix.workflows.project import Options, open_project
 from repro_matrix.workflows.reuse import Memory
 
-RESULTS = "results.json"
+RESULTS, UNFINISHED = "results.json", "unfinished.json"
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ def carry_out(lab: Lab, work: Work, options: Options, memory: Memory | None = No
     started, folder, monitor = datetime.now(UTC), RunFolder.create(work.logs), options.monitor
     tasks, reused = tasks_of(work, options), dict[str, list[Record]]()
     if memory:
+        save(replace(unfinished(), id=folder.path.name), folder.path, UNFINISHED)
         tasks, reused = memory.recall(tasks, options.workers)
     done: dict[str, tuple[Examined, list[Record]]] = {}
 
@@ -103,8 +104,10 @@ def carry_out(lab: Lab, work: Work, options: Options, memory: Memory | None = No
     return run
 
 
-def save(report: Report, folder: Path) -> None:
-    """Whole or absent, since `repro report` takes the newest for a finished run."""
-    draft = folder / f"{RESULTS}.draft"
+def save(report: Report, folder: Path, name: str = RESULTS) -> None:
+    """Whole or absent, since `repro report` takes the newest for the last run."""
+    draft = folder / f"{name}.draft"
     draft.write_text(dumps(report_document(report)), encoding="utf-8")
-    draft.replace(folder / RESULTS)
+    draft.replace(folder / name)
+    if name == RESULTS:
+        (folder / UNFINISHED).unlink(missing_ok=True)

@@ -68,6 +68,7 @@ def run_command(
         bisect,
     )
     formats = Formats(junit, markdown, html).checked(json, [file])
+    formats.withdraw(context.obj)
     elsewhere = _executor(executor, runtime, interpreter)
     with formats.on_error(), showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter, jobs, upgrade, strict, cold, repeat - 1, elsewhere)
