@@ -210,14 +210,15 @@ def test_any_damage_to_the_bytes(tmp_path, name, data):
     ("text", "said"),
     [
         ("#" * (16 * 2**20 + 1), "limit of 16 MiB"),
-        ("a: " + "[" * 100_000, "deep|depth"),
+        ("a: " + "[" * 100_000, "levels deep"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(1200)), "levels deep"),
         (
             "a0: &a0 {x: y}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(30)),
             "aliases|deep",
         ),
+        ("a: &a {b: *a}", "inside the value that it names"),
     ],
-    ids=["size", "nesting", "nesting by aliases", "merges"],
+    ids=["size", "nesting", "nesting by aliases", "merges", "a cycle"],
 )
 def test_past_a_limit_it_is_refused(tmp_path, name, text, said):
     assert any(word in outcome(tmp_path, name, text.encode()) for word in said.split("|"))

@@ -161,3 +161,9 @@ def test_with_a_silent_engine_gc_still_frees_the_store(repro, tmp_path):
 def test_a_budget_that_is_no_size_is_refused(repro):
     outcome = repro("gc", *LOCAL, env={"REPRO_BUDGET": "lots"})
     assert (outcome.status, outcome.error[:33]) == (2, "REPRO_BUDGET: 'lots' is not a siz")
+
+
+def test_gc_refuses_a_matrix_that_is_not_there(repro):
+    outcome = repro("gc", "--all", "-f", "mistyped.yaml", *LOCAL)
+    assert outcome.status == 2
+    assert "mistyped.yaml: is not a file" in outcome.error

@@ -68,7 +68,9 @@ def parse(text: str, path: Path) -> Node:
         mark = error.context_mark if "scanning" in (error.context or "") else error.problem_mark
         line = mark.line if mark else 0
         source = "".join(text.splitlines()[line : line + 1])
-        if "\t" in source:
+        if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, so its limit can come first
+            advice = f"Flatten it to {MAX_DEPTH} levels deep."
+        elif "\t" in source:
             advice = "Indent with spaces, not tabs."
         elif "\xa0" in "".join(text.splitlines()[max(0, line - 1) : line + 1]):
             advice = "There is a non-breaking space here or just above, as web pages give. Type a plain one."
@@ -90,6 +92,7 @@ class _Parser:
         self._events: Iterator[Any] = yaml.parse(text, loader)
         self._path = path
         self._anchors: dict[str, Node] = {}
+        self._begun: set[str | None] = set()
 
     def _error(self, line: int, message: str) -> ConfigError:
         return ConfigError(f"{self._path}:{line}: {message}")
@@ -111,6 +114,8 @@ class _Parser:
         if depth + (target.height if target else 0) > MAX_DEPTH:
             raise self._error(line, f"nested more than {MAX_DEPTH} levels deep. Flatten it.")
         if isinstance(event, yaml.AliasEvent):
+            if target is None and event.anchor in self._begun:
+                raise self._error(line, f"*{event.anchor} is inside the value that it names. Write it out.")
             if target is None:
                 raise self._error(line, f"*{event.anchor} refers to no anchor. {QUOTE_ADVICE}")
             return replace(target, line=line)
@@ -122,6 +127,7 @@ class _Parser:
                 raise self._error(line, f"this value reads as empty. {QUOTE_ADVICE}")
             node = Node(None if null else event.value, line)
         else:
+            self._begun.add(event.anchor)
             items = list(self._children(depth))
             is_list = isinstance(event, yaml.SequenceStartEvent)
             node = Node(items if is_list else self._mapping(items), line, 1 + sum(i.size for i in items))

@@ -10,6 +10,7 @@ from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.output import Output
 from repro_matrix.environments.store import amount
+from repro_matrix.errors import ConfigError
 from repro_matrix.monitor import Monitor
 from repro_matrix.reports.disk import fate_document, fate_rows
 from repro_matrix.workflows.gc import Collection, collect
@@ -27,6 +28,8 @@ def gc_command(
     json: flags.Json = None,
 ) -> int:
     """Free disk space: what is abandoned, stale or over the budget."""
+    if file != MATRIX and not file.is_file():
+        raise ConfigError(f"{file}: is not a file. Give -f the matrix whose old runs should go, or omit it.")
     return _show(
         context.obj, collect(file, Options(Monitor(), runtime), everything=everything, dry_run=dry_run)
     )
