@@ -167,3 +167,13 @@ def test_gc_refuses_a_matrix_that_is_not_there(repro):
     outcome = repro("gc", "--all", "-f", "mistyped.yaml", *LOCAL)
     assert outcome.status == 2
     assert "mistyped.yaml: is not a file" in outcome.error
+
+
+def test_gc_takes_the_folder_of_a_matrix_as_run_does(repro, tmp_path):
+    repro.write("inner/matrix.yaml", "environments: {e: {}}")
+    inner, outer = (
+        [repro.write(f"{folder}/.repro/runs/29990101-00000{n}-x/results.json") for n in range(2)]
+        for folder in ("inner", ".")
+    )
+    assert repro("gc", "--all", "-f", "inner", *LOCAL, env={"REPRO_HOME": str(tmp_path / "home")}).status == 0
+    assert [path.exists() for path in (*inner, *outer)] == [False, True, True, True]

@@ -14,6 +14,7 @@ from repro_matrix.environments.store import Store
 from repro_matrix.errors import BrokenError
 from repro_matrix.runtimes.engine import Engine, wants_engine
 from repro_matrix.runtimes.owners import claimant
+from repro_matrix.workflows.history import folder_of
 from repro_matrix.workflows.project import Options
 
 KEPT_RUNS = 20
@@ -41,7 +42,7 @@ def collect(matrix: Path, options: Options, *, everything: bool, dry_run: bool) 
         fates = [
             *(Fate(item, True, "left by a killed run") for item in orphans),
             *decide(kept_items(store, engine, [item.name for item in orphans]), rules),
-            *_runs(matrix.parent / ".repro/runs", store, 1 if everything else KEPT_RUNS),
+            *_runs(folder_of(matrix) / "runs", store, 1 if everything else KEPT_RUNS),
         ]
         return fates if dry_run else carry_out(fates)
 

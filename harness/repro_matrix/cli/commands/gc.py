@@ -28,7 +28,7 @@ def gc_command(
     json: flags.Json = None,
 ) -> int:
     """Free disk space: what is abandoned, stale or over the budget."""
-    if file != MATRIX and not file.is_file():
+    if file != MATRIX and not file.exists():
         raise ConfigError(f"{file}: is not a file. Give -f the matrix whose old runs should go, or omit it.")
     return _show(
         context.obj, collect(file, Options(Monitor(), runtime), everything=everything, dry_run=dry_run)
