@@ -11,7 +11,7 @@ import pytest
 
 from support.cli import DOCKER, LOCAL, PYTHON, x86_only
 from support.cuda import TINY_FRAMEWORK
-from support.engine import containers_of, docker
+from support.engine import containers_of, default_base, docker
 from support.index import LocalIndex
 
 PRELUDE = "import os, sys, zzframe\nV = float(zzframe.VERSION[:3])\n"
@@ -64,9 +64,8 @@ def test_it_finds_a_yanked_release_in_docker_and_leaves_nothing(repro, bisect):
     assert "build try" not in run.text
     log = next(probe["log"] for probe in run.data["probes"] if probe["outcome"] == "bad")
     folder = Path(log).read_text().split("/mnt/store/probes/")[1].split("/")[0]
-    (image, *_) = docker("images", "--quiet", "repro-matrix/system").split()
     assert folder not in docker(
-        "run", "--rm", "--pull=never", "-v", "repro-matrix-store:/s", image, "ls", "/s/probes"
+        "run", "--rm", "--pull=never", "-v", "repro-matrix-store:/s", default_base(), "ls", "/s/probes"
     )
 
 

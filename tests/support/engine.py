@@ -1,8 +1,11 @@
-"""Looks at the engine from outside, through the docker command."""
+"""Looks at the engine from outside, with none of our code."""
 
 import json
 import socket
 import subprocess
+from contextlib import closing
+
+from docker import from_env
 
 
 def docker(*arguments, **options):
@@ -24,5 +27,13 @@ def containers_of(process):
 
 
 def images_holding(package):
-    ids = docker("images", "--quiet", "--filter", "label=repro-matrix.kind=environment").split()
-    return [i for i in ids if package in json.loads(inspect(i)["Config"]["Labels"]["repro-matrix.packages"])]
+    """From one listing: another worker may remove an image before it could be inspected."""
+    with closing(from_env()) as client:
+        listed = client.api.images(filters={"label": "repro-matrix.kind=environment"})
+    return [each["Id"] for each in listed if package in json.loads(each["Labels"]["repro-matrix.packages"])]
+
+
+def default_base():
+    """Pulled or bootstrapped by the first build. No test removes it."""
+    filters = ("-f=reference=debian:bookworm-slim", "-f=reference=repro-matrix/base:bookworm")
+    return docker("images", "--format={{.Repository}}:{{.Tag}}", *filters).split()[0]
