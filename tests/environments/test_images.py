@@ -1,15 +1,18 @@
+import gc
 import io
 import json
+import os
 import uuid
 
 import pytest
 
 from repro_matrix.monitor import Monitor
 from repro_matrix.runtimes.archives import packed
+from repro_matrix.runtimes.docker_builder import docker_builder
 from repro_matrix.runtimes.docker_images import Images, Loan
 from repro_matrix.runtimes.engine import Engine
 from support.cli import DOCKER, LOCAL, ROOT, log_of
-from support.engine import docker, inspect
+from support.engine import default_base, docker, inspect
 
 NO_NETWORK = {f"{scheme}_proxy": "http://127.0.0.1:9" for scheme in ("http", "https", "all")} | {
     "no_proxy": ""
@@ -24,9 +27,7 @@ def image(repro):
 
 @pytest.fixture
 def base(image):
-    """The default base, which building an image has pulled or bootstrapped."""
-    filters = ("-f=reference=debian:bookworm-slim", "-f=reference=repro-matrix/base:bookworm")
-    return docker("images", "--format={{.Repository}}:{{.Tag}}", *filters).split()[0]
+    return default_base()
 
 
 def test_an_image_works_without_us_and_says_what_it_holds(image):
@@ -140,4 +141,21 @@ def test_a_layer_can_be_borrowed_however_the_engine_wants_its_parents(base, nove
         assert docker("run", "--rm", "--pull=never", tags[2], "sh", "-c", look) == "lentown"
     finally:
         docker("rmi", tags[2])
+        engine.api.close()
+
+
+def test_a_build_step_closes_its_socket_without_the_garbage_collector(base):
+    def open_files():
+        engine.api.close()  # its idle connections
+        return len(os.listdir("/proc/self/fd"))
+
+    engine = Engine(Monitor())
+    gc.disable()
+    try:
+        with docker_builder(engine, base) as builder:
+            before = open_files()
+            assert builder.run(["echo", "a"]).stdout == "a\n"
+            assert open_files() <= before
+    finally:
+        gc.enable()
         engine.api.close()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -11,7 +11,7 @@ from docker.types import Mount
 
 from repro_matrix.runtimes.archives import packed
 from repro_matrix.runtimes.base import Completed, Files
-from repro_matrix.runtimes.engine import KIND_LABEL, Engine, asking
+from repro_matrix.runtimes.engine import KIND_LABEL, Engine, asking, streaming
 
 STORE_VOLUME = "repro-matrix-store"
 
@@ -56,7 +56,7 @@ class DockerBuilder:
             handle = engine.api.exec_create(
                 self.container, command, environment=variables, workdir=self.scratch
             )
-            with closing(engine.api.exec_start(handle, stream=True, demux=True)) as frames:
+            with streaming(engine.api.exec_start(handle, stream=True, demux=True)) as frames:
                 for out, err in frames:
                     stdout += out or b""
                     stderr += err or b""

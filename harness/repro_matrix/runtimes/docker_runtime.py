@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from repro_matrix.errors import BrokenError
 from repro_matrix.runtimes.archives import packed
 from repro_matrix.runtimes.base import Completed, GpuAccess, Launch, Location, platform_of
 from repro_matrix.runtimes.docker_builder import STORE_VOLUME, DockerBuilder
-from repro_matrix.runtimes.engine import Engine, asking
+from repro_matrix.runtimes.engine import Engine, asking, streaming
 from repro_matrix.runtimes.processes import watched_lines
 from repro_matrix.spec.selector import Platform
 
@@ -127,7 +127,7 @@ class DockerRuntime:
         with (
             self._laid_out(place, launch, 0, command=command, working_dir=f"/{ROOT}") as container,
             asking("run the checks"),
-            closing(engine.api.attach(container, stream=True, demux=True)) as frames,
+            streaming(engine.api.attach(container, stream=True, demux=True)) as frames,
         ):
             self._start(container, launch.gpus)
             with engine.monitor.stoppable(lambda: engine.kill(container)):
@@ -155,7 +155,7 @@ class DockerRuntime:
         with (
             engine.container(image, host, command=list(command), user="0") as container,
             asking("look for GPUs"),
-            closing(engine.api.attach(container, stream=True, stderr=False)) as output,
+            streaming(engine.api.attach(container, stream=True, stderr=False)) as output,
         ):
             try:
                 engine.api.start(container)

@@ -7,7 +7,7 @@ from typing import Any
 
 from repro_matrix.runtimes.base import Completed
 from repro_matrix.runtimes.docker_images import Layer
-from repro_matrix.runtimes.engine import Engine, asking
+from repro_matrix.runtimes.engine import Engine, asking, streaming
 
 
 class _Output(io.RawIOBase):
@@ -30,7 +30,7 @@ def _chunks(engine: Engine, container: str, command: Sequence[str]) -> Generator
     errors = bytearray()
     with engine.monitor.stoppable(lambda: engine.kill(container)), asking("pack a layer"):
         handle = engine.api.exec_create(container, command)
-        with closing(engine.api.exec_start(handle, stream=True, demux=True)) as frames:
+        with streaming(engine.api.exec_start(handle, stream=True, demux=True)) as frames:
             for out, err in frames:
                 errors += err or b""
                 if out:

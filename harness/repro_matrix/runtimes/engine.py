@@ -6,7 +6,7 @@ import os
 import socket
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -55,6 +55,17 @@ def asking(doing: str) -> Iterator[None]:
         raise BrokenError(f"the Docker engine could not {doing}: {error.explanation or error}") from error
     except ENGINE_FAULTS as error:
         raise BrokenError(f"lost the Docker engine while asking it to {doing}: {error}") from error
+
+
+@contextmanager
+def streaming(frames: Any) -> Iterator[Any]:
+    """Close a stream of output. The SDK's own `close` leaves its socket to the garbage collector."""
+    try:
+        with closing(frames):
+            yield frames
+    finally:
+        with suppress(AttributeError):  # the SDK does not promise this name
+            frames._response.close()
 
 
 class Engine:
