@@ -19,13 +19,13 @@ from pairs import REPRO, parser, print_table, race, row, run
 from peers import CASE, PACKAGE, PIP, PLAIN, Peers, locks_in, remove, set_up_peers
 from uv import find_uv_bin
 
-from repro_matrix.environments.conda import Conda
-from repro_matrix.environments.lockfile import Lock
-from repro_matrix.environments.store import Store
-from repro_matrix.environments.workshop import index_for
+from repro_matrix.backends.docker.builder import STORE_VOLUME
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.base import host_platform
-from repro_matrix.runtimes.docker_builder import STORE_VOLUME
+from repro_matrix.packages.conda import Conda
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.packages.workshop import index_for
+from repro_matrix.store.store import Store
+from repro_matrix.system.machine import host_platform
 
 CHECK = "test_add.py::test_as_reported"
 PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", CHECK)

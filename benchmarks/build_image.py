@@ -16,8 +16,8 @@ from pathlib import Path
 from pairs import REPRO, parser, print_table, race, row, run
 from peers import CASE, PACKAGE, PIP, UV, Peers, locked, locks_in, remove, set_up_peers
 
-from repro_matrix.environments.store import Store, home
 from repro_matrix.monitor import Monitor
+from repro_matrix.store.store import Store, home
 
 SMALL = ("attrs", "click", "jinja2", "pillow", "pyyaml", "tqdm")
 BY_PIP, BY_UV, BY_HAND = "Dockerfile + pip", "Dockerfile + uv", "a Dockerfile layered by hand"

@@ -6,8 +6,8 @@ Both run one check at a time, in the same image.
 from pairs import parser, print_table, race, row, run
 from workload import CHECKS, FILE, checked, project
 
-from repro_matrix.environments.workshop import TOOLING
-from repro_matrix.runtimes.docker_runtime import PREFIX
+from repro_matrix.backends.layout import PREFIX
+from repro_matrix.packages.workshop import TOOLING
 
 
 def main() -> None:

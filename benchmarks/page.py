@@ -15,7 +15,7 @@ import pairs
 from playwright.sync_api import Browser, sync_playwright
 
 from repro_matrix.reports.html import page
-from repro_matrix.reports.report import Report
+from repro_matrix.results.run_result import Report
 from support.runs import large
 
 CELLS = 20

@@ -19,17 +19,17 @@ from pathlib import Path
 from pairs import run
 from uv import find_uv_bin
 
-from repro_matrix.environments.images import ImageWorkshop
-from repro_matrix.environments.index import File
-from repro_matrix.environments.lockfile import Lock, LockModel, Package
-from repro_matrix.environments.store import Store
-from repro_matrix.environments.tags import Target
-from repro_matrix.environments.workshop import index_for, sources_for
-from repro_matrix.runtimes.base import host_platform
-from repro_matrix.runtimes.engine import Engine
+from repro_matrix.backends.docker.engine import Engine
+from repro_matrix.backends.docker.image_store import ImageWorkshop
+from repro_matrix.packages.index import File
+from repro_matrix.packages.lockfile import Lock, LockModel, Package
+from repro_matrix.packages.tags import Target
+from repro_matrix.packages.workshop import index_for, sources_for
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.request import python_request
+from repro_matrix.store.store import Store
+from repro_matrix.system.machine import host_platform
 
 CASE = Path(__file__).parents[1] / "cases/tf-add-float64"
 PACKAGE = "tensorflow-cpu"

@@ -15,9 +15,9 @@ from pathlib import Path
 
 from pairs import REPRO, run
 
-from repro_matrix.environments.index import Index
-from repro_matrix.environments.network import Indexes
 from repro_matrix.monitor import Monitor
+from repro_matrix.packages.index import Index
+from repro_matrix.packages.network import Indexes
 
 AS_PYTEST_SAYS = {"regressed": "failed", "fixed": "failed", "reproduced": "xfailed"}
 AS_WE_COUNT = {"xpassed": "passed", "error": "failed"}

@@ -2,11 +2,11 @@ import sys
 
 import pytest
 
+from repro_matrix.backends.base import Location
+from repro_matrix.backends.job import Assignment, observation_from, run_agent
+from repro_matrix.backends.local import ProcessRuntime
 from repro_matrix.devices.setup import without_gpus
-from repro_matrix.execution.job import Assignment, observation_from, run_agent
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.base import Location
-from repro_matrix.runtimes.local import ProcessRuntime
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.device import Device
 from repro_matrix.spec.discovery import find_cases

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from repro_matrix.outcomes.observation import Value
+from repro_matrix.results.observation import Value
 
 WRITE = "import os\ndef write(text): open(os.environ['REPRO_VALUES'], 'w').write(text)\n"
 

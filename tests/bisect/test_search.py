@@ -4,7 +4,7 @@ from functools import partial
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repro_matrix.bisect.search import Boundary, Outcome, boundaries, narrow, scan_order, seek
+from repro_matrix.search.steps import Boundary, Outcome, boundaries, narrow, scan_order, seek
 
 GOOD, BAD, UNKNOWN = Outcome.GOOD, Outcome.BAD, Outcome.UNKNOWN
 histories = st.lists(st.sampled_from(Outcome), min_size=2, max_size=60)

@@ -5,13 +5,12 @@ import sys
 
 import pytest
 
-from repro_matrix.devices.discovery import amd_gpus, gpus_behind
+from repro_matrix.backends.docker.containers import gpu_settings
+from repro_matrix.devices.discovery import GpuAccess, amd_gpus, gpus_behind
 from repro_matrix.devices.setup import with_gpus
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.base import Completed, GpuAccess
-from repro_matrix.runtimes.docker_runtime import gpu_settings
-from repro_matrix.runtimes.processes import run_process
 from repro_matrix.spec.device import find_device
+from repro_matrix.system.processes import Completed, run_process
 from support.cli import DOCKER, ROOT, x86_only
 
 

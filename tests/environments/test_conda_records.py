@@ -1,10 +1,10 @@
 import pytest
 
-from repro_matrix.environments.conda import Conda
-from repro_matrix.environments.conda_records import anonymise, is_bare_python
-from repro_matrix.environments.store import Store
+from repro_matrix.backends.docker.conda_records import anonymise, is_bare_python
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.base import host_platform
+from repro_matrix.packages.conda import Conda
+from repro_matrix.store.store import Store
+from repro_matrix.system.machine import host_platform
 from support.cli import PYTHON
 
 

@@ -6,11 +6,11 @@ import uuid
 
 import pytest
 
+from repro_matrix.backends.docker.builder import docker_builder
+from repro_matrix.backends.docker.engine import Engine
+from repro_matrix.backends.docker.images import Images, Loan
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.archives import packed
-from repro_matrix.runtimes.docker_builder import docker_builder
-from repro_matrix.runtimes.docker_images import Images, Loan
-from repro_matrix.runtimes.engine import Engine
+from repro_matrix.system.archives import packed
 from support.cli import DOCKER, LOCAL, ROOT, log_of
 from support.engine import default_base, docker, inspect
 

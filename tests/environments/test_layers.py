@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repro_matrix.environments.images import ImageWorkshop
-from repro_matrix.environments.layers import BIG, Distribution, Survey, divide
-from repro_matrix.environments.lockfile import Lock, Package
-from repro_matrix.environments.store import Store
+from repro_matrix.backends.docker.builder import docker_builder
+from repro_matrix.backends.docker.engine import Engine
+from repro_matrix.backends.docker.image_store import ImageWorkshop
+from repro_matrix.backends.docker.images import Images
+from repro_matrix.backends.docker.layers import BIG, Distribution, Survey, divide
+from repro_matrix.backends.docker.streams import layers_from
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.docker_builder import docker_builder
-from repro_matrix.runtimes.docker_images import Images
-from repro_matrix.runtimes.docker_streams import layers_from
-from repro_matrix.runtimes.engine import Engine
+from repro_matrix.packages.lockfile import Lock, Package
+from repro_matrix.store.store import Store
 from support.cli import DOCKER
 from support.engine import docker, inspect
 

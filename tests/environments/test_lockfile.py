@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from repro_matrix.environments.lockfile import Lock, LockFile
-from repro_matrix.environments.store import Store
 from repro_matrix.monitor import Monitor
+from repro_matrix.packages.lockfile import Lock, LockFile
 from repro_matrix.spec.matrix import read_matrix
+from repro_matrix.store.store import Store
 from support.cli import FIXTURES, LOCAL, ROOT, x86_only
 
 

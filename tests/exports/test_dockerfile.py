@@ -12,9 +12,10 @@ import requests.utils
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from repro_matrix.environments.images import BOOTSTRAPPED_BASE, DEFAULT_BASE
-from repro_matrix.environments.network import Indexes, certificates
+from repro_matrix.backends.docker.image_store import BOOTSTRAPPED_BASE
+from repro_matrix.backends.layout import DEFAULT_BASE
 from repro_matrix.exports.embedding import instructions, writing
+from repro_matrix.packages.network import Indexes, certificates
 from support.cli import PYTHON
 from support.engine import docker
 

@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.exports import bundle
-from repro_matrix.exports.restore import Grants, restore_cells
+from repro_matrix.exports.bundle import archive as bundle
+from repro_matrix.exports.bundle.restore import Grants, restore_cells
 from support.cli import FIXTURES
 
 STORED = FIXTURES / "bundle-1/six-moves.repro.zip"

@@ -2,10 +2,10 @@ from itertools import count
 
 import pytest
 
-from repro_matrix.environments.index import Index
-from repro_matrix.environments.network import Indexes
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
+from repro_matrix.packages.index import Index
+from repro_matrix.packages.network import Indexes
 from support.cli import LOCAL
 from support.faults import DATE, one_package
 

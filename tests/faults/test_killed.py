@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from repro_matrix.runtimes.owners import Owner, me
+from repro_matrix.system.owners import Owner, me
 from support.cli import DOCKER, HOST
 from support.faults import calls_in, one_package, paused, processes_with
 
@@ -55,7 +55,7 @@ def test_after_kill_9_at_each_stage_the_next_run_works_and_clears_up(
 
 def test_what_a_live_owner_or_another_host_has_is_left_alone(repro, engine, own_home):
     ended = subprocess.check_output(
-        [sys.executable, "-c", "from repro_matrix.runtimes.owners import me; print(me())"], text=True
+        [sys.executable, "-c", "from repro_matrix.system.owners import me; print(me())"], text=True
     )
     ended = Owner.named_in(ended)
     kept = [me(), replace(ended, boot="0" * 10), replace(ended, namespace="0" * 6)]

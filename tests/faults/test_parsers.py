@@ -8,15 +8,15 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from repro_matrix.environments.lockfile import LockFile, LockModel
-from repro_matrix.environments.store import Store
 from repro_matrix.errors import ConfigError
-from repro_matrix.intake.reading import read
-from repro_matrix.intake.source import read_report
+from repro_matrix.issue.text.reading import read
+from repro_matrix.issue.text.source import read_report
 from repro_matrix.monitor import Monitor
+from repro_matrix.packages.lockfile import LockFile, LockModel
 from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.matrix import read_matrix
+from repro_matrix.store.store import Store
 
 MATRIX = """
 version: 1

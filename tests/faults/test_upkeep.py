@@ -7,10 +7,10 @@ import time
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repro_matrix.environments.disk.policy import Item, Rules, decide
-from repro_matrix.environments.store import Store
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.owners import me
+from repro_matrix.store.policy import Item, Rules, decide
+from repro_matrix.store.store import Store
+from repro_matrix.system.owners import me
 from support.cli import DOCKER, HOST, LOCAL
 from support.faults import DATE, calls_in, one_package, paused
 

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from repro_matrix.errors import BrokenError, ConfigError
-from repro_matrix.intake.reading import read
-from repro_matrix.intake.source import read_report
+from repro_matrix.issue.text.reading import read
+from repro_matrix.issue.text.source import read_report
 from repro_matrix.monitor import Monitor
 
 ISSUE = "/repos/o/r/issues/7"

@@ -1,6 +1,6 @@
 import pytest
 
-from repro_matrix.outcomes.observation import Failure, Observation
+from repro_matrix.results.observation import Failure, Observation
 from support.reports import reading_of
 
 SITE = "/opt/v/lib/python3.9/site-packages"

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.intake.reading import read
-from repro_matrix.intake.source import read_report
+from repro_matrix.issue.text.reading import read
+from repro_matrix.issue.text.source import read_report
 from repro_matrix.monitor import Monitor
 from support.reports import reading_of
 

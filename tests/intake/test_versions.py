@@ -1,6 +1,6 @@
 import pytest
 
-from repro_matrix.intake.choices import deciding
+from repro_matrix.issue.text.choices import deciding
 from support.reports import reading_of
 
 

@@ -3,10 +3,10 @@ import shlex
 
 import pytest
 
-from repro_matrix.outcomes.drift import across_cells, difference
-from repro_matrix.outcomes.observation import Value
-from repro_matrix.outcomes.record import DeviceRecord, Record, Tolerance
-from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.results.check_result import DeviceRecord, Record, Tolerance
+from repro_matrix.results.drift import across_cells, difference
+from repro_matrix.results.observation import Value
+from repro_matrix.results.verdict import Verdict
 from support.cli import HOST
 
 

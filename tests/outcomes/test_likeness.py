@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repro_matrix.outcomes.likeness import same_failure
-from repro_matrix.outcomes.observation import Failure
+from repro_matrix.results.likeness import same_failure
+from repro_matrix.results.observation import Failure
 
 
 def raised(message, kind="RuntimeError", **more):

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repro_matrix.outcomes.observation import Failure, Observation
-from repro_matrix.outcomes.signature import Signature
-from repro_matrix.outcomes.verdict import Verdict, exit_status, judge
+from repro_matrix.results.observation import Failure, Observation
+from repro_matrix.results.signature import Signature
+from repro_matrix.results.verdict import Verdict, exit_status, judge
 
 KEY_ERROR = Failure("exception", "no  such\nkey", "KeyError", "builtins")
 ABORT = Failure("signal", "", signal="SIGABRT")

@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from repro_matrix.environments.project_needs import Needs, beside_pins, needs_of
 from repro_matrix.errors import ConfigError
+from repro_matrix.projects.requirements import Needs, beside_pins, needs_of
 from repro_matrix.spec.matrix import read_matrix
 from repro_matrix.spec.suite import cases_of
 

@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from repro_matrix.history.news import Cause
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.html import page
+from repro_matrix.results.news import Cause
+from repro_matrix.results.verdict import Verdict
 from support import runs
 from support.runs import MARKUP, NEW, OLD, UNPRINTABLE, large, record, report, saying, third_night
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.junit import junit
+from repro_matrix.results.verdict import Verdict
 from support.runs import MARKUP, NEW, OLD, UNPRINTABLE, failed, record, report, saying, third_night
 
 

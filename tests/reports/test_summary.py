@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from repro_matrix.history.news import Cause, Change, News
 from repro_matrix.reports.summary import summary
+from repro_matrix.results.news import Cause, Change, News
 from support import runs
 from support.runs import MARKUP, NEW, NIGHTS, OLD, UNPRINTABLE, failed, record, report, saying, third_night
 

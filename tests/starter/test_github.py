@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from repro_matrix.environments.conda import Conda
-from repro_matrix.environments.store import Store
 from repro_matrix.exports.starter.github import source_of
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.base import host_platform
+from repro_matrix.packages.conda import Conda
+from repro_matrix.store.store import Store
+from repro_matrix.system.machine import host_platform
 from support.cli import ROOT
 from support.runner import Runner, pairs
 

@@ -1,8 +1,8 @@
 """The emulator, for tests that need no framework."""
 
 from repro_matrix.emulator.build import built_emulator
-from repro_matrix.environments.store import Store
 from repro_matrix.monitor import Monitor
+from repro_matrix.store.store import Store
 
 # A module for checks to import: the least of a framework, over the CUDA API.
 TINY_FRAMEWORK = """

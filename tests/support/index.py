@@ -11,7 +11,7 @@ import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from repro_matrix.environments.network import Indexes
+from repro_matrix.packages.network import Indexes
 
 
 def wheel(name, version, requires=(), code=""):

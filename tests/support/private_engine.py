@@ -13,10 +13,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from repro_matrix.environments.images import ImageWorkshop
-from repro_matrix.environments.store import Store
+from repro_matrix.backends.docker.engine import Engine
+from repro_matrix.backends.docker.image_store import ImageWorkshop
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.engine import Engine
+from repro_matrix.store.store import Store
 from support.engine import docker
 
 UNSHARE = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")

@@ -2,8 +2,8 @@
 
 import textwrap
 
-from repro_matrix.intake.reading import read
-from repro_matrix.intake.report import Post, Report
+from repro_matrix.issue.text.reading import read
+from repro_matrix.issue.text.report import Post, Report
 
 
 def reading_of(text):

@@ -2,11 +2,11 @@
 
 import shlex
 
-from repro_matrix.history.news import Cause, Change, Drift, Move, News, Timeline
-from repro_matrix.outcomes.observation import Failure, Value
-from repro_matrix.outcomes.record import DeviceRecord, Record, Tolerance
-from repro_matrix.outcomes.verdict import Verdict, exit_status
-from repro_matrix.reports.report import Report
+from repro_matrix.results.check_result import DeviceRecord, Record, Tolerance
+from repro_matrix.results.news import Cause, Change, Drift, Move, News, Timeline
+from repro_matrix.results.observation import Failure, Value
+from repro_matrix.results.run_result import Report
+from repro_matrix.results.verdict import Verdict, exit_status
 
 CPU = DeviceRecord("cpu", "cpu", 1, False)
 OLD, NEW = "lib/lib-1.0/cpu", "lib/lib-latest/cpu"

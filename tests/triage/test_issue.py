@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from repro_matrix.environments.store import Store
+from repro_matrix import session as lab
 from repro_matrix.errors import BrokenError
-from repro_matrix.execution import lab
 from repro_matrix.monitor import Monitor
+from repro_matrix.store.store import Store
 from support.cli import DOCKER, LOCAL, PYTHON, x86_only
 from support.cuda import TINY_FRAMEWORK
 from support.index import LocalIndex

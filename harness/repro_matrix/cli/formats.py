@@ -9,8 +9,8 @@ from pathlib import Path
 from repro_matrix.cli.output import NEVER_REPORTS, Output, require_writable
 from repro_matrix.errors import ConfigError, Interrupted, ReproError
 from repro_matrix.reports.closing import render
-from repro_matrix.reports.documents import report_document
-from repro_matrix.reports.report import Report, unfinished, without_results
+from repro_matrix.results.documents import report_document
+from repro_matrix.results.run_result import Report, unfinished, without_results
 
 
 @dataclass(frozen=True)

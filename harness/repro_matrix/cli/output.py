@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.text import Text
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.reports.documents import Document, dumps
 from repro_matrix.reports.terminal import printable
+from repro_matrix.results.documents import Document, dumps
 
 PLAIN_WIDTH = 120
 NEVER_REPORTS = (".py", ".yaml", ".yml", ".lock", ".toml", ".sqlite")

@@ -5,11 +5,12 @@ from dataclasses import asdict
 
 from rich.text import Text
 
-from repro_matrix.bisect.outcome import Bisection
 from repro_matrix.cli.output import Output
-from repro_matrix.environments.lockfile import Lock
+from repro_matrix.packages.lockfile import Lock
 from repro_matrix.reports.bisection import bisect_document, markdown
-from repro_matrix.reports.documents import Document, plan_document
+from repro_matrix.reports.documents import plan_document
+from repro_matrix.results.documents import Document
+from repro_matrix.search.outcome import Bisection
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.workflows import prepare
 from repro_matrix.workflows.doctor import Finding

@@ -9,9 +9,20 @@ from pathlib import Path
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.base import Completed, GpuAccess
-from repro_matrix.runtimes.processes import run_process
 from repro_matrix.spec.device import DeviceKind
+from repro_matrix.system.processes import Completed, run_process
+
+
+@dataclass(frozen=True)
+class GpuAccess:
+    """What a container must be given to reach GPUs."""
+
+    nvidia: tuple[str, ...] = ()
+    """UUIDs, or `all`."""
+    nodes: tuple[str, ...] = ()
+    """Device files."""
+    groups: tuple[str, ...] = ()
+
 
 Look = Callable[[Sequence[str], GpuAccess], Completed]
 """Runs a command where the GPUs are."""

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from repro_matrix.devices.discovery import KFD, Gpu
+from repro_matrix.devices.discovery import KFD, Gpu, GpuAccess
 from repro_matrix.devices.probes import count_devices
 from repro_matrix.frameworks import FRAMEWORKS, frameworks_among
-from repro_matrix.runtimes.base import GpuAccess
 from repro_matrix.spec.device import Device
 
 HIDE_NVIDIA = {"CUDA_VISIBLE_DEVICES": "", "NVIDIA_VISIBLE_DEVICES": "void"}

@@ -12,12 +12,12 @@ from packaging.tags import sys_tags
 
 from repro_matrix.agent.emulation import DRIVER, STAND_IN
 from repro_matrix.emulator.symbols import stub_source
-from repro_matrix.environments.index import Index
-from repro_matrix.environments.network import Indexes
-from repro_matrix.environments.store import Store, content_key
-from repro_matrix.environments.tags import tags_of
 from repro_matrix.errors import BrokenError
-from repro_matrix.runtimes.processes import run_process
+from repro_matrix.packages.index import Index
+from repro_matrix.packages.network import Indexes
+from repro_matrix.packages.tags import tags_of
+from repro_matrix.store.store import Store, content_key
+from repro_matrix.system.processes import run_process
 
 SOURCES = Path(__file__).with_name("csrc")
 ZIG_RELEASE = "0.15.2"

@@ -4,17 +4,17 @@ import copy
 import os
 from collections.abc import Callable, Sequence
 
+from repro_matrix.backends.docker.image_store import ImageWorkshop
 from repro_matrix.devices.discovery import Gpu
-from repro_matrix.environments.images import ImageWorkshop
 from repro_matrix.errors import BrokenError, Interrupted, ReproError, UnavailableError
 from repro_matrix.execution.examine import Examined, Executor, Task, examine
 from repro_matrix.execution.hardware import Hardware
-from repro_matrix.execution.lab import Lab
 from repro_matrix.execution.nodes.link import ADVICE, Link, cluster_address, knock, linked
 from repro_matrix.execution.nodes.parcel import Parcel, pack
 from repro_matrix.execution.nodes.work import Terms
-from repro_matrix.execution.schedule import default_jobs, in_parallel
+from repro_matrix.session import Lab
 from repro_matrix.spec.device import Device
+from repro_matrix.system.threads import default_jobs, in_parallel
 
 CONNECTING = 120.0
 Done = Callable[[Examined], None]

@@ -5,19 +5,19 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from repro_matrix.backends.job import observation_from, run_agent
 from repro_matrix.devices import probes
 from repro_matrix.devices.discovery import Gpu
 from repro_matrix.devices.leases import leased
 from repro_matrix.devices.setup import DeviceSetup, with_emulator, with_gpus, without_gpus
-from repro_matrix.environments.store import content_key
-from repro_matrix.environments.workshop import Place
 from repro_matrix.errors import BrokenError, UnavailableError
-from repro_matrix.execution.job import observation_from, run_agent
-from repro_matrix.execution.lab import Lab
 from repro_matrix.frameworks import frameworks_among
-from repro_matrix.outcomes.observation import Observation
+from repro_matrix.packages.workshop import Place
+from repro_matrix.results.observation import Observation
+from repro_matrix.session import Lab
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.device import Device, find_device
+from repro_matrix.store.store import content_key
 
 
 @dataclass(frozen=True)

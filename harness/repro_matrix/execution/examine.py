@@ -1,16 +1,17 @@
 """One cell's part of a run: observe it, judge it, and repeat what surprised."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from repro_matrix.execution.lab import Lab
+from repro_matrix.execution.judge import Result, results_of
 from repro_matrix.execution.observe import Visit, observe
 from repro_matrix.execution.repeats import confirmed
-from repro_matrix.execution.results import Result, results_of
-from repro_matrix.execution.schedule import in_parallel, spread
+from repro_matrix.session import Lab
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selection import Selection
+from repro_matrix.system.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -54,3 +55,13 @@ def on_this_machine(jobs: int) -> Executor:
         in_parallel(lambda task: done(examine(lab, task)), ordered, jobs, lab.store.monitor)
 
     return execute
+
+
+def spread(cells: Sequence[Cell]) -> list[Cell]:
+    """Each environment's first cell first, so that no worker merely waits for another's build."""
+    seen: Counter[str] = Counter()
+    turns = {}
+    for cell in cells:
+        turns[cell.id] = seen[cell.environment.id]
+        seen[cell.environment.id] += 1
+    return sorted(cells, key=lambda cell: turns[cell.id])

@@ -4,14 +4,14 @@ import sys
 from collections.abc import Callable
 from functools import cache, partial
 
+from repro_matrix.backends.docker.containers import DockerRuntime
+from repro_matrix.backends.docker.engine import Engine
+from repro_matrix.backends.docker.image_store import ImageWorkshop
 from repro_matrix.devices.discovery import Gpu, gpus_behind, gpus_here
-from repro_matrix.environments.images import ImageWorkshop
-from repro_matrix.environments.store import Store
 from repro_matrix.errors import UnavailableError
-from repro_matrix.runtimes.base import host_platform
-from repro_matrix.runtimes.docker_runtime import DockerRuntime
-from repro_matrix.runtimes.engine import Engine
 from repro_matrix.spec.device import Device, DeviceKind
+from repro_matrix.store.store import Store
+from repro_matrix.system.machine import host_platform
 
 VENDORS = {"cuda": "NVIDIA", "rocm": "AMD"}
 MEMORY_SLACK = 0.9

@@ -6,9 +6,9 @@ from hashlib import sha256
 from pathlib import Path
 
 import repro_matrix
-from repro_matrix.environments.store import content_key
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
+from repro_matrix.store.store import content_key
 
 REPORTS = (".json", ".xml", ".html", ".md")
 

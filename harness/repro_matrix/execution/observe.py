@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from repro_matrix.agent.names import covers, may_reach, selects
+from repro_matrix.backends.job import Assignment, Event, Installed, observation_from, run_agent
 from repro_matrix.devices.discovery import Gpu
 from repro_matrix.devices.setup import DeviceSetup
-from repro_matrix.environments.workshop import Place
 from repro_matrix.errors import BrokenError, ReproError, UnavailableError
 from repro_matrix.execution.equipment import equipped
-from repro_matrix.execution.job import Assignment, Event, Installed, observation_from, run_agent
-from repro_matrix.execution.lab import Lab
 from repro_matrix.execution.refills import with_reruns
 from repro_matrix.frameworks import missing_system_library
-from repro_matrix.outcomes.observation import Observation
+from repro_matrix.packages.workshop import Place
+from repro_matrix.results.observation import Observation
+from repro_matrix.session import Lab
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.outline import visible_checks

@@ -4,9 +4,9 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from repro_matrix.execution.job import Assignment, Event, observation_from
-from repro_matrix.outcomes.emulation import OTHER_FILLS, may_stand
-from repro_matrix.outcomes.observation import Observation
+from repro_matrix.backends.job import Assignment, Event, observation_from
+from repro_matrix.results.emulation import OTHER_FILLS, may_stand
+from repro_matrix.results.observation import Observation
 
 Rerun = Callable[[int, Sequence[Assignment]], Generator[Event, None, None]]
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from repro_matrix.execution.results import Result
-from repro_matrix.outcomes.verdict import UNTELLING, Verdict
+from repro_matrix.execution.judge import Result
+from repro_matrix.results.verdict import UNTELLING, Verdict
 from repro_matrix.spec.case import Case
 
 Name = tuple[str, str]

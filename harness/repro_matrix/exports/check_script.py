@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from repro_matrix.agent.names import covers, may_reach, selects
+from repro_matrix.backends.job import Assignment
+from repro_matrix.backends.layout import PREFIX, ROOT
 from repro_matrix.devices.setup import DeviceSetup
-from repro_matrix.environments.workshop import TOOLING
-from repro_matrix.execution.job import Assignment
-from repro_matrix.exports.bundle import case_folder
-from repro_matrix.exports.record import top_of
-from repro_matrix.runtimes.docker_runtime import PREFIX, ROOT
+from repro_matrix.exports.bundle.archive import case_folder
+from repro_matrix.exports.bundle.record import top_of
+from repro_matrix.packages.workshop import TOOLING
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.outline import visible_checks

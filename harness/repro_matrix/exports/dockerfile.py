@@ -10,22 +10,20 @@ from importlib.metadata import version
 from pathlib import Path
 
 from repro_matrix.agent import names
+from repro_matrix.backends.job import Assignment
+from repro_matrix.backends.layout import COMPILER, DEFAULT_BASE, FOLDER, PREFIX, ROOT, USER
 from repro_matrix.devices.setup import DeviceSetup, without_gpus
-from repro_matrix.environments.conda import SUBDIRS
-from repro_matrix.environments.dockerfile import FOLDER
-from repro_matrix.environments.images import COMPILER, DEFAULT_BASE
-from repro_matrix.environments.lockfile import Lock, Package
-from repro_matrix.environments.sources import FIRST_BUILD_BACKEND
-from repro_matrix.environments.uv import timestamp
-from repro_matrix.environments.workshop import TOOLING, tools_date
 from repro_matrix.errors import ConfigError
-from repro_matrix.execution.job import Assignment
 from repro_matrix.exports.check_script import PLUGINS, check_script, checks_of, chooses_tests, folder_of
 from repro_matrix.exports.embedding import instructions, writing
 from repro_matrix.exports.target import signed
-from repro_matrix.runtimes.docker_runtime import PREFIX, ROOT, USER
+from repro_matrix.packages.conda import SUBDIRS
+from repro_matrix.packages.lockfile import Lock, Package
+from repro_matrix.packages.sources import FIRST_BUILD_BACKEND
+from repro_matrix.packages.uv import timestamp
+from repro_matrix.packages.workshop import TOOLING, tools_date
 from repro_matrix.spec.cell import Cell
-from repro_matrix.spec.selector import Platform
+from repro_matrix.system.machine import Platform
 
 PARTS = FOLDER / "export"
 SIGNATURE = "# Written by `repro export dockerfile`"
@@ -82,7 +80,7 @@ def _fetch_files(lock: Lock) -> Iterator[str]:
 
 
 def _install_files(lock: Lock) -> Iterator[str]:
-    """The steps of environments/install.py."""
+    """The steps of packages/install.py."""
     numpy = f"numpy=={lock.packages['numpy'].version}" if "numpy" in lock.packages else "numpy"
     date = timestamp(max(tools_date(lock.minor, datetime.fromisoformat(lock.as_of)), FIRST_BUILD_BACKEND))
     steps = (PARTS / "install.sh").read_text(encoding="utf-8").splitlines()

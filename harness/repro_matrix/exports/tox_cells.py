@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from repro_matrix.backends.job import Assignment
 from repro_matrix.devices.setup import without_gpus
-from repro_matrix.environments.lockfile import Lock, Package
-from repro_matrix.execution.job import Assignment
 from repro_matrix.exports.check_script import checks_of
+from repro_matrix.packages.lockfile import Lock, Package
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selector import Facts, any_matches
 from repro_matrix.spec.suite import PYTEST_SETTINGS

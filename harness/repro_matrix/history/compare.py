@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from repro_matrix.history.news import Change, Drift, Move, News
-from repro_matrix.outcomes.drift import differences, is_comparable
-from repro_matrix.outcomes.likeness import same_failure
-from repro_matrix.outcomes.observation import Failure, Value
-from repro_matrix.outcomes.record import Key, Record
-from repro_matrix.outcomes.verdict import UNTELLING, Verdict
+from repro_matrix.results.check_result import Key, Record
+from repro_matrix.results.drift import differences, is_comparable
+from repro_matrix.results.likeness import same_failure
+from repro_matrix.results.news import Change, Drift, Move, News
+from repro_matrix.results.observation import Failure, Value
+from repro_matrix.results.verdict import UNTELLING, Verdict
 
 Versions = Mapping[str, str]
 """Installed packages, and `python`."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from repro_matrix.history.compare import Past, Standing, Versions
-from repro_matrix.history.news import Timeline
-from repro_matrix.outcomes.observation import Failure, Value
-from repro_matrix.outcomes.record import Key, Record
-from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.results.check_result import Key, Record
+from repro_matrix.results.news import Timeline
+from repro_matrix.results.observation import Failure, Value
+from repro_matrix.results.verdict import Verdict
 
 TIMELINE = 30
 """How many runs a report looks back on. The history keeps them all."""

@@ -6,10 +6,10 @@ from typing import Any
 
 import pytest
 
-from repro_matrix.outcomes.record import Record
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.terminal import printable
-from repro_matrix.workflows.piecemeal import Unit
+from repro_matrix.results.check_result import Record
+from repro_matrix.results.verdict import Verdict
+from repro_matrix.workflows.on_demand import Unit
 
 Ask = Callable[[Unit, str], Record | str]
 """Gives a check's record, or why it has none."""

@@ -12,11 +12,11 @@ import pytest
 
 from repro_matrix.errors import ConfigError, ReproError
 from repro_matrix.monitor import Monitor
-from repro_matrix.outcomes.record import Record
 from repro_matrix.pytest_plugin.items import CaseInCell, Check
+from repro_matrix.results.check_result import Record
 from repro_matrix.spec.selection import Filters
-from repro_matrix.workflows.piecemeal import Piecemeal, Unit
-from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.on_demand import Piecemeal, Unit
+from repro_matrix.workflows.options import Options
 
 REPEATS = 2
 SHARED = "repro_matrix_folder"

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
-from repro_matrix.bisect.confirm import Finding, Side
-from repro_matrix.bisect.outcome import Bisection
-from repro_matrix.reports.documents import Document, failure_document
 from repro_matrix.reports.markdown import code, failure_block, fenced
 from repro_matrix.reports.terminal import printable
+from repro_matrix.results.documents import Document, failure_document
+from repro_matrix.search.confirm import Finding, Side
+from repro_matrix.search.outcome import Bisection
 
 MAX_ROWS = 30
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from repro_matrix.history.news import Change, News
-from repro_matrix.outcomes.likeness import headline
-from repro_matrix.outcomes.record import Record
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports import digest
 from repro_matrix.reports.digest import Story, counted, moment
-from repro_matrix.reports.report import Report
 from repro_matrix.reports.tables import tables
 from repro_matrix.reports.terminal import printable, style_of, tally
+from repro_matrix.results.check_result import Record
+from repro_matrix.results.likeness import headline
+from repro_matrix.results.news import Change, News
+from repro_matrix.results.run_result import Report
+from repro_matrix.results.verdict import Verdict
 
 MAX_STORIES = 30
 MAX_LINES = 10

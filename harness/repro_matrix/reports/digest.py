@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from repro_matrix.history.news import Change, Move
-from repro_matrix.outcomes.record import Record
-from repro_matrix.outcomes.verdict import Verdict
-from repro_matrix.reports.report import Report
 from repro_matrix.reports.terminal import printable
+from repro_matrix.results.check_result import Record
+from repro_matrix.results.news import Change, Move
+from repro_matrix.results.run_result import Report
+from repro_matrix.results.verdict import Verdict
 
 BY_URGENCY = sorted(Verdict, key=lambda verdict: verdict.urgency)
 

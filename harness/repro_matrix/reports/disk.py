@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from repro_matrix.environments.disk.policy import Fate
-from repro_matrix.environments.store import amount
-from repro_matrix.reports.documents import Document
+from repro_matrix.results.documents import Document
+from repro_matrix.store.policy import Fate
+from repro_matrix.store.store import amount
 
 SMALL = 2**20
 

@@ -8,10 +8,10 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports import digest
 from repro_matrix.reports.page_data import page_data
-from repro_matrix.reports.report import Report
+from repro_matrix.results.run_result import Report
+from repro_matrix.results.verdict import Verdict
 
 STYLES = ("theme.css", "news.css", "results.css")
 SCRIPTS = ("model.js", "heatmap.js", "detail.js", "controls.js")

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from repro_matrix.outcomes.record import Record
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.digest import by_cell, legible, problem, rate
-from repro_matrix.reports.report import Report
+from repro_matrix.results.check_result import Record
+from repro_matrix.results.run_result import Report
+from repro_matrix.results.verdict import Verdict
 
 NAME = "repro-matrix"
 MAX_MESSAGE = 400

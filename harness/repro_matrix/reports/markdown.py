@@ -2,8 +2,8 @@
 
 import re
 
-from repro_matrix.outcomes.observation import Failure
 from repro_matrix.reports.digest import legible
+from repro_matrix.results.observation import Failure
 
 MAX_FAILURE_LINES = 12
 

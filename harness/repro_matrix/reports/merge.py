@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from repro_matrix.environments.store import content_key
 from repro_matrix.errors import ConfigError
-from repro_matrix.history.news import Move, News
-from repro_matrix.outcomes.record import Key, Record
-from repro_matrix.reports.report import Report, settled
+from repro_matrix.results.check_result import Key, Record
+from repro_matrix.results.news import Move, News
+from repro_matrix.results.run_result import Report, settled
+from repro_matrix.store.store import content_key
 
 MAX_NAMES = 12
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
-from repro_matrix.history.news import Change, Move
-from repro_matrix.outcomes.observation import Value
-from repro_matrix.outcomes.record import Key, Record, Tolerance
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.digest import BY_URGENCY, legible, moment, new_failures, rate
-from repro_matrix.reports.report import Report
+from repro_matrix.results.check_result import Key, Record, Tolerance
+from repro_matrix.results.news import Change, Move
+from repro_matrix.results.observation import Value
+from repro_matrix.results.run_result import Report
+from repro_matrix.results.verdict import Verdict
 
 T = TypeVar("T", bound=Hashable)
 MAX_NUMBERS = 6

@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass
 
 from rich.text import Text
 
-from repro_matrix.exports.compare import STATUSES, Difference, Finding, Match, overall
-from repro_matrix.exports.restore import Given
-from repro_matrix.reports.documents import Document, run_document
-from repro_matrix.reports.run_folder import Run
+from repro_matrix.execution.logs import Run
+from repro_matrix.exports.bundle.compare import STATUSES, Difference, Finding, Match, overall
+from repro_matrix.exports.bundle.restore import Given
+from repro_matrix.reports.documents import run_document
 from repro_matrix.reports.terminal import printable
+from repro_matrix.results.documents import Document
 from repro_matrix.spec.cell import Limits
 
 MAX_ROWS = 30

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from repro_matrix.issue.attempts import Attempt, Verdict
+from repro_matrix.issue.culprit import Blamed
+from repro_matrix.issue.outcome import Triage
 from repro_matrix.reports.bisection import changes_link
 from repro_matrix.reports.markdown import code, failure_block, fenced
 from repro_matrix.reports.terminal import printable
-from repro_matrix.triage.attempts import Attempt, Verdict
-from repro_matrix.triage.culprit import Blamed
-from repro_matrix.triage.outcome import Triage
 
 HEADINGS = {
     Verdict.REPRODUCED: "Reproduced",

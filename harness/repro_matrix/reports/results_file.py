@@ -3,18 +3,17 @@
 import hashlib
 import json
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.history.news import News
-from repro_matrix.outcomes.record import Record
-from repro_matrix.outcomes.verdict import exit_status
-from repro_matrix.reports.news_document import news_from
-from repro_matrix.reports.report import Report, Shard, timestamp
+from repro_matrix.results.check_result import Record
+from repro_matrix.results.news import News
+from repro_matrix.results.news_document import news_from
+from repro_matrix.results.run_result import Report, Shard, timestamp
+from repro_matrix.results.verdict import exit_status
 
 MAX_BYTES = 2 * 2**30
 REMEDY = "Give a file that `repro run --json` wrote."
@@ -34,15 +33,6 @@ class _Results(BaseModel):
     unsuited: list[str] = Field(default_factory=list)
     shard: Shard | None = None
     news: dict[str, Any] | None = None
-
-
-@cache
-def _records() -> TypeAdapter[list[Record]]:
-    return TypeAdapter(list[Record])
-
-
-def records_from(text: str) -> list[Record]:
-    return _records().validate_python(json.loads(text))
 
 
 def _parsed(path: Path) -> tuple[dict[str, Any], bytes]:

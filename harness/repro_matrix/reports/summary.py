@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from repro_matrix.history.news import Change, Drift, Move
-from repro_matrix.outcomes.record import Record
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports import digest
 from repro_matrix.reports.digest import Story, counted, legible, moment
 from repro_matrix.reports.markdown import code, failure_block, fenced, span
-from repro_matrix.reports.report import Report
+from repro_matrix.results.check_result import Record
+from repro_matrix.results.news import Change, Drift, Move
+from repro_matrix.results.run_result import Report
+from repro_matrix.results.verdict import Verdict
 
 T = TypeVar("T")
 SECTION_BYTES = 110_000

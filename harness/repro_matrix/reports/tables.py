@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from rich.text import Text
 
-from repro_matrix.outcomes.record import Record
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.terminal import printable, style_of
+from repro_matrix.results.check_result import Record
+from repro_matrix.results.verdict import Verdict
 
 K = TypeVar("K", bound=Hashable)
 MAX_QUIET_ROWS = 25

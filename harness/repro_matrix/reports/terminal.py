@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from repro_matrix.outcomes.verdict import Verdict
+from repro_matrix.results.verdict import Verdict
 
 STYLES = {Verdict.PASSED: "green", Verdict.REPRODUCED: "cyan", Verdict.SKIPPED: "dim"}
 

@@ -6,13 +6,13 @@ from dataclasses import asdict
 
 from rich.text import Text
 
-from repro_matrix.intake.guess import Fact
-from repro_matrix.reports.documents import Document, device_document, failure_document
+from repro_matrix.issue.attempts import Attempt
+from repro_matrix.issue.culprit import Blamed
+from repro_matrix.issue.outcome import Triage
+from repro_matrix.issue.text.guess import Fact
 from repro_matrix.reports.reply import reply
 from repro_matrix.reports.terminal import printable
-from repro_matrix.triage.attempts import Attempt
-from repro_matrix.triage.culprit import Blamed
-from repro_matrix.triage.outcome import Triage
+from repro_matrix.results.documents import Document, device_document, failure_document
 
 MAX_ROWS = 16
 MAX_VALUE = 32

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from repro_matrix.agent.names import covers
 from repro_matrix.errors import did_you_mean
-from repro_matrix.outcomes.observation import FailureKind
-from repro_matrix.outcomes.signature import Signature
+from repro_matrix.results.observation import FailureKind
+from repro_matrix.results.signature import Signature
 from repro_matrix.spec.document import Many, Model, Seconds, Variables
 from repro_matrix.spec.selector import Facts, Selector, Selectors, any_matches
 from repro_matrix.spec.yaml_text import Location

@@ -18,7 +18,8 @@ from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.device import Device
 from repro_matrix.spec.document import Model, Seconds, Size
 from repro_matrix.spec.request import Request
-from repro_matrix.spec.selector import Facts, Platform
+from repro_matrix.spec.selector import Facts
+from repro_matrix.system.machine import Platform
 
 
 class Limits(Model):

@@ -10,7 +10,8 @@ from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.matrix import Matrix
 from repro_matrix.spec.outline import may_select, visible_checks
-from repro_matrix.spec.selector import Facts, Platform, Selector, any_matches
+from repro_matrix.spec.selector import Facts, Selector, any_matches
+from repro_matrix.system.machine import Platform
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ Before locking, some versions are unknown, so an answer is True, False or None (
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -15,8 +15,7 @@ from repro_matrix.frameworks import builds_of
 from repro_matrix.spec.device import Device, DeviceKind
 from repro_matrix.spec.document import Many, Model, Text, matching
 from repro_matrix.spec.request import classify, python_satisfies, satisfies
-
-Platform = Literal["linux-x86_64", "linux-aarch64"]
+from repro_matrix.system.machine import Platform
 
 
 @dataclass(frozen=True)

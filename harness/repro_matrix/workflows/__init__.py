@@ -1,1 +1,1 @@
-"""One short file a use, joining the parts below."""
+"""One module for each command. It opens the session, and calls the stages in order."""

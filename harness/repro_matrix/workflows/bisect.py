@@ -6,26 +6,26 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from repro_matrix.bisect import ends
-from repro_matrix.bisect.confirm import Side, confirm
-from repro_matrix.bisect.criterion import Learner
-from repro_matrix.bisect.history import History, read_history
-from repro_matrix.bisect.hunt import Hunt
-from repro_matrix.bisect.outcome import Bisection, Probed
-from repro_matrix.bisect.probes import Prober
-from repro_matrix.bisect.search import boundaries
-from repro_matrix.environments.locker import stored_locks
 from repro_matrix.errors import ConfigError
-from repro_matrix.execution.schedule import in_parallel
 from repro_matrix.frameworks import family_of
+from repro_matrix.packages.locker import stored_locks
+from repro_matrix.search import ends
+from repro_matrix.search.bisector import Hunt
+from repro_matrix.search.confirm import Side, confirm
+from repro_matrix.search.criterion import Learner
+from repro_matrix.search.outcome import Bisection, Probed
+from repro_matrix.search.probes import Prober
+from repro_matrix.search.releases import History, read_history
+from repro_matrix.search.steps import boundaries
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.request import Request, line_request
 from repro_matrix.spec.selection import Filters, select_cases, select_cells
-from repro_matrix.spec.selector import Platform
-from repro_matrix.workflows.project import Options
+from repro_matrix.system.machine import Platform
+from repro_matrix.system.threads import in_parallel
+from repro_matrix.workflows.options import Options
 
 
 @dataclass(frozen=True)

@@ -7,24 +7,25 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Literal
 
-from repro_matrix.environments.bootstrap import debian_mirror
-from repro_matrix.environments.conda import Conda
-from repro_matrix.environments.disk.upkeep import budget_of
-from repro_matrix.environments.images import BOOTSTRAPPED_BASE, DEFAULT_BASE, may_pull
-from repro_matrix.environments.index import Index
-from repro_matrix.environments.interpreter import offered
-from repro_matrix.environments.network import Indexes
-from repro_matrix.environments.store import Store, amount, require_room
-from repro_matrix.environments.uv import free_space
+from repro_matrix.backends.docker.bootstrap import debian_mirror
+from repro_matrix.backends.docker.builder import docker_builder
+from repro_matrix.backends.docker.engine import Engine, wants_engine
+from repro_matrix.backends.docker.image_store import BOOTSTRAPPED_BASE, may_pull
+from repro_matrix.backends.docker.images import Images
+from repro_matrix.backends.layout import DEFAULT_BASE
 from repro_matrix.errors import BrokenError, ReproError
 from repro_matrix.execution.hardware import VENDORS, Hardware
-from repro_matrix.runtimes.base import host_platform
-from repro_matrix.runtimes.docker_builder import docker_builder
-from repro_matrix.runtimes.docker_images import Images
-from repro_matrix.runtimes.engine import Engine, wants_engine
+from repro_matrix.packages.conda import Conda
+from repro_matrix.packages.index import Index
+from repro_matrix.packages.interpreter import offered
+from repro_matrix.packages.network import Indexes
+from repro_matrix.packages.uv import free_space
 from repro_matrix.spec.device import DeviceKind, find_device
 from repro_matrix.spec.request import python_request
-from repro_matrix.workflows.project import Options
+from repro_matrix.store.store import Store, amount, require_room
+from repro_matrix.store.upkeep import budget_of
+from repro_matrix.system.machine import host_platform
+from repro_matrix.workflows.options import Options
 
 Status = Literal["ok", "warning", "problem"]
 

@@ -5,27 +5,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from repro_matrix.backends.docker.images import Images
+from repro_matrix.backends.job import Assignment
 from repro_matrix.errors import BrokenError, ConfigError
-from repro_matrix.execution.job import Assignment
-from repro_matrix.execution.lab import Lab
-from repro_matrix.execution.results import Result
-from repro_matrix.exports.bundle import add_image, is_bundle, open_bundle, write_bundle
+from repro_matrix.execution.judge import Result
+from repro_matrix.execution.logs import Run
+from repro_matrix.execution.run import Work, carry_out
+from repro_matrix.exports.bundle.archive import add_image, is_bundle, open_bundle, write_bundle
+from repro_matrix.exports.bundle.manifest import Manifest, SavedImage
+from repro_matrix.exports.bundle.record import by_environment, record
 from repro_matrix.exports.check_script import checks_of
 from repro_matrix.exports.dockerfile import Standalone, is_dockerfile, standalone
 from repro_matrix.exports.json_schema import is_schema, schema_path
-from repro_matrix.exports.manifest import Manifest, SavedImage
-from repro_matrix.exports.record import by_environment, record
 from repro_matrix.exports.target import drafted
-from repro_matrix.outcomes.verdict import Verdict
-from repro_matrix.reports.run_folder import Run
-from repro_matrix.runtimes.docker_images import Images
+from repro_matrix.results.verdict import Verdict
+from repro_matrix.session import Lab
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.selection import Filters
 from repro_matrix.spec.selector import Facts
-from repro_matrix.workflows.attempt import adhoc_work, raise_if_mistaken
-from repro_matrix.workflows.project import Options
-from repro_matrix.workflows.run import Work, carry_out, matrix_work
+from repro_matrix.workflows.options import Options
+from repro_matrix.workflows.run import matrix_work
+from repro_matrix.workflows.try_ import adhoc_work, raise_if_mistaken
 
 SUFFIX = ".repro.zip"
 MAX_CHOICES = 20

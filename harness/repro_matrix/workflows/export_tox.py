@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError, UnavailableError
-from repro_matrix.execution.lab import Lab
-from repro_matrix.execution.schedule import in_parallel
+from repro_matrix.execution.run import Work
 from repro_matrix.exports import tox
 from repro_matrix.exports.target import drafted
 from repro_matrix.exports.tox_cells import ToxCell, refusal_of, tox_cell
+from repro_matrix.session import Lab
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selection import Filters
+from repro_matrix.system.threads import in_parallel
 from repro_matrix.workflows.export import Subject, assigned, open_subject
-from repro_matrix.workflows.project import Options, open_project
-from repro_matrix.workflows.run import Work
+from repro_matrix.workflows.options import Options, open_project
 
 
 def _cell(lab: Lab, work: Work, cell: Cell, others: list[Path], root: Path) -> ToxCell | None:

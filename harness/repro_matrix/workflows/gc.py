@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from repro_matrix.environments.disk.folders import delete, size_of
-from repro_matrix.environments.disk.orphans import has_ended, local_orphans, orphaned_containers
-from repro_matrix.environments.disk.policy import IN_USE, STALE_DAYS, Fate, Item, Rules, carry_out, decide
-from repro_matrix.environments.disk.upkeep import budget_of, kept_items
-from repro_matrix.environments.store import Store
+from repro_matrix.backends.docker.disk import orphaned_containers
+from repro_matrix.backends.docker.engine import Engine, wants_engine
 from repro_matrix.errors import BrokenError
-from repro_matrix.runtimes.engine import Engine, wants_engine
-from repro_matrix.runtimes.owners import claimant
-from repro_matrix.workflows.history import folder_of
-from repro_matrix.workflows.project import Options
+from repro_matrix.history.record import folder_of
+from repro_matrix.store.folders import delete, size_of
+from repro_matrix.store.orphans import has_ended, local_orphans
+from repro_matrix.store.policy import IN_USE, STALE_DAYS, Fate, Item, Rules, carry_out, decide
+from repro_matrix.store.store import Store
+from repro_matrix.store.upkeep import budget_of, kept_items
+from repro_matrix.system.owners import claimant
+from repro_matrix.workflows.options import Options
 
 KEPT_RUNS = 20
 RUN_FOLDER = "[0-9]" * 8 + "-" + "[0-9]" * 6 + "-*"

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_matrix.environments.index import Index
-from repro_matrix.environments.network import Indexes
 from repro_matrix.errors import ConfigError
 from repro_matrix.exports.json_schema import KINDS, schema_path
 from repro_matrix.exports.starter import github, texts
 from repro_matrix.exports.starter.draft import Draft, draft_matrix
 from repro_matrix.monitor import Monitor
+from repro_matrix.packages.index import Index
+from repro_matrix.packages.network import Indexes
 from repro_matrix.spec.checkout import read_checkout
 from repro_matrix.spec.suite import has_suite
 

@@ -1,12 +1,12 @@
 """`repro plan`: the cells that a command would work on. It uses neither the engine nor the network."""
 
-from repro_matrix.environments.lockfile import Lock
 from repro_matrix.errors import ConfigError
 from repro_matrix.execution.shards import by_image, split
+from repro_matrix.packages.lockfile import Lock
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selection import Filters, select_cells
-from repro_matrix.spec.selector import Platform
-from repro_matrix.workflows.project import Project
+from repro_matrix.system.machine import Platform
+from repro_matrix.workflows.options import Project
 
 
 def plan(project: Project, filters: Filters, platform: Platform) -> list[tuple[Cell, Lock | None]]:

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from repro_matrix.environments import registry
-from repro_matrix.environments.lockfile import Lock
-from repro_matrix.environments.workshop import Place
+from repro_matrix.backends.docker import registry
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
-from repro_matrix.execution.lab import Lab
-from repro_matrix.execution.schedule import in_parallel
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.packages.workshop import Place
+from repro_matrix.session import Lab
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.selection import Filters
-from repro_matrix.spec.selector import Platform
+from repro_matrix.system.machine import Platform
+from repro_matrix.system.threads import in_parallel
+from repro_matrix.workflows.options import Options, Project
 from repro_matrix.workflows.plan import plan
-from repro_matrix.workflows.project import Options, Project
 
 
 @dataclass

@@ -5,23 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro_matrix.agent.names import may_reach, selects
-from repro_matrix.environments.network import Indexes
 from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
-from repro_matrix.execution.lab import Lab, runtime_for_strangers
-from repro_matrix.exports import compare
-from repro_matrix.exports.bundle import open_bundle
-from repro_matrix.exports.labs import bundle_lab
-from repro_matrix.exports.machine import describe_machine
-from repro_matrix.exports.restore import Given, Grants, emulating, restore_cases, restore_cells
-from repro_matrix.outcomes.verdict import UNTELLING
+from repro_matrix.execution.logs import Run
+from repro_matrix.execution.run import Work, carry_out
+from repro_matrix.exports.bundle import compare
+from repro_matrix.exports.bundle.archive import open_bundle
+from repro_matrix.exports.bundle.machine import describe_machine
+from repro_matrix.exports.bundle.replaying import bundle_lab
+from repro_matrix.exports.bundle.restore import Given, Grants, emulating, restore_cases, restore_cells
+from repro_matrix.packages.network import Indexes
 from repro_matrix.reports.replay import Replay, contents
-from repro_matrix.reports.run_folder import Run
+from repro_matrix.results.verdict import UNTELLING
+from repro_matrix.session import Lab, runtime_for_strangers
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.matrix import Matrix
 from repro_matrix.spec.selection import Filters, Selection, select_cases, select_cells
-from repro_matrix.workflows.project import Options
-from repro_matrix.workflows.run import Work, carry_out
+from repro_matrix.workflows.options import Options
 
 
 def replay(path: Path, grants: Grants, filters: Filters, options: Options) -> Replay:

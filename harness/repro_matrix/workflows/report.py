@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
+from repro_matrix.execution.logs import RunFolder
+from repro_matrix.execution.run import RESULTS, UNFINISHED, save
+from repro_matrix.history.record import compared, folder_of, is_recorded, recorded, with_timeline
 from repro_matrix.monitor import Monitor
 from repro_matrix.reports.merge import merged
-from repro_matrix.reports.report import Report, timestamp
 from repro_matrix.reports.results_file import read_report
-from repro_matrix.reports.run_folder import RunFolder
-from repro_matrix.workflows.history import compared, folder_of, is_recorded, recorded, with_timeline
-from repro_matrix.workflows.run import RESULTS, UNFINISHED, save
+from repro_matrix.results.run_result import Report, timestamp
 
 ONE_NIGHT = timedelta(hours=12)
 

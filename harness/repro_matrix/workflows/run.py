@@ -1,38 +1,56 @@
-"""What every run does: spec, cell, lock, environment, observation, verdict, report."""
+"""`repro run`: a matrix's cells, or one shard of them, set against the runs before."""
 
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
-from repro_matrix.execution.examine import Examined, Task, on_this_machine
-from repro_matrix.execution.lab import Lab
-from repro_matrix.execution.results import unmatched_names
-from repro_matrix.outcomes.record import Record
-from repro_matrix.outcomes.verdict import Verdict
-from repro_matrix.reports.documents import dumps, report_document
-from repro_matrix.reports.records import records_of
-from repro_matrix.reports.report import Report, Shard, settled, timestamp, unfinished
-from repro_matrix.reports.run_folder import Run, RunFolder
-from repro_matrix.reports.terminal import tally
-from repro_matrix.spec.case import Case
-from repro_matrix.spec.selection import Filters, Selection, select_cells
-from repro_matrix.workflows.project import Options, open_project
-from repro_matrix.workflows.reuse import Memory
-
-RESULTS, UNFINISHED = "results.json", "unfinished.json"
+from repro_matrix.execution.inputs import plan_key
+from repro_matrix.execution.reuse import Memory, Reuse
+from repro_matrix.execution.run import Work, carry_out, save
+from repro_matrix.execution.shards import split
+from repro_matrix.history.record import compared, recorded
+from repro_matrix.results.run_result import Report, Shard
+from repro_matrix.session import Lab
+from repro_matrix.spec.selection import Filters, select_cells
+from repro_matrix.workflows.options import Options, open_project
 
 
 @dataclass(frozen=True)
-class Work:
-    selection: Selection
-    cases: Sequence[Case]
-    checks: Sequence[str]
-    logs: Path
-    command: Sequence[str]
-    summary: Callable[[Iterable[Verdict]], str] = tally
-    """What is said of a cell as it finishes."""
-    shard: Shard | None = None
+class Night:
+    shard: tuple[int, int] | None = None
+    reuse: Reuse = None
+    bisect: bool = False
+
+
+def run(path: Path, filters: Filters, night: Night, options: Options) -> Report:
+    lab, work = matrix_work(path, filters, options)
+    if night.shard:
+        work = _shard_of(work, *night.shard)
+    memory = Memory(lab, work.logs, work.cases, (work.checks, options.cold), night.reuse)
+    finished = carry_out(lab, work, options, memory)
+    report = finished.report
+    if night.bisect or night.shard:
+        news = compared(report, work.logs)
+        report = replace(report, news=news)
+        if night.bisect:
+            from repro_matrix.search.nightly import with_causes  # most runs need none of the search
+
+            report = replace(report, news=with_causes(news, lab, work.selection.cells, work.cases))
+    if not night.shard:  # `repro report` adds the shards, as one run
+        report = recorded(report, work.logs, options.monitor)
+    save(report, finished.folder.path)
+    memory.complete(report.records)
+    return report
+
+
+def _shard_of(work: Work, index: int, count: int) -> Work:
+    cells = work.selection.cells
+    shards = split(cells, count)
+    own = {position: cell for position, cell in enumerate(cells) if shards[cell.id] == index}
+    plan = plan_key(
+        [cell.environment for cell in cells], [cell.id for cell in cells], work.cases, work.checks
+    )
+    shard = Shard(index, count, plan, list(own), [cell.id for cell in own.values()])
+    return replace(work, selection=replace(work.selection, cells=list(own.values())), shard=shard)
 
 
 def matrix_work(path: Path, filters: Filters, options: Options) -> tuple[Lab, Work]:
@@ -47,67 +65,3 @@ def matrix_work(path: Path, filters: Filters, options: Options) -> tuple[Lab, Wo
         *options.flags,
     ]
     return lab, Work(selection, project.cases, filters.checks, matrix.parent / ".repro", command)
-
-
-def tasks_of(work: Work, options: Options) -> list[Task]:
-    rules = replace(work.selection, cells=())
-    return [
-        Task(cell, work.cases, work.checks, rules, options.repeats, warm=not options.cold)
-        for cell in work.selection.cells
-    ]
-
-
-def carry_out(lab: Lab, work: Work, options: Options, memory: Memory | None = None) -> Run:
-    """With a `memory`, the caller saves the report, since history will add to it."""
-    started, folder, monitor = datetime.now(UTC), RunFolder.create(work.logs), options.monitor
-    tasks, reused = tasks_of(work, options), dict[str, list[Record]]()
-    if memory:
-        save(replace(unfinished(), id=folder.path.name), folder.path, UNFINISHED)
-        tasks, reused = memory.recall(tasks, options.workers)
-    done: dict[str, tuple[Examined, list[Record]]] = {}
-
-    def keep(examined: Examined) -> None:
-        cell, records = examined.visit.cell, records_of(examined.results, work.cases, folder, work.command)
-        done[cell.id] = examined, records
-        for result in examined.results:
-            folder.write_log(result)
-        if memory:
-            memory.keep(examined.visit, records)
-        monitor.advance(f"{cell.id}: {work.summary(r.verdict for r in records) or 'no check applies'}")
-
-    if tasks:
-        monitor.begin(len(tasks), "cells")
-        (options.executor or on_this_machine(options.workers))(lab, tasks, keep)
-    finished = [done[task.cell.id][0] for task in tasks]
-    order, records = {case.id: position for position, case in enumerate(work.cases)}, list[Record]()
-    for cell in work.selection.cells:
-        fresh = done[cell.id][1] if cell.id in done else []
-        records += sorted([*fresh, *reused.get(cell.id, ())], key=lambda record: order[record.case])
-    # A --check may name a test that only the cells of another shard, or of another day, have.
-    globs = () if reused or work.shard else work.checks
-    mistake = next(unmatched_names([each.visit for each in finished], work.cases, globs), None)
-    answered = {record.case for record in records}
-    report = Report(
-        folder.path.name,
-        timestamp(started),
-        records,
-        mistake.exit_status if mistake else 0,
-        str(mistake or ""),
-        unsuited=[] if work.checks else [case.id for case in work.cases if case.id not in answered],
-        strict=options.strict,
-        shard=work.shard,
-        folder=folder.path,
-    )
-    run = Run([result for each in finished for result in each.results], folder, settled(report), mistake)
-    if not memory:
-        save(run.report, folder.path)
-    return run
-
-
-def save(report: Report, folder: Path, name: str = RESULTS) -> None:
-    """Whole or absent, since `repro report` takes the newest for the last run."""
-    draft = folder / f"{name}.draft"
-    draft.write_text(dumps(report_document(report)), encoding="utf-8")
-    draft.replace(folder / name)
-    if name == RESULTS:
-        (folder / UNFINISHED).unlink(missing_ok=True)

@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from repro_matrix.environments.workshop import TOOLING
+from repro_matrix.backends.job import AGENT, launch_for
 from repro_matrix.errors import ConfigError
 from repro_matrix.execution.equipment import equipped
-from repro_matrix.execution.job import AGENT, launch_for
-from repro_matrix.execution.schedule import in_parallel
+from repro_matrix.packages.workshop import TOOLING
 from repro_matrix.spec.selection import Filters
+from repro_matrix.system.threads import in_parallel
+from repro_matrix.workflows.options import Options, Project
 from repro_matrix.workflows.plan import plan
-from repro_matrix.workflows.project import Options, Project
 
 ANY_SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash --norc || exec sh")
 WITH_PYTEST = 'export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$0" PATH="$PATH:$0/bin"; exec "$@"'

@@ -9,7 +9,7 @@ from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.workflows.bisect import Question, bisect
-from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.options import Options
 
 
 @app.command("bisect")

@@ -7,7 +7,7 @@ from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.monitor import Monitor
 from repro_matrix.workflows.doctor import examine
-from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.options import Options
 
 
 @app.command("doctor")

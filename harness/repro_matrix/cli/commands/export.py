@@ -22,7 +22,7 @@ from repro_matrix.reports.documents import run_document
 from repro_matrix.reports.terminal import printable
 from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile, export_schema
 from repro_matrix.workflows.export_tox import export_tox
-from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.options import Options
 
 MAX_NAMES = 20
 MaybeTarget = Annotated[

@@ -9,12 +9,12 @@ from repro_matrix.cli import flags
 from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.output import Output
-from repro_matrix.environments.store import amount
 from repro_matrix.errors import ConfigError
 from repro_matrix.monitor import Monitor
 from repro_matrix.reports.disk import fate_document, fate_rows
+from repro_matrix.store.store import amount
 from repro_matrix.workflows.gc import Collection, collect
-from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.options import Options
 
 
 @app.command("gc")

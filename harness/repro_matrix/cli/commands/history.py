@@ -9,9 +9,9 @@ from rich.text import Text
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX
-from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.digest import moment
 from repro_matrix.reports.terminal import printable, tally
+from repro_matrix.results.verdict import Verdict
 from repro_matrix.workflows.history import history
 
 MAX_ROWS = 200

@@ -14,13 +14,13 @@ from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.output import Output
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.errors import ConfigError
+from repro_matrix.issue.outcome import Triage
 from repro_matrix.reports.reply import reply
 from repro_matrix.reports.terminal import printable
 from repro_matrix.reports.triage import fact_lines, triage_document
 from repro_matrix.spec.cell import parse_moment
-from repro_matrix.triage.outcome import Triage
-from repro_matrix.workflows.project import Options
-from repro_matrix.workflows.reproduce import Errand, reproduce
+from repro_matrix.workflows.issue import Errand, reproduce
+from repro_matrix.workflows.options import Options
 
 
 def _moment(text: str) -> datetime:

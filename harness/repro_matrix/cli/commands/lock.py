@@ -6,9 +6,9 @@ from repro_matrix.cli import flags, groups, views
 from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.progress import showing_progress
-from repro_matrix.spec.selector import Platform
+from repro_matrix.system.machine import Platform
 from repro_matrix.workflows import prepare
-from repro_matrix.workflows.project import Options, open_project
+from repro_matrix.workflows.options import Options, open_project
 
 
 @app.command("lock")

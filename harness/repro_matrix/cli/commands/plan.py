@@ -9,9 +9,9 @@ from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.execution.shards import MAX_SHARDS
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.base import host_platform
+from repro_matrix.system.machine import host_platform
+from repro_matrix.workflows.options import Options, open_project
 from repro_matrix.workflows.plan import plan, plan_shards
-from repro_matrix.workflows.project import Options, open_project
 
 
 @app.command("plan")

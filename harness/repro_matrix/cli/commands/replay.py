@@ -9,9 +9,9 @@ from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.progress import showing_progress
-from repro_matrix.exports.restore import Grants
+from repro_matrix.exports.bundle.restore import Grants
 from repro_matrix.reports.replay import render_replay, replay_document
-from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.options import Options
 from repro_matrix.workflows.replay import replay
 
 

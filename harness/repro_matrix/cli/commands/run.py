@@ -12,8 +12,8 @@ from repro_matrix.cli.formats import Formats
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.execution.examine import Executor
 from repro_matrix.execution.shards import parse_shard
-from repro_matrix.workflows.nightly import Night, run
-from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.options import Options
+from repro_matrix.workflows.run import Night, run
 
 
 class ExecutorName(StrEnum):

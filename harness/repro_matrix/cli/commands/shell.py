@@ -9,7 +9,7 @@ from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX, RuntimeName
 from repro_matrix.cli.progress import showing_progress
-from repro_matrix.workflows.project import Options, open_project
+from repro_matrix.workflows.options import Options, open_project
 from repro_matrix.workflows.shell import open_shell
 
 

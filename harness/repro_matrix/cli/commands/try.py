@@ -7,8 +7,8 @@ from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.formats import Formats
 from repro_matrix.cli.progress import showing_progress
-from repro_matrix.workflows.attempt import attempt
-from repro_matrix.workflows.project import Options
+from repro_matrix.workflows.options import Options
+from repro_matrix.workflows.try_ import attempt
 
 
 @app.command("try")

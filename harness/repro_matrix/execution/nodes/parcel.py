@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repro_matrix.environments.lockfile import Lock
 from repro_matrix.execution.examine import Task
-from repro_matrix.runtimes.archives import packed
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.system.archives import packed
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from importlib import metadata, resources
 from pathlib import Path
 
-from repro_matrix.environments.locker import GivenLock
-from repro_matrix.environments.lockfile import Lock, LockFile
-from repro_matrix.environments.store import Store, home
+from repro_matrix.backends.docker.images import Images
 from repro_matrix.errors import ReproError
 from repro_matrix.execution.examine import Examined, examine
-from repro_matrix.execution.lab import Lab, open_lab
 from repro_matrix.execution.nodes.parcel import Cargo, Parcel, unpack
 from repro_matrix.monitor import Monitor
-from repro_matrix.runtimes.docker_images import Images
-from repro_matrix.runtimes.owners import UNTIL_EXIT
+from repro_matrix.packages.locker import GivenLock
+from repro_matrix.packages.lockfile import Lock, LockFile
+from repro_matrix.session import Lab, open_lab
+from repro_matrix.store.store import Store, home
+from repro_matrix.system.owners import UNTIL_EXIT
 
 
 @dataclass(frozen=True)

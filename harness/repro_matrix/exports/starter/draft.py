@@ -11,14 +11,14 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from repro_matrix.environments.index import Index
-from repro_matrix.environments.interpreter import MINORS
 from repro_matrix.errors import ConfigError
 from repro_matrix.exports.starter import versions
-from repro_matrix.exports.starter.declared import Declared, read_declared
-from repro_matrix.exports.starter.listing import holds_on
-from repro_matrix.exports.starter.needs import NOT_FOR_TESTS, Needs, find_needs
-from repro_matrix.exports.starter.tox_config import ToxEnv, read_tox
+from repro_matrix.packages.index import Index
+from repro_matrix.packages.interpreter import MINORS
+from repro_matrix.projects.declared import Declared, read_declared
+from repro_matrix.projects.for_tests import NOT_FOR_TESTS, Needs, find_needs
+from repro_matrix.projects.listing import holds_on
+from repro_matrix.projects.tox_config import ToxEnv, read_tox
 from repro_matrix.spec.request import line_request
 
 Axes = dict[str, list[str]]

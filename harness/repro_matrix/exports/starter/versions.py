@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from packaging.specifiers import SpecifierSet
 
-from repro_matrix.environments.index import Index, Release
-from repro_matrix.environments.interpreter import MINORS, SETTLING, release_date
-from repro_matrix.environments.tags import Target
 from repro_matrix.frameworks import FRAMEWORKS, family_of
+from repro_matrix.packages.index import Index, Release
+from repro_matrix.packages.interpreter import MINORS, SETTLING, release_date
+from repro_matrix.packages.tags import Target
 from repro_matrix.spec.request import python_satisfies
 
 # After the frameworks: the packages whose releases most often break others, each with its module.

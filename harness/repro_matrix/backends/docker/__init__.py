@@ -1,0 +1,1 @@
+"""The `docker` back end. Only this package imports the Docker SDK."""

@@ -1,0 +1,92 @@
+"""A builder container: root, the host's network, the store volume, and a scratch volume."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from docker.types import Mount
+
+from repro_matrix.backends.docker.engine import KIND_LABEL, Engine, asking, streaming
+from repro_matrix.system.archives import Files, packed
+from repro_matrix.system.processes import Completed
+
+STORE_VOLUME = "repro-matrix-store"
+
+
+@cache
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+class DockerBuilder:
+    """Variables go to each command and not to the container, so that no commit can keep a token."""
+
+    scratch = "/mnt/scratch"
+    store = "/mnt/store"
+
+    def __init__(self, engine: Engine, image: str, container: str) -> None:
+        self._engine = engine
+        self.image = image
+        self.container = container
+
+    def put(self, files: Files) -> None:
+        with packed(files) as archive, asking("copy files into a builder"):
+            self._engine.api.put_archive(self.container, self.scratch, archive)
+
+    def tool(self, program: Path) -> str:
+        """Kept in the store, since it may be large."""
+        kept = f"{self.store}/tools/{program.name}-{_digest(program)}"
+        if self.run(["test", "-x", kept]).status:
+            self.put({"tool": program})
+            publish = 'mkdir -p "${0%/*}" && cp tool "$0.$1" && mv "$0.$1" "$0"'
+            self.run(["sh", "-c", publish, kept, self.container]).require(
+                f"copy {program.name} into the store"
+            )
+        return kept
+
+    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
+        engine = self._engine
+        stdout, stderr = bytearray(), bytearray()
+        with engine.monitor.stoppable(lambda: engine.kill(self.container)), asking("run a build step"):
+            variables = {"TMPDIR": self.scratch, **(env or {})}
+            handle = engine.api.exec_create(
+                self.container, command, environment=variables, workdir=self.scratch
+            )
+            with streaming(engine.api.exec_start(handle, stream=True, demux=True)) as frames:
+                for out, err in frames:
+                    stdout += out or b""
+                    stderr += err or b""
+            status = engine.api.exec_inspect(handle)["ExitCode"]
+        # No status means that the stream was cut while the command still ran.
+        return Completed(
+            -1 if status is None else status, *(b.decode(errors="replace") for b in (stdout, stderr))
+        )
+
+    def unpack(self, archive: IO[bytes]) -> None:
+        """A tar whose entries are named from the top of the store."""
+        archive.seek(0)
+        with asking("copy files into the store"):
+            self._engine.api.put_archive(self.container, self.store, archive)
+
+    def export(self, folder: str, into: IO[bytes]) -> None:
+        with asking("copy files out of a builder"):
+            for chunk in self._engine.api.get_archive(self.container, folder)[0]:
+                self._engine.monitor.checkpoint()
+                into.write(chunk)
+
+
+@contextmanager
+def docker_builder(engine: Engine, image: str) -> Iterator[DockerBuilder]:
+    mounts = [
+        Mount(DockerBuilder.store, STORE_VOLUME, labels={KIND_LABEL: "store"}),
+        Mount(DockerBuilder.scratch, ""),
+    ]
+    host = {"init": True, "network_mode": "host", "mounts": mounts}
+    with engine.container(image, host, command=["sleep", "infinity"], user="0") as container:
+        with asking("start a builder"):
+            engine.api.start(container)
+        yield DockerBuilder(engine, image, container)

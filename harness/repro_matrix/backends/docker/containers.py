@@ -1,0 +1,173 @@
+"""The `docker` runtime: each cell runs in a locked-down container."""
+
+import os
+import posixpath
+import shutil
+import subprocess
+import sys
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from docker.errors import APIError
+from docker.types import DeviceRequest, Mount
+
+from repro_matrix.backends.base import Launch, Location
+from repro_matrix.backends.docker.builder import STORE_VOLUME, DockerBuilder
+from repro_matrix.backends.docker.engine import Engine, asking, streaming
+from repro_matrix.backends.layout import ROOT, USER
+from repro_matrix.devices.discovery import GpuAccess
+from repro_matrix.errors import BrokenError
+from repro_matrix.system.archives import packed
+from repro_matrix.system.machine import Platform, platform_of
+from repro_matrix.system.processes import Completed, watched_lines
+
+PROJECT = f"{ROOT}/project"
+MAX_PROCESSES = 4096
+
+
+def _tree(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder, followlinks=True):
+        yield from (path for path in (Path(parent, name) for name in names) if path.is_file())
+
+
+def _mountable(folder: Path) -> bool:
+    """Whether the container's user could read all of it. A link may point outside the mount."""
+    paths = [folder, *folder.rglob("*")]
+    return not any(p.is_symlink() or ~p.stat().st_mode & (0o005 if p.is_dir() else 0o004) for p in paths)
+
+
+def gpu_settings(access: GpuAccess, info: Mapping[str, Any]) -> dict[str, Any]:
+    """NVIDIA GPUs go by CDI where the engine lists them so, and otherwise as `--gpus` asks for them."""
+    names = [f"nvidia.com/gpu={uuid}" for uuid in access.nvidia]
+    if not names:
+        requests = []
+    elif set(names) <= {device.get("ID") for device in info.get("DiscoveredDevices") or ()}:
+        requests = [DeviceRequest(driver="cdi", device_ids=names)]
+    elif access.nvidia == ("all",):
+        requests = [DeviceRequest(count=-1, capabilities=[["gpu"]])]
+    else:
+        requests = [DeviceRequest(device_ids=list(access.nvidia), capabilities=[["gpu"]])]
+    return {
+        "device_requests": requests or None,
+        "devices": list(access.nodes),
+        "group_add": list(access.groups),
+    }
+
+
+class DockerRuntime:
+    name = "docker"
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    @property
+    def platform(self) -> Platform:
+        return platform_of(self._engine.info["Architecture"])
+
+    @contextmanager
+    def _laid_out(self, place: Location, launch: Launch, owner: int, **config: Any) -> Iterator[str]:
+        files = {f"{ROOT}/{name}": content for name, content in launch.files.items()}
+        mounts = [Mount(DockerBuilder.store, STORE_VOLUME, read_only=True)] if place.in_store else []
+        for name, folder in launch.data.items():
+            if _mountable(folder.resolve()) and self._engine.sees(folder.resolve(), place.image):
+                mounts.append(Mount(f"/data/{name}", str(folder.resolve()), type="bind", read_only=True))
+            else:
+                files |= {
+                    f"data/{name}/{path.relative_to(folder).as_posix()}": path for path in _tree(folder)
+                }
+        limits = launch.limits
+        host = {
+            "init": True,
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "network_mode": "host" if launch.network else "none",
+            "mem_limit": limits.memory,
+            "memswap_limit": limits.memory,
+            "shm_size": limits.shm,
+            "pids_limit": MAX_PROCESSES,
+            "nano_cpus": limits.cpus and int(min(limits.cpus, self._engine.info["NCPU"]) * 1e9),
+            "ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
+            "mounts": mounts,
+            **gpu_settings(launch.gpus, self._engine.info),
+        }
+        env = {"REPRO_DATA": "/data", **launch.env}
+        programs = [posixpath.dirname(place.python)] * place.in_store
+        if project := place.project:
+            files |= {f"{PROJECT}/{path.relative_to(project).as_posix()}": path for path in _tree(project)}
+            env["PYTHONUSERBASE"] = f"/{PROJECT}"
+            programs.insert(0, f"/{PROJECT}/bin")
+        if programs:
+            config["command"] = [
+                "sh",
+                "-c",
+                'PATH="$0:$PATH" exec "$@"',
+                ":".join(programs),
+                *config["command"],
+            ]
+        user = f"{USER}:{USER}"  # by number: a bundle's image could give the name to root
+        with self._engine.container(place.image, host, user=user, environment=env, **config) as container:
+            with packed(files, owner) as archive, asking("copy the cases in"):
+                self._engine.api.put_archive(container, "/", archive)
+            yield container
+
+    def stream(
+        self, place: Location, launch: Launch, arguments: Sequence[str], silence: float
+    ) -> Generator[bytes, None, None]:
+        engine, errors = self._engine, bytearray()
+        command = [place.python, *arguments]
+
+        def stdout(frames: Iterator[tuple[bytes | None, bytes | None]]) -> Iterator[bytes]:
+            for out, err in frames:
+                errors[:] = (errors + (err or b""))[-8192:]
+                yield out or b""
+
+        with (
+            self._laid_out(place, launch, 0, command=command, working_dir=f"/{ROOT}") as container,
+            asking("run the checks"),
+            streaming(engine.api.attach(container, stream=True, demux=True)) as frames,
+        ):
+            self._start(container, launch.gpus)
+            with engine.monitor.stoppable(lambda: engine.kill(container)):
+                yield from watched_lines(stdout(frames), silence, lambda: engine.kill(container))
+                status = engine.api.wait(container, timeout=60)["StatusCode"]
+        if status:
+            said = Completed(status, "", errors.decode(errors="replace")).tail()
+            raise BrokenError(f"the container ended with status {status}\n{said}".strip())
+
+    def _start(self, container: str, gpus: GpuAccess) -> None:
+        try:
+            self._engine.api.start(container)
+        except APIError as error:
+            if not gpus.nvidia:
+                raise
+            raise BrokenError(
+                f"the Docker engine could not give a container its GPU: {error.explanation}\n"
+                "Install the NVIDIA Container Toolkit, or pass --runtime local."
+            ) from error
+
+    def look(self, image: str, command: Sequence[str], gpus: GpuAccess) -> Completed:
+        """A short command's output. An engine that lacks the devices fails only as the container starts."""
+        engine = self._engine
+        host = {"network_mode": "none", **gpu_settings(gpus, engine.info)}
+        with (
+            engine.container(image, host, command=list(command), user="0") as container,
+            asking("look for GPUs"),
+            streaming(engine.api.attach(container, stream=True, stderr=False)) as output,
+        ):
+            try:
+                engine.api.start(container)
+            except APIError as error:
+                return Completed(125, "", str(error.explanation))
+            with engine.monitor.stoppable(lambda: engine.kill(container)):
+                text = b"".join(output).decode(errors="replace")
+                return Completed(engine.api.wait(container, timeout=60)["StatusCode"], text, "")
+
+    def interact(self, place: Location, launch: Launch, command: Sequence[str], cwd: str) -> int:
+        client = shutil.which("docker")  # the SDK cannot drive a terminal
+        if not client:
+            raise BrokenError("a shell needs the `docker` command. Install it, or pass --runtime local.")
+        config = {"command": list(command), "working_dir": f"/{ROOT}/{cwd}", "stdin_open": True}
+        with self._laid_out(place, launch, USER, tty=sys.stdin.isatty(), **config) as container:
+            return subprocess.run([client, "start", "--attach", "--interactive", container]).returncode

@@ -1,0 +1,53 @@
+"""Images to and from a registry. The engine does the talking, with the credentials of `docker login`."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from docker.errors import NotFound
+from docker.utils import parse_repository_tag
+
+from repro_matrix.backends.docker.engine import Engine, asking
+from repro_matrix.backends.docker.images import Image, Images
+from repro_matrix.errors import BrokenError
+
+
+class Remote:
+    """An image has its name in the registry only while it travels, so that removing our tag frees it."""
+
+    def __init__(self, engine: Engine, name: str) -> None:
+        self._engine = engine
+        self._images = Images(engine)
+        self._name = name
+
+    def pull(self, tag: str, labels: dict[str, str]) -> Image | None:
+        """None if the registry has no such image. It gets `tag` only if it has these labels."""
+        with asking(f"pull {self._name}"):
+            try:
+                events = self._engine.api.pull(self._name, stream=True, decode=True)
+            except NotFound as error:
+                if re.search("denied|docker login", str(error.explanation)):  # a refusal is a 404 too
+                    raise
+                return None
+            try:
+                self._follow(events, "pull")
+                if not labels.items() <= self._images.get(self._name).labels.items():
+                    raise BrokenError(f"{self._name} is not the image that its tag says")
+                self._engine.api.tag(self._name, *parse_repository_tag(tag))
+            finally:
+                self._images.remove(self._name)
+        return self._images.get(tag)
+
+    def push(self, tag: str) -> None:
+        with asking(f"push {self._name}"):
+            self._engine.api.tag(tag, *parse_repository_tag(self._name))
+            try:
+                self._follow(self._engine.api.push(self._name, stream=True, decode=True), "push")
+            finally:
+                self._images.remove(self._name)
+
+    def _follow(self, events: Iterable[dict[str, Any]], doing: str) -> None:
+        for event in events:
+            self._engine.monitor.checkpoint()
+            if "error" in event:
+                raise BrokenError(f"the Docker engine could not {doing} {self._name}: {event['error']}")

@@ -1,1 +1,0 @@
-"""From what the user asked for, through a lock, to a place where checks can run."""

@@ -1,0 +1,102 @@
+"""Observations judged into results."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from repro_matrix.agent.names import covers, may_reach, selects
+from repro_matrix.errors import ConfigError
+from repro_matrix.execution.observe import Visit
+from repro_matrix.results.emulation import judge_emulated
+from repro_matrix.results.observation import Observation
+from repro_matrix.results.verdict import Verdict, judge
+from repro_matrix.spec.case import Case, CheckModel
+from repro_matrix.spec.discovery import unmatched_entry
+from repro_matrix.spec.selection import unmatched_check
+from repro_matrix.spec.selector import any_matches
+
+
+@dataclass(frozen=True)
+class Result:
+    visit: Visit
+    seen: Observation
+    verdict: Verdict
+    reason: str
+    runtime: str
+    with_pytest: bool = False
+    runs: int = 1
+    surprises: int = 0
+    """How many of its runs were one, where it was repeated."""
+    needs_company: bool = False
+    """It ends so only beside the other tests of its case."""
+
+    @property
+    def cell(self) -> str:
+        return self.visit.cell.id
+
+    @property
+    def is_surprise(self) -> bool:
+        return self.verdict.exit_status != 0
+
+    @property
+    def packages(self) -> Mapping[str, str]:
+        found = self.visit.installed
+        if found is None:
+            return {}
+        tooling = found.tooling if self.with_pytest else {}
+        return dict(sorted({**tooling, **found.versions(self.visit.cell.environment)}.items()))
+
+
+def results_of(visit: Visit, cases: Sequence[Case], runtime: str) -> list[Result]:
+    by_id = {case.id: case for case in cases}
+    return [
+        Result(visit, seen, *_judge(seen, case, visit), runtime, with_pytest=seen.check not in case.scripts)
+        for seen in visit.observations
+        for case in [by_id[seen.case]]
+    ]
+
+
+def _judge(seen: Observation, case: Case, visit: Visit) -> tuple[Verdict, str]:
+    expected = case.expected(seen.check, visit.facts)
+    return judge_emulated(seen, expected, case.ignores_values) if seen.emulation else judge(seen, expected)
+
+
+def _checks_of(visits: Sequence[Visit], case: str) -> list[str]:
+    collected = [check for v in visits for checks in v.collected.get(case, {}).values() for check in checks]
+    return list(
+        dict.fromkeys([*collected, *(o.check for v in visits for o in v.observations if o.case == case)])
+    )
+
+
+def _mattered(entry: CheckModel, visit: Visit) -> bool:
+    """A test may exist only for some versions, so its entry is judged only where it had something to say."""
+    expected = not entry.expect or any(any_matches(e.when, visit.facts) for e in entry.expect)
+    return bool(any_matches(entry.needs, visit.facts)) and expected
+
+
+def unmatched_names(
+    visits: Sequence[Visit], cases: Sequence[Case], only: Sequence[str]
+) -> Iterator[ConfigError]:
+    """The `checks` entries and `--check` globs that pytest's own collection shows to name nothing."""
+    known = {case.id: _checks_of(visits, case.id) for case in cases}
+    for case in cases:
+        for glob, entry in case.settings.checks.items():
+            files = {file for file in case.tests if may_reach(glob, file)}
+            judged = any(files <= set(v.collected.get(case.id, ())) and _mattered(entry, v) for v in visits)
+            if (
+                judged
+                and files
+                and not any(covers(glob, check) for check in (*known[case.id], *case.scripts, *files))
+            ):
+                yield unmatched_entry(case, glob, known[case.id])
+    everything = [check for checks in known.values() for check in checks]
+    for glob in only:
+        # A cell that did not run, or a file that did not import, may hide the check.
+        hidden = any(
+            v.error or ("::" not in o.check and may_reach(glob, o.check) and o.check in case.tests)
+            for case in cases
+            for v in visits
+            for o in v.observations
+            if o.case == case.id
+        )
+        if everything and not hidden and not any(selects(glob, check) for check in everything):
+            yield unmatched_check(glob, everything)

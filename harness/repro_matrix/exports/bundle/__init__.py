@@ -1,0 +1,1 @@
+"""Bundles: a failure in one file, and its replay."""

@@ -1,0 +1,83 @@
+"""A manifest as cells and cases. Their network and indexes are the user's, and they mount nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from repro_matrix.errors import ConfigError
+from repro_matrix.exports.bundle.archive import MANIFEST, Bundle, case_folder
+from repro_matrix.exports.bundle.manifest import ASK_AGAIN, SavedCell, SavedEnvironment
+from repro_matrix.spec.case import Case
+from repro_matrix.spec.cell import Cell, Environment, Limits
+from repro_matrix.spec.device import Device
+from repro_matrix.spec.request import conda_request, package_request, python_request
+
+
+@dataclass(frozen=True)
+class Grants:
+    """What only the user can give a bundle."""
+
+    network: bool = False
+    indexes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Given:
+    """A cell to run, and all that the bundle says of it."""
+
+    cell: Cell
+    environment: SavedEnvironment
+    saved: SavedCell
+
+
+def _environment(saved: SavedEnvironment, grants: Grants, place: str) -> Environment:
+    return Environment(
+        name=saved.name,
+        python=python_request(saved.python, f"{place}.python"),
+        axes=tuple(saved.axes),
+        packages=tuple(
+            replace(package_request(r.name, r.version, f"{place}.packages"), marker=r.marker)
+            for r in saved.packages
+        ),
+        conda=tuple(conda_request(r.name, r.version, f"{place}.conda") for r in saved.conda),
+        index=tuple(grants.indexes),
+        apt=tuple(saved.apt),
+        base=saved.base,
+        env=saved.env,
+        network=grants.network,
+        limits=Limits.model_construct(**dict(saved.limits)),  # checked already, and in bytes
+        place=place,
+    )
+
+
+def restore_cells(bundle: Bundle, grants: Grants) -> list[Given]:
+    given: dict[str, Given] = {}
+    environments: set[str] = set()
+    for number, saved in enumerate(bundle.manifest.environments):
+        place = f"{bundle.path}: {MANIFEST}: environments[{number}]"
+        environment = _environment(saved, grants, place)
+        for entry in saved.cells:
+            cell = Cell(environment, Device(**dict(entry.device)))
+            if cell.id in given or environment.id in environments:
+                raise ConfigError(f"{place}: {environment.id} is listed twice. {ASK_AGAIN}")
+            given[cell.id] = Given(cell, saved, entry)
+        environments.add(environment.id)
+    return list(given.values())
+
+
+def restore_cases(bundle: Bundle, unpacked: Path) -> list[Case]:
+    cases = []
+    for number, saved in enumerate(bundle.manifest.cases):
+        root = unpacked / case_folder(number, saved.top)
+        places = dict.fromkeys(saved.settings.checks, f"{bundle.path}: {MANIFEST}: cases[{number}].settings")
+        names = tuple(saved.files), tuple(saved.scripts), tuple(saved.tests)
+        cases.append(Case(saved.id, root, root / (saved.folder or ""), *names, saved.settings, places))
+    return cases
+
+
+def emulating(given: Given) -> Given:
+    """With an emulated GPU like the real one. It keeps its name, which the case's selectors may use."""
+    device = replace(given.cell.device, emulated=True)
+    for gpu in given.saved.gpus[:1]:
+        device = replace(device, memory=gpu.memory, capability=gpu.capability)
+    return replace(given, cell=replace(given.cell, device=device))

@@ -1,0 +1,1 @@
+"""Reads a bug report, reproduces it, and finds the release to blame."""

@@ -1,0 +1,89 @@
+"""Turns a guess into an environment that resolves, giving up as little of the report as it can."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+from repro_matrix.errors import ConfigError, ReproError, UnavailableError
+from repro_matrix.issue.text.guess import ANY, Guess
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.spec.cell import Environment
+from repro_matrix.spec.request import package_request, python_request
+
+NAME = "reported"
+PLACE = "the report"
+MAX_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Settled:
+    environment: Environment
+    lock: Lock | None
+    trouble: str = ""
+    """Why there is no lock."""
+
+
+def _environment(guess: Guess, versions: Mapping[str, str], forced: Collection[str]) -> Environment:
+    return Environment(
+        NAME,
+        python_request(guess.python or "auto", PLACE),
+        packages=tuple(package_request(name, text, PLACE) for name, text in versions.items()),
+        as_of=guess.as_of,
+        force=tuple(sorted(forced)),
+        apt=guess.apt,
+        place=PLACE,
+    )
+
+
+def settle(
+    guess: Guess,
+    resolve: Callable[[Environment], Lock],
+    expected: Collection[str] = (),
+    fixed: Collection[str] = (),
+) -> Settled:
+    """`expected` will probably be brought in, which saves a round. Pins that are `fixed` never yield.
+
+    A held version counts only once the needed packages have brought its package in. So a list of a whole
+    machine installs nothing that the script does not use.
+    """
+    versions = {
+        **guess.needed,
+        **{n: v for n, v in guess.held.items() if n in expected and n not in guess.needed},
+    }
+    forced: set[str] = set()
+    yielded: set[str] = set()
+    for _ in range(MAX_ROUNDS):
+        environment = _environment(guess, versions, forced)
+        try:
+            lock = resolve(environment)
+        except (ConfigError, UnavailableError) as error:
+            trouble = str(error)
+            words = set(re.findall(r"[a-z0-9][a-z0-9-]*", trouble))
+            blamed = [name for name, text in versions.items() if name in words and text != ANY]
+            if firm := {n for n in blamed if n in guess.firm and versions[n][0].isdigit()} - forced:
+                soft = [name for name in blamed if name not in guess.firm and name not in guess.needed]
+                if not soft:
+                    forced |= firm
+                    continue
+                blamed = soft
+            loose = [name for name in blamed if name not in fixed]
+            held = [name for name in loose if name not in guess.needed]
+            for name in held:
+                del versions[name]
+            unsure = [] if held else [name for name in loose if name not in guess.firm][-1:]
+            versions |= dict.fromkeys(unsure, ANY)
+            if not (held or unsure):
+                break
+            yielded.update(held)
+            forced -= {*held, *unsure}
+            continue
+        except ReproError as error:
+            return Settled(environment, None, str(error))
+        brought = {
+            n: v for n, v in guess.held.items() if n in lock.packages and n not in {*versions, *yielded}
+        }
+        if not brought:
+            return Settled(environment, lock)
+        versions |= brought
+        trouble = "its packages do not settle"
+    return Settled(environment, None, trouble)

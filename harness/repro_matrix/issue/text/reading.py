@@ -1,0 +1,94 @@
+"""All that a report says, found without asking any index."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from repro_matrix.issue.text import names
+from repro_matrix.issue.text.comparisons import find_comparisons
+from repro_matrix.issue.text.dumps import find_listed
+from repro_matrix.issue.text.hardware import Hint, find_device
+from repro_matrix.issue.text.mentions import Mention, Weight
+from repro_matrix.issue.text.prose import in_commands, in_sentences
+from repro_matrix.issue.text.report import Report
+from repro_matrix.issue.text.script import Script, choose_script
+from repro_matrix.issue.text.snippets import find_snippets
+from repro_matrix.issue.text.symptom import Symptom, find_symptoms, implied_by
+from repro_matrix.issue.text.tracebacks import Frame, find_tracebacks
+
+MAX_MENTIONS = 3000
+
+
+@dataclass(frozen=True)
+class Reading:
+    report: Report
+    script: Script | None
+    symptoms: Sequence[Symptom]
+    imported: Sequence[str]
+    """The packages that the script imports."""
+    own_modules: Sequence[str]
+    """What it imports from the reporter's other files."""
+    frames: Mapping[str, Sequence[Frame]]
+    """By package, from the outermost to the innermost."""
+    mentions: Sequence[Mention]
+    hint: Hint
+
+
+def _by_package(frames: Sequence[Frame]) -> dict[str, list[Frame]]:
+    grouped: dict[str, list[Frame]] = {}
+    for frame in frames:
+        dotted = (frame.installed or "").removesuffix(".py").replace("/", ".")
+        if name := names.of_module(dotted):
+            grouped.setdefault(name, []).append(frame)
+    return grouped
+
+
+def _is_own(module: str, frames: Sequence[Frame]) -> bool:
+    """A well-known package outside site-packages is a checkout, and has releases all the same."""
+    own = (frame.path for frame in frames if not frame.installed and "/lib/python" not in frame.path)
+    return module in names.OWN_MODULES or (
+        names.of_module(module) not in names.WELL_KNOWN
+        and any(path.endswith(f"/{module}.py") for path in own)
+    )
+
+
+def _mentions(report: Report, code: set[int], taken: set[int], known: set[str]) -> Iterator[Mention]:
+    listed: dict[int, list[Mention]] = {}
+    for at, mention in find_listed(report.lines, code, known):
+        listed.setdefault(at, []).append(mention)
+    listed |= find_comparisons(report.lines)
+    for at, line in enumerate(report.lines):
+        found = listed.get(at, [])
+        text = line.text.partition("#")[2] if at in code else line.text
+        if at not in taken and re.search(r"\d| install | add ", text):
+            is_listing = any(mention.weight is Weight.LISTED for mention in found)
+            found = [*found, *in_commands(text), *(() if is_listing else in_sentences(text, known))]
+        for mention in found:
+            yield mention if line.by_reporter else replace(mention, weight=Weight.BY_OTHERS)
+
+
+def read(report: Report, given: Script | None = None) -> Reading:
+    lines = report.lines
+    tracebacks = find_tracebacks(lines)
+    snippets = find_snippets(lines, tracebacks.taken)
+    code = {at for snippet in snippets for at in snippet.positions}
+    symptoms = find_symptoms(lines, tracebacks, code)
+    warns = any((symptom.failure.type or "").endswith("Warning") for symptom in symptoms[:1])
+    script = given or choose_script(snippets, symptoms[0].frames if symptoms else (), warns)
+    symptoms = symptoms or (implied_by(script) if script else [])
+    frames = [frame for at, frame in tracebacks.frames if lines[at].by_reporter]
+    frames = frames or [frame for _, frame in tracebacks.frames]
+    modules = [module for module in script.imports if names.of_module(module)] if script else []
+    own = [
+        top for top in dict.fromkeys(module.partition(".")[0] for module in modules) if _is_own(top, frames)
+    ]
+    imported = [names.of_module(module) or "" for module in modules if module.partition(".")[0] not in own]
+    grouped = _by_package(frames)
+    known = {names.kin(name) for name in (*imported, *grouped)}
+    mentions = list(dict.fromkeys(_mentions(report, code, tracebacks.taken, known)))[:MAX_MENTIONS]
+    hint = find_device(
+        "\n".join(line.text for line in lines if line.by_reporter),
+        "\n".join(symptom.failure.message for symptom in symptoms),
+        script.code if script else "",
+    )
+    return Reading(report, script, symptoms, list(dict.fromkeys(imported)), own, grouped, mentions, hint)

@@ -1,0 +1,45 @@
+"""Where a report comes from: a file, standard input or a GitHub issue."""
+
+import re
+import sys
+from dataclasses import replace
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+
+from repro_matrix.errors import ConfigError
+from repro_matrix.issue.text.cleanup import MAX_BYTES, decode
+from repro_matrix.issue.text.github import read_issue
+from repro_matrix.issue.text.report import Post, Report
+from repro_matrix.monitor import Monitor
+
+
+def read_file(name: str, place: str) -> str:
+    try:
+        if name == "-":
+            return decode(sys.stdin.buffer.read(MAX_BYTES + 1), place)
+        with Path(name).open("rb") as file:
+            return decode(file.read(MAX_BYTES + 1), place)
+    except OSError as error:
+        raise ConfigError(f"{place}: cannot be read: {error.strerror}. Give the path of a file.") from error
+
+
+def read_report(name: str, monitor: Monitor) -> Report:
+    if re.match(r"https?://", name, re.IGNORECASE):
+        return read_issue(name, monitor)
+    place = "standard input" if name == "-" else name
+    report = Report.of(place, [Post(read_file(name, place))])
+    if not any(line.text for line in report.lines):
+        raise ConfigError(f"{place}: is empty. Paste the report into it.")
+    return replace(report, date=_mailed(report))
+
+
+def _mailed(report: Report) -> datetime | None:
+    for line in report.lines[:30]:
+        if line.text.startswith("Date: "):
+            try:
+                date = parsedate_to_datetime(line.text.removeprefix("Date: "))
+            except (ValueError, OverflowError):
+                return None
+            return date.replace(tzinfo=date.tzinfo or UTC) if 2000 <= date.year < 3000 else None
+    return None

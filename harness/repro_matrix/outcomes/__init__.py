@@ -1,1 +1,0 @@
-"""Observations, signatures and verdicts. Pure: nothing here touches a file or a process."""

@@ -1,0 +1,1 @@
+"""Reads package indexes, resolves and locks an environment, and installs it into a folder."""

@@ -1,0 +1,31 @@
+"""Where installers run. Each back end supplies its own."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Protocol
+
+from repro_matrix.system.archives import Files
+from repro_matrix.system.processes import Completed
+
+
+class Builder(Protocol):
+    """A place to run installers. Unlike a check, it has a network and may write to the store."""
+
+    @property
+    def scratch(self) -> str:
+        """A folder that is thrown away, and is never part of an image."""
+
+    @property
+    def store(self) -> str:
+        """A folder that is kept between runs."""
+
+    def put(self, files: Files) -> None:
+        """Write below `scratch`."""
+
+    def tool(self, program: Path) -> str:
+        """Where one of this machine's programs can be run from."""
+
+    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed: ...
+
+    def export(self, folder: str, into: IO[bytes]) -> None:
+        """Write one of its folders as a tar, whose entries start with the folder's own name."""

@@ -1,0 +1,237 @@
+"""Turns an environment's text into a lock: pins, date, Python, conda packages, wheels, pytest."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+
+from packaging.markers import Marker
+
+from repro_matrix.errors import ConfigError, ReproError, UnavailableError
+from repro_matrix.packages import interpreter, pins
+from repro_matrix.packages.conda import Conda, CondaPackages
+from repro_matrix.packages.index import Index
+from repro_matrix.packages.lockfile import CondaPackage, Lock, Package, ProjectLock
+from repro_matrix.packages.pins import CondaPin, Pin
+from repro_matrix.packages.project import built_project
+from repro_matrix.packages.solver import Solver
+from repro_matrix.packages.tags import Target
+from repro_matrix.packages.uv import Problem, timestamp
+from repro_matrix.packages.workshop import Workshop, index_for, sources_for, tools_date
+from repro_matrix.projects.requirements import Needs, beside_pins, declared_python, needs_of
+from repro_matrix.spec.cell import Environment
+from repro_matrix.spec.request import Request, satisfies
+from repro_matrix.store.store import Store
+from repro_matrix.system.machine import Platform
+
+SEEDS = ("pip", "setuptools")
+"""Every environment had them once, so old packages import them without saying so."""
+PYTHONS_TO_TRY = 3
+CONDA_DELAYS = (0, 30, 180, 730)
+"""Days to add to the cutoff until conda-forge has a solution. Its solver has no cutoff per package."""
+
+
+def _line(request: Request, specifier: str) -> str:
+    return request.name + (f"[{','.join(request.extras)}]" if request.extras else "") + specifier
+
+
+def _markers(python: str, target: Target) -> dict[str, str]:
+    system = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
+    versions = {"python_version": f"3.{target.minor}", "python_full_version": python}
+    return system | versions | {"platform_machine": target.machine}
+
+
+def _applies(request: Request, python: str, target: Target) -> bool:
+    return not request.marker or Marker(request.marker).evaluate(_markers(python, target))
+
+
+@dataclass
+class Resolver:
+    environment: Environment
+    platform: Platform
+    workshop: Workshop
+    store: Store
+
+    @cached_property
+    def _index(self) -> Index:
+        return index_for(self.environment, self.store)
+
+    @cached_property
+    def _conda(self) -> Conda:
+        return Conda(self.store, self.platform)
+
+    @cached_property
+    def _conda_elsewhere(self) -> Conda:
+        return Conda(self.store, interpreter.other_platform(self.platform))
+
+    @cached_property
+    def _conda_pins(self) -> list[CondaPin]:
+        return [pins.find_conda_pin(r, self._conda, self._conda_elsewhere) for r in self.environment.conda]
+
+    def resolve(self) -> Lock:
+        environment = self.environment
+        pinned, likely, cutoff = self._settle(
+            [request for request in environment.packages if not request.marker]
+        )
+        records = self._conda.records("python")
+        pythons = interpreter.offered(environment.python, records)
+        if not pythons:
+            elsewhere = self._conda_elsewhere.records("python")
+            raise interpreter.no_such_python(environment.python, records, elsewhere, self.platform)
+        if environment.project:
+            allowed = declared_python(environment.project)
+            pythons = {m: version for m, version in pythons.items() if satisfies(version, allowed)} or pythons
+        wants = interpreter.Wants(environment.python, pinned, self._conda_pins, likely)
+        refusals: list[ReproError] = []
+        for minor in wants.candidates(set(pythons), self.platform, cutoff or datetime.now(UTC))[
+            :PYTHONS_TO_TRY
+        ]:
+            try:
+                return self._resolve_on(pythons[minor], Target(minor, self.platform))
+            except (ConfigError, UnavailableError) as refusal:
+                refusals.append(refusal)
+        raise refusals[0]
+
+    def _settle(self, requests: Sequence[Request]) -> tuple[list[Pin], list[Pin], datetime | None]:
+        """The releases that are fixed, those that ranges will probably get, and the cutoff."""
+        pinned = [pins.find_pin(request, self._index) for request in requests if request.kind != "range"]
+        cutoff = pins.cutoff_of(self.environment, pinned, self._conda_pins)
+        ranges = [
+            pins.range_at(request, self._index, cutoff) for request in requests if request.kind == "range"
+        ]
+        pinned += [pin for pin, existed in ranges if not existed]
+        return pinned, [pin for pin, existed in ranges if existed], cutoff
+
+    def _resolve_on(self, python: str, target: Target) -> Lock:
+        pinned, likely, cutoff = self._settle(
+            [r for r in self.environment.packages if _applies(r, python, target)]
+        )
+        conda = self._solve_conda(python, target, cutoff)
+        provided = self._conda.distributions(conda)
+        when = cutoff or datetime.now(UTC)
+        project, required = None, []
+        if needs := self._project_needs(conda):
+            project = needs.locked
+            self._require_python(needs, conda["python"].version)
+            fixed = {p.request.name: str(p.release.version) for p in pinned if p.request.kind != "range"}
+            fixed |= {request.name: conda[request.name].version for request in self.environment.conda}
+            required = beside_pins(needs, self.environment, fixed)
+        problem = Problem(
+            [_line(pin.request, f"=={pin.release.version}") for pin in pinned]
+            + [_line(pin.request, pin.request.specifier) for pin in likely]
+            + [*required, *SEEDS],
+            cutoff,
+            overrides=[
+                _line(pin.request, f"=={pin.release.version}")
+                for pin in pinned
+                if pin.request.name in self.environment.force
+            ],
+            own_cutoffs={seed: tools_date(target.minor, when) for seed in SEEDS},
+        )
+        problem.own_cutoffs |= {pin.request.name: None for pin in pinned}
+        numpy = next(
+            (f"numpy=={pin.release.version}" for pin in pinned if pin.request.name == "numpy"), "numpy"
+        )
+        trouble = "these packages" + " and the project's requirements" * bool(required) + " conflict"
+        with self._solver(conda, target, when, numpy, trouble) as solver:
+            packages = solver.solve(problem, provided)
+        return Lock(
+            python=conda["python"].version,
+            as_of=timestamp(when),
+            conda=conda,
+            provided=provided,
+            packages=_without(packages, project),
+            project=project,
+        )
+
+    def _project_needs(self, conda: CondaPackages) -> Needs | None:
+        environment, python = self.environment, conda["python"].version
+        target = Target(int(python.split(".")[1]), self.platform)
+
+        def build() -> Path:
+            native = conda if self.platform == self.workshop.platform else self._bare_python(target)
+            return built_project(environment, native, self.workshop, self.store)
+
+        return needs_of(environment.project, _markers(python, target), build) if environment.project else None
+
+    def _require_python(self, needs: Needs, python: str) -> None:
+        if not satisfies(python, needs.python):
+            raise ConfigError(
+                f"{self.environment.place}: {needs.name} requires Python {needs.python}, and this cell has "
+                f"{python}. Drop the versions that need that Python, or set `python`."
+            )
+
+    def suits_project(self, lock: Lock) -> bool:
+        """Whether the project, if there is one, still requires what it did."""
+        if (needs := self._project_needs(lock.conda)) is None:
+            return True
+        return lock.project == needs.locked and satisfies(lock.python, needs.python)
+
+    def _bare_python(self, target: Target) -> CondaPackages:
+        """One that runs here."""
+        return Conda(self.store, self.workshop.platform).solve([_python_spec(f"3.{target.minor}.*", target)])
+
+    def add_tooling(self, lock: Lock) -> Lock:
+        """Today's pytest for this Python, as far as it goes with the locked versions. Those never move."""
+        held = lock.provided | {name: package.version for name, package in lock.packages.items()}
+        if "pytest" in held:
+            return lock.model_copy(update={"tooling": {}})
+        target, trouble = Target(lock.minor, self.platform), "no pytest goes with these packages"
+        with self._solver(lock.conda, target, datetime.now(UTC), "numpy", trouble) as solver:
+            tooling = solver.solve(Problem(["pytest>=4.6"], None), held)
+        return lock.model_copy(update={"tooling": _without(tooling, lock.project)})
+
+    def _solve_conda(self, python: str, target: Target, cutoff: datetime | None) -> dict[str, CondaPackage]:
+        """A bare Python is its newest patch release, so that environments share it. Beside conda
+        packages it is of their time, as they were built against its libraries."""
+        if not self._conda_pins:
+            return self._conda.solve([_python_spec(f"=={python}", target)])
+        version = f"=={python}" if self.environment.python.kind == "exact" else f"3.{target.minor}.*"
+        specs = [_python_spec(version, target), *(pin.spec for pin in self._conda_pins)]
+        if cutoff:
+            built = (pin.first_built(target.minor) for pin in self._conda_pins)
+            start = max([cutoff, *(date + pins.GRACE for date in built if date)])
+            for days in CONDA_DELAYS:
+                try:
+                    return self._conda.solve_as_of(specs, start + timedelta(days))
+                except ConfigError:
+                    continue
+        try:
+            return self._conda.solve(specs)
+        except ConfigError as error:
+            said = "\n".join(str(error).splitlines()[:20])
+            raise ConfigError(
+                f"{self.environment.place}: its conda packages conflict. Change one.\n{said}"
+            ) from error
+
+    @contextmanager
+    def _solver(
+        self, conda: CondaPackages, target: Target, when: datetime, numpy: str, trouble: str
+    ) -> Iterator[Solver]:
+        # uv needs only a bare Python that runs here. The whole environment is made if a source needs it.
+        bare = conda
+        if self.platform != self.workshop.platform or self.environment.conda:
+            bare = self._bare_python(target)
+        conda = conda if self.platform == self.workshop.platform else bare
+        with (
+            self.workshop.bench(replace(self.environment, apt=()), bare, self._index) as uv,
+            sources_for(self.workshop, self.environment, conda, self._index, self.store, when) as sources,
+        ):
+            try:
+                yield Solver(uv, sources, self.store, target, numpy)
+            except ConfigError as error:
+                message = f"{trouble} on Python 3.{target.minor}. {error} Change or loosen a pin."
+                raise ConfigError(f"{self.environment.place}: {message}") from error
+
+
+def _without(packages: dict[str, Package], project: ProjectLock | None) -> dict[str, Package]:
+    """A release of the project, which a dependency or pytest may bring, would be tested in its place."""
+    return {name: package for name, package in packages.items() if not project or name != project.name}
+
+
+def _python_spec(version: str, target: Target) -> str:
+    """conda-forge has free-threaded builds under the same name, and no wheel of ours would fit them."""
+    build = f"*_cp3{target.minor}" if target.minor >= 13 else ""
+    return f"python {version} {build}".strip()

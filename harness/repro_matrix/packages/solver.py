@@ -1,0 +1,151 @@
+"""Asks uv for a solution, and adjusts the question where the past defeats a plain cutoff."""
+
+import io
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from packaging.version import Version
+
+from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
+from repro_matrix.packages.index import File
+from repro_matrix.packages.lockfile import Package
+from repro_matrix.packages.sources import Sources
+from repro_matrix.packages.tags import Target, has_linux_wheels
+from repro_matrix.packages.uv import Problem, Refusal, Resolved, Uv
+from repro_matrix.store.store import Store
+
+MAX_ATTEMPTS = 60
+FIRST_DELAY = timedelta(days=2)
+
+
+@dataclass
+class Solver:
+    uv: Uv
+    sources: Sources
+    store: Store
+    target: Target
+    numpy: str
+    """The requirement that sources are compiled against."""
+    _unreadable: set[tuple[str, str]] = field(default_factory=set)
+
+    def solve(self, problem: Problem, provided: Mapping[str, str]) -> dict[str, Package]:
+        """`provided` is already installed: it must be respected, and is left out. Raises ConfigError."""
+        problem.constraints += [
+            f"{name} @ {self._stand_in(name, version)}" for name, version in provided.items()
+        ]
+        for _ in range(MAX_ATTEMPTS):
+            answer = self.uv.compile(problem, self.target)
+            if isinstance(answer, Refusal):
+                self._recover(problem, answer)
+                continue
+            answer = {name: resolved for name, resolved in sorted(answer.items()) if name not in provided}
+            moved = [self._adjust(problem, name, resolved) for name, resolved in answer.items()]
+            if not any(moved):
+                return {name: self._package(name, resolved) for name, resolved in answer.items()}
+        raise BrokenError(f"found no solution in {MAX_ATTEMPTS} attempts. Pin more packages, or set as_of.")
+
+    def _stand_in(self, name: str, version: str) -> str:
+        """An empty wheel, since the index may not have this version, and its dependencies are settled."""
+        stem = f"{name.replace('-', '_')}-{version}"
+        self.uv.builder.put({f"provided/{stem}-py3-none-any.whl": _empty_wheel(stem, name, version)})
+        return f"./provided/{stem}-py3-none-any.whl"
+
+    def _recover(self, problem: Problem, refusal: Refusal) -> None:
+        self._unreadable.update(refusal.unreadable)
+        if opaque := [
+            key for key in (*refusal.unreadable, *refusal.unbuildable) if key not in problem.metadata
+        ]:
+            problem.metadata[opaque[0]] = self.sources.requirements(
+                self.uv, self._files(*opaque[0])[0], self.numpy
+            )
+        elif not refusal.unsolvable:
+            raise BrokenError("could not resolve:\n" + "\n".join(refusal.text.strip().splitlines()[-20:]))
+        elif refusal.undated:
+            raise ConfigError(
+                "the default index lists no upload times. Use one that does, or set `as_of: now`."
+            )
+        elif not self._allow_later(problem, refusal.too_young):
+            if refusal.lacks_platform:
+                raise UnavailableError(f"no build for {self.target.platform}: {refusal.reason}")
+            raise ConfigError(refusal.reason)
+
+    def _allow_later(self, problem: Problem, names: list[str]) -> bool:
+        """A dependency that did not exist yet gets a later cutoff of its own, by growing steps."""
+        movable = [name for name in names if problem.own_cutoffs.get(name, problem.cutoff)]
+        for name in movable:
+            assert problem.cutoff
+            current = problem.own_cutoffs.get(name) or problem.cutoff
+            dates = [r.date for r in self.uv.index.releases(name) if r.date and r.date > current]
+            later = max(min(dates, default=current) + FIRST_DELAY, current + (current - problem.cutoff) / 2)
+            problem.own_cutoffs[name] = later if dates and later < datetime.now(UTC) else None
+        return bool(movable)
+
+    def _adjust(self, problem: Problem, name: str, resolved: Resolved) -> bool:
+        """Correct what uv's cutoff got wrong for one package. True if it must be asked again."""
+        cutoff = problem.own_cutoffs.get(name, problem.cutoff)
+        if cutoff is None or (resolved.wheel_hashes and not self.uv.index.addresses.extra):
+            return False
+        releases = self.uv.index.releases(name)
+        version = Version(resolved.version)
+        files = self.uv.index.files(name, resolved.version)
+        if any(r.version == version and r.date and r.date > cutoff for r in releases):
+            # It came from an extra index, which uv does not filter.
+            then = [r.version.public for r in releases if r.date and r.date <= cutoff]
+            return bool(then) and self._try_cap(problem, name, f"{name}<={then[-1]}")
+        if name not in problem.own_cutoffs and has_linux_wheels(files) and not self.target.wheels(files):
+            # Compiled code that predates this Python or processor seldom builds; its users had to upgrade.
+            newer = (r for r in releases if r.version > version and not (r.version.is_prerelease or r.yanked))
+            first = next((wheels for r in newer if (wheels := self.target.wheels(r.files))), None)
+            if first and first[0].upload_time:
+                problem.own_cutoffs[name] = first[0].upload_time + timedelta(seconds=1)
+                return True
+        return False
+
+    def _try_cap(self, problem: Problem, name: str, cap: str) -> bool:
+        problem.constraints.append(cap)
+        problem.own_cutoffs.setdefault(name, problem.cutoff)
+        if cap in problem.constraints[:-1] or isinstance(self.uv.compile(problem, self.target), Refusal):
+            problem.constraints.pop()
+            problem.own_cutoffs[name] = None  # something needs the later release
+        return True
+
+    def _files(self, name: str, version: str) -> list[File]:
+        """The wheels that fit, whenever they were uploaded; or else the source distribution."""
+        files = self.uv.index.files(name, version)
+        chosen = self.target.wheels(files) or [file for file in files if file.package_type == "sdist"][:1]
+        if not chosen:
+            raise UnavailableError(f"no build of {name} {version} for {self.target.platform}")
+        return chosen
+
+    def _package(self, name: str, resolved: Resolved) -> Package:
+        loose = (name, resolved.version) in self._unreadable
+        if resolved.wheel_hashes and not loose:
+            return Package(version=resolved.version, sha256=sorted(set(resolved.wheel_hashes)))
+        files = self._files(name, resolved.version)
+        hashes = sorted({self._hash(file) for file in (files[:1] if loose else files)})
+        if loose:
+            return Package(version=resolved.version, sha256=hashes, via="pip")
+        return Package(
+            version=resolved.version,
+            sha256=hashes,
+            via="source" if files[0].package_type == "sdist" else None,
+        )
+
+    def _hash(self, file: File) -> str:
+        if "sha256" in file.digests:
+            return file.digests["sha256"]
+        with self.store.scratch() as scratch:
+            return self.uv.index.download(file, scratch)[1]
+
+
+def _empty_wheel(stem: str, name: str, version: str) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as wheel:
+        wheel.writestr(
+            f"{stem}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        )
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
+    return content.getvalue()

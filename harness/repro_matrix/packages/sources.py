@@ -1,0 +1,104 @@
+"""Wheels made from source distributions, with the build tools of their time. They are kept in the store."""
+
+import email
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from datetime import UTC, datetime
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from repro_matrix.errors import BrokenError
+from repro_matrix.packages.index import File
+from repro_matrix.packages.uv import Refusal, Uv, timestamp
+from repro_matrix.store.store import Store, content_key
+
+FIRST_BUILD_BACKEND = datetime(2019, 3, 1, tzinfo=UTC)
+"""Before setuptools 40.8, a bare setup.py could not be built through PEP 517."""
+UNDECLARED_BUILD_TOOLS = ("pip", "setuptools", "wheel", "cython")
+
+PRINT_METADATA = """\
+import glob, sys, zipfile
+wheel = zipfile.ZipFile(glob.glob(glob.escape(sys.argv[1]) + "/*.whl")[0])
+name = min((n for n in wheel.namelist() if n.endswith(".dist-info/METADATA")), key=len)
+sys.stdout.buffer.write(wheel.read(name))
+"""
+# Copied under another name first, so that the store never shows half a wheel.
+PUBLISH = 'mkdir -p "$2.$3" && cp "$1"/*.whl "$2.$3" && { mv -T "$2.$3" "$2" || rm -r "$2.$3"; }'
+
+
+class Sources(ExitStack):
+    """The builder with a compiler is slow to make, so it starts only if a wheel is missing."""
+
+    def __init__(
+        self, store: Store, with_compiler: Callable[[], AbstractContextManager[Uv]], when: datetime, key: str
+    ) -> None:
+        """`key` identifies the Python and the system that the wheels are for."""
+        super().__init__()
+        self._store = store
+        self._with_compiler = with_compiler
+        self._compiler: Uv | None = None
+        self._cutoff = ("--exclude-newer", timestamp(max(when, FIRST_BUILD_BACKEND)))
+        self._key = key
+
+    def wheel_folder(self, uv: Uv, file: File, numpy: str, sha256: str | None = None) -> str:
+        """A folder that holds this file as a wheel. `numpy` is the requirement to compile against."""
+        identity = sha256 or file.digests.get("sha256") or file.url
+        folder = f"{uv.builder.store}/wheels/{content_key(identity, self._key, self._cutoff, numpy)}"
+        if uv.shell("test", "-d", folder).status == 0:
+            return folder
+        with self._store.monitor.step(f"build {file.filename}"), self._store.scratch() as scratch:
+            path, digest = uv.index.download(file, scratch)
+            if sha256 not in (None, digest):
+                raise BrokenError(
+                    f"{file.filename} does not match its hash in the lock. Find out why it changed."
+                )
+            if file.package_type == "sdist":
+                uv = self._compiler = self._compiler or self.enter_context(self._with_compiler())
+            work = f"work-{digest[:16]}"
+            uv.builder.put({f"{work}/{path.name}": path})
+            if file.package_type == "sdist":
+                self._build(uv, uv.path(work), path.name, numpy)
+            uv.shell("sh", "-c", PUBLISH, "sh", uv.path(work), folder, scratch.name).require(
+                "keep a built wheel"
+            )
+        return folder
+
+    def _build(self, uv: Uv, work: str, name: str, numpy: str) -> None:
+        done = uv.run("build", "--wheel", f"{work}/{name}", "--out-dir", work, *self._cutoff)
+        # After a fault, the second way might work, and the store would keep another wheel than others get.
+        if done.status == 0 or Refusal(done.stderr).is_fault:
+            done.require(f"build {name}")
+            return
+        # Before build isolation, a setup.py imported what it liked from the environment.
+        python = f"{work}/venv/bin/python"
+        uv.run("venv", f"{work}/venv").require("make a build environment")
+        tools = ["pip", "install", *UNDECLARED_BUILD_TOOLS, numpy]
+        tools += ["--exclude-newer-package", "numpy=false"] if "==" in numpy else []
+        uv.run(*tools, *self._cutoff, python=python).require(f"install the tools to build {name}")
+        flags = ("--no-deps", "--no-build-isolation", "--no-index", "--wheel-dir", work)
+        done = uv.shell(python, "-m", "pip", "wheel", *flags, f"{work}/{name}")
+        if done.status:
+            advice = (
+                "If it needs a system library, add that library's -dev package to the environment's `apt`."
+            )
+            said = "\n".join((done.stdout + done.stderr).strip().splitlines()[-25:])
+            raise BrokenError(f"could not build {name} from source:\n{said}\n{advice}")
+
+    def requirements(self, uv: Uv, file: File, numpy: str) -> list[str]:
+        """What the file requires, less any line that is not valid today."""
+        folder = self.wheel_folder(uv, file, numpy)
+        text = uv.shell(uv.python, "-c", PRINT_METADATA, folder).require(f"read {file.filename}").stdout
+        lines = email.message_from_string(text).get_all("Requires-Dist", [])
+        return [valid for line in lines if (valid := _repaired(line))]
+
+
+def _repaired(line: str) -> str | None:
+    """The requirement; or, where its version cannot be read, the same for any version."""
+    wanted, separator, marker = line.partition(";")
+    name = wanted.strip().translate(dict.fromkeys(map(ord, "<>=!~("), " ")).split(" ")[0]
+    for attempt in (line, f"{name}{separator}{marker}"):
+        try:
+            return str(Requirement(attempt))
+        except InvalidRequirement:
+            continue
+    return None

@@ -1,0 +1,168 @@
+"""What a project says that it needs, read without running any of it."""
+
+import ast
+import configparser
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from repro_matrix.errors import ConfigError
+from repro_matrix.projects import poetry
+from repro_matrix.projects.listing import Listing, from_file, from_lines
+from repro_matrix.spec.checkout import read_toml
+from repro_matrix.spec.yaml_text import read_text
+
+
+@dataclass
+class Declared:
+    sources: list[str] = field(default_factory=list)
+    installable: bool = False
+    name: str = ""
+    python: str = ""
+    requires: Listing = field(default_factory=Listing)
+    extras: dict[str, Listing] = field(default_factory=dict)
+    """With its dependency groups, since `project` names either alike."""
+    groups: dict[str, Listing] = field(default_factory=dict)
+    """Those that `project` cannot name: Poetry's, and `tests_require`."""
+
+    def take(self, path: Path, name: str, python: str, requires: Any, extras: Mapping[str, Any]) -> None:
+        """What an earlier file said stands."""
+        self.sources += [path.name] * (path.name not in self.sources)
+        self.name = self.name or canonicalize_name(name)
+        try:
+            self.python = self.python or str(SpecifierSet(python))
+        except InvalidSpecifier:
+            raise ConfigError(f"{path}: '{python}' is not a range of Pythons. Write it as >=3.9.") from None
+        self.requires = self.requires if self.requires.requirements else _listed(requires, path)
+        self.extras = {canonicalize_name(k): _listed(v, path) for k, v in extras.items()} | self.extras
+
+
+def _listed(value: Any, path: Path) -> Listing:
+    if isinstance(value, str) and value.startswith("file:"):
+        return sum((from_file(path.parent / name.strip()) for name in value[5:].split(",")), Listing())
+    return from_lines(value.splitlines() if isinstance(value, str) else value, path, str(path))
+
+
+@contextmanager
+def well_formed(path: Path) -> Iterator[None]:
+    """These files belong to other tools, which say best what is wrong with one."""
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, RecursionError) as error:
+        advice = "Check its tables and lists of requirements."
+        raise ConfigError(f"{path}: holds a value of the wrong kind ({error}). {advice}") from error
+
+
+def read_ini(path: Path, text: str | None = None) -> dict[str, dict[str, str]]:
+    parser = configparser.RawConfigParser(strict=False)
+    text = text or (read_text(path) if path.is_file() else "")
+    try:
+        parser.read_file(text.splitlines(), path.name)
+    except configparser.Error as error:
+        raise ConfigError(f"{path}: not valid INI: {' '.join(str(error).split())}. Correct it.") from error
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def _group(groups: Mapping[str, Any], name: str, path: Path, above: tuple[str, ...] = ()) -> Listing:
+    if name not in groups or name in above:
+        raise ConfigError(
+            f"{path}: the dependency group '{name}' is missing, or includes itself. Correct it."
+        )
+    included = [
+        canonicalize_name(entry["include-group"]) for entry in groups[name] if isinstance(entry, dict)
+    ]
+    own = _listed([entry for entry in groups[name] if not isinstance(entry, dict)], path)
+    return sum((_group(groups, other, path, (*above, name)) for other in included), own)
+
+
+def _in_files(directive: Mapping[str, Any]) -> str:
+    files = directive.get("file", [])
+    return f"file:{files if isinstance(files, str) else ','.join(files)}" if files else ""
+
+
+def _pyproject(path: Path, declared: Declared) -> None:
+    data = read_toml(path)
+    project, tool = data.get("project", {}), data.get("tool", {})
+    dynamic = tool.get("setuptools", {}).get("dynamic", {})
+    extras = {name: _in_files(files) for name, files in dynamic.get("optional-dependencies", {}).items()}
+    declared.take(
+        path,
+        project.get("name", ""),
+        project.get("requires-python", ""),
+        project.get("dependencies") or _in_files(dynamic.get("dependencies", {})),
+        extras | project.get("optional-dependencies", {}),
+    )
+    groups: dict[str, Any] = {canonicalize_name(k): v for k, v in data.get("dependency-groups", {}).items()}
+    declared.extras = {name: _group(groups, name, path) for name in groups} | declared.extras
+    if own := tool.get("poetry"):
+        declared.take(path, own.get("name", ""), poetry.python(own), poetry.required(own), poetry.extras(own))
+        declared.groups = {name: _listed(lines, path) for name, lines in poetry.groups(own).items()}
+    unpackaged = False in (tool.get("poetry", {}).get("package-mode"), tool.get("uv", {}).get("package"))
+    declared.installable = bool(declared.name or project or "build-system" in data) and not unpackaged
+
+
+def _setup_cfg(path: Path, declared: Declared) -> None:
+    sections = read_ini(path)
+    options, name = sections.get("options", {}), sections.get("metadata", {}).get("name", "")
+    if options or name:
+        python, requires = options.get("python_requires", ""), options.get("install_requires", "")
+        declared.take(path, name, python, requires, sections.get("options.extras_require", {}))
+        declared.groups.setdefault("tests-require", _listed(options.get("tests_require", ""), path))
+
+
+def _literal(node: ast.expr, known: Mapping[str, Any]) -> Any:
+    """None for what only running it would tell."""
+    match node:
+        case ast.Constant(value=str(text)):
+            return text
+        case ast.Name(id=name):
+            return known.get(name)
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return [text for item in items if isinstance(text := _literal(item, known), str)]
+        case ast.BinOp(op=ast.Add(), left=left, right=right):
+            with suppress(TypeError):
+                return _literal(left, known) + _literal(right, known)
+        case ast.Dict(keys=keys, values=values):
+            pairs = zip(keys, values, strict=True)
+            return {str(_literal(k, known)): _literal(v, known) or [] for k, v in pairs if k}
+        case ast.Call(keywords=keywords):  # setup(...), and dict(...)
+            given = {each.arg: _literal(each.value, known) or "" for each in keywords}
+            spread = given.pop(None, None)
+            return given | (spread if isinstance(spread, dict) else {})
+    return None
+
+
+def _setup_py(path: Path, declared: Declared) -> None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError) as error:
+        raise ConfigError(f"{path}: not valid Python 3: {error}. Correct it.") from error
+    known: dict[str, Any] = {}
+    given: dict[str, Any] = {}
+    for node in sorted(ast.walk(tree), key=lambda node: getattr(node, "lineno", 0)):
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                known[name] = _literal(value, known)
+            case ast.Call(func=ast.Name(id="setup") | ast.Attribute(attr="setup")):
+                given |= _literal(node, known)
+    name, python = (v if isinstance(v := given.get(key), str) else "" for key in ("name", "python_requires"))
+    declared.take(path, name, python, given.get("install_requires", ()), given.get("extras_require") or {})
+    if tests := given.get("tests_require"):
+        declared.groups["tests-require"] = _listed(tests, path)
+    declared.installable = True
+
+
+def read_declared(folder: Path) -> Declared:
+    declared = Declared()
+    for name, read in (("pyproject.toml", _pyproject), ("setup.cfg", _setup_cfg), ("setup.py", _setup_py)):
+        if (folder / name).is_file():
+            with well_formed(folder / name):
+                read(folder / name, declared)
+    return declared

@@ -1,0 +1,116 @@
+"""What a project's tests need beside the project: an extra, a group, a requirements file, or tox's deps."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from repro_matrix.errors import ConfigError
+from repro_matrix.projects.declared import Declared
+from repro_matrix.projects.listing import Listing, from_file
+from repro_matrix.projects.tox_config import ToxEnv
+from repro_matrix.spec.requirements import read_requirements
+
+FOR_TESTS = ("test", "tests", "testing", "tests-require")
+FILES = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt")
+FILES_BELOW = ("requirements/{}.in", "requirements/{}.txt", "{}/requirements.txt")
+NOT_FOR_TESTS = re.compile(
+    r"(black|build|bump.*|codecov|coveralls|flake8|ipykernel|isort|jupyter.*|mkdocs.*|mypy|nox|pre-commit"
+    r"|pylint|pyright|ruff|sphinx.*|tox|twine|types|wheel)(-.*)?"
+)
+
+
+@dataclass
+class Needs:
+    extras: list[str] = field(default_factory=list)
+    file: str | None = None
+    """A requirements file that a matrix can name as it is."""
+    in_file: list[Requirement] = field(default_factory=list)
+    listed: list[Requirement] = field(default_factory=list)
+    """What must be written into the matrix."""
+    unusable: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+
+    def add(self, listing: Listing, declared: Declared) -> None:
+        own = [extra for r in listing.requirements if r.name == declared.name for extra in sorted(r.extras)]
+        self.extras = list(dict.fromkeys([*self.extras, *map(canonicalize_name, (*listing.extras, *own))]))
+        self.listed += [
+            r for r in listing.requirements if r.name != declared.name and not NOT_FOR_TESTS.fullmatch(r.name)
+        ]
+        self.unusable += listing.unusable
+
+    def add_file(self, folder: Path, name: str, declared: Declared) -> None:
+        if name in self.sources:
+            return
+        listing = from_file(folder / name)
+        self.sources.append(name)
+        if (
+            self.file
+            or any(map(NOT_FOR_TESTS.fullmatch, listing.names))
+            or not _suits_a_matrix(folder / name)
+        ):
+            self.add(listing, declared)
+        else:
+            self.file, self.in_file = name, listing.requirements
+
+
+def _suits_a_matrix(path: Path) -> bool:
+    try:
+        return bool(read_requirements(path))
+    except ConfigError:
+        return False
+
+
+def _file_for(folder: Path, purposes: Sequence[str]) -> str | None:
+    names = (pattern.format(purpose) for purpose in purposes for pattern in (*FILES, *FILES_BELOW))
+    return next((name for name in names if (folder / name).is_file()), None)
+
+
+def _for_tests(folder: Path, declared: Declared, needs: Needs) -> None:
+    extras = [name for name in FOR_TESTS if name in declared.extras]
+    groups = [group for name in FOR_TESTS if (group := declared.groups.get(name)) and group != Listing()]
+    needs.add(sum(groups, Listing(extras=extras)), declared)
+    if extras or groups:
+        return
+    if file := _file_for(folder, FOR_TESTS):
+        needs.add_file(folder, file, declared)
+    elif dev := declared.groups.get("dev") or declared.extras.get("dev"):
+        needs.add(dev, declared)  # not as an extra, which would bring the linters
+    elif file := _file_for(folder, ["dev"]):
+        needs.add_file(folder, file, declared)
+
+
+def _from_tox(folder: Path, declared: Declared, envs: Sequence[ToxEnv], needs: Needs) -> bool:
+    """Takes what every environment installs. False if that is nothing."""
+    first, listings = envs[0].listing, [env.listing for env in envs]
+    shared = [r for r in first.requirements if all(r in each.requirements for each in listings)]
+    extras = [extra for extra in first.extras if all(extra in each.extras for each in listings)]
+    if files := [path for path in first.files if all(path in each.files for each in listings)]:
+        needs.add_file(folder, os.path.relpath(files[0], folder), declared)
+    unusable = [place for each in listings for place in each.unusable]
+    needs.add(Listing([r for r in shared if r not in needs.in_file], extras, unusable), declared)
+    return bool(shared or extras)
+
+
+def find_needs(folder: Path, declared: Declared, envs: Sequence[ToxEnv]) -> Needs:
+    needs = Needs()
+    if not declared.installable:
+        needs.add(declared.requires, declared)
+    # A setup.py that computes its requirements nearly always reads them from this file.
+    if not declared.requires.requirements and (folder / "requirements.txt").is_file():
+        if declared.installable:
+            declared.requires = from_file(folder / "requirements.txt")
+            needs.sources.append("requirements.txt")
+        else:
+            needs.add_file(folder, "requirements.txt", declared)
+    if not (envs and _from_tox(folder, declared, envs, needs)):
+        _for_tests(folder, declared, needs)
+    if not declared.installable:
+        for extra in needs.extras:
+            needs.add(declared.extras.get(extra, Listing()), declared)
+        needs.extras = []
+    return needs

@@ -1,0 +1,70 @@
+"""A result as plain data: what JSON, history and every report are made from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from repro_matrix.results.observation import Failure, Value
+from repro_matrix.results.verdict import Verdict
+
+Key = tuple[str, str, str]
+"""A cell, a case and a check."""
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceRecord:
+    name: str
+    kind: str
+    count: int
+    emulated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Tolerance:
+    rtol: float = 0.0
+    atol: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """Its text comes from checks and packages, so every report must keep it as text."""
+
+    cell: str
+    case: str
+    check: str
+    verdict: Verdict
+    reason: str
+    runtime: str
+    device: DeviceRecord
+    failure: Failure | None = None
+    seconds: float = 0.0
+    python: str | None = None
+    packages: Mapping[str, str] = field(default_factory=dict)
+    image: str | None = None
+    base: str | None = None
+    apt: Mapping[str, str] = field(default_factory=dict)
+    gpus: tuple[str, ...] = ()
+    log: str = ""
+    """Its path on the machine that made it."""
+    output: str = ""
+    """The end of its log, unless it passed. It travels with the record."""
+    rerun: str = ""
+    floating: tuple[str, ...] = ()
+    """The packages that were asked for as `latest`, or as a series."""
+    cell_failed: bool = False
+    """What stopped it stopped its whole cell."""
+    runs: int = 1
+    surprises: int = 0
+    """How many of its runs were one."""
+    values: Mapping[str, Value] = field(default_factory=dict)
+    tolerances: Mapping[str, Tolerance] = field(default_factory=dict)
+    """For the values that its case compares."""
+    reused: bool = False
+    """It did not run this time: it is an earlier run's, whose inputs were the same."""
+
+    @property
+    def key(self) -> Key:
+        return self.cell, self.case, self.check
+
+    @property
+    def is_surprise(self) -> bool:
+        return self.verdict.exit_status != 0

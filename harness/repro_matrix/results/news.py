@@ -1,0 +1,71 @@
+"""What a run has to say that the runs before it did not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from repro_matrix.results.check_result import Key, Record
+from repro_matrix.results.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Move:
+    """None is absent. `python` counts as a package."""
+
+    package: str
+    before: str | None
+    after: str | None
+
+    def __str__(self) -> str:
+        return f"{self.package} {self.before or 'none'} → {self.after or 'none'}"
+
+
+@dataclass(frozen=True)
+class Cause:
+    """What `run --bisect` found. With no `culprit`, `evidence` says why there is none."""
+
+    culprit: Move | None
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Change:
+    record: Record
+    before: Verdict | None
+    """The last verdict that told anything. None for a check that is new in its cell."""
+    since: str | None = None
+    """When the run began that first gave the present verdict, if that was an earlier one."""
+    moved: Sequence[Move] = ()
+    """The lock's difference from the last run in which it was as expected."""
+    cause: Cause | None = None
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A recorded value that left its tolerance since the last run."""
+
+    record: Record
+    name: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class News:
+    since: str | None = None
+    """When the last run began. None if there was none, and then every surprise is among `failures`."""
+    failures: Sequence[Change] = ()
+    recoveries: Sequence[Change] = ()
+    known: Sequence[Change] = ()
+    """Surprises that the last run had too."""
+    releases: Mapping[Move, Sequence[str]] = field(default_factory=dict)
+    """What `latest` picked up, and in which cells."""
+    moves: Mapping[str, Sequence[Move]] = field(default_factory=dict)
+    """By cell: every locked package that moved since it last ran."""
+    drifts: Sequence[Drift] = ()
+
+
+@dataclass(frozen=True)
+class Timeline:
+    runs: Sequence[str] = ()
+    """When each began, oldest first. The last is the present one."""
+    verdicts: Mapping[Key, Sequence[Verdict | None]] = field(default_factory=dict)
+    """For each present result: a verdict a run, or None where that run lacked it."""

@@ -1,0 +1,158 @@
+"""Runs both sides of a boundary again, afresh and on one Python, and then asks what is to blame."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.results.news import Move
+from repro_matrix.search.bisector import Hunt, Trial
+from repro_matrix.search.blame import Blame, find_blame, moves
+from repro_matrix.search.criterion import Judgement
+from repro_matrix.search.releases import Candidate
+from repro_matrix.search.steps import Boundary, Outcome
+from repro_matrix.spec.request import python_request
+from repro_matrix.system.threads import in_parallel
+
+REPEATS = 2
+
+
+@dataclass(frozen=True)
+class Side:
+    release: Candidate
+    trial: Trial
+    judgement: Judgement
+
+    @property
+    def lock(self) -> Lock:
+        assert self.trial.probe.lock
+        return self.trial.probe.lock
+
+
+@dataclass(frozen=True)
+class Finding:
+    before: Side
+    after: Side
+    broke: bool
+    untested: Sequence[tuple[Candidate, str]]
+    """Each release in between, and why it says nothing."""
+    confirmed: bool = False
+    doubt: str = ""
+    """Why it is not confirmed."""
+    contradicted: bool = False
+    moved: Sequence[Move] = ()
+    blame: Blame | None = None
+
+    @property
+    def bad(self) -> Side:
+        return self.after if self.broke else self.before
+
+    @property
+    def good(self) -> Side:
+        return self.before if self.broke else self.after
+
+
+def _untested(hunt: Hunt, boundary: Boundary) -> Iterator[tuple[Candidate, str]]:
+    history = hunt.history
+    for release in history.between(boundary.before, boundary.after):
+        if release not in history.usable:
+            yield release, history.unusable_because
+        elif (position := history.usable.index(release)) in hunt.trials:
+            yield release, hunt.judgement(position).reason
+        else:
+            yield release, "not tried, after so many others could not be judged"
+
+
+def confirm(hunt: Hunt, boundary: Boundary) -> Finding:
+    before, after = (
+        Side(hunt.history.usable[position], hunt.trials[position], hunt.judgement(position))
+        for position in (boundary.before, boundary.after)
+    )
+    finding = _repeated(hunt, Finding(before, after, boundary.broke, list(_untested(hunt, boundary))))
+    package = hunt.history.package
+    finding = replace(finding, moved=moves(finding.before.lock, finding.after.lock, package))
+    if finding.confirmed and not finding.untested and package != "python":
+        with hunt.monitor.step("find which package is to blame"):
+            return replace(finding, blame=_blame(hunt, finding))
+    return finding
+
+
+def _blame(hunt: Hunt, finding: Finding) -> Blame:
+    ask = partial(find_blame, finding.good.lock, finding.bad.lock, hunt.history.package)
+    swapped = partial(_swapped, hunt, finding)
+    first: list[Lock] = []
+
+    def note(lock: Lock) -> Outcome:
+        first.append(lock)
+        return Outcome.UNKNOWN
+
+    if hunt.jobs > 1:
+        ask(note)  # a rehearsal shows the swaps that it starts with, which can then run side by side
+    outcomes = in_parallel(swapped, first, hunt.jobs, hunt.monitor)
+    return ask(lambda lock: outcomes[first.index(lock)] if lock in first else swapped(lock))
+
+
+def _swapped(hunt: Hunt, finding: Finding, lock: Lock) -> Outcome:
+    """The environment asks for no package, since a swapped lock need not satisfy what was asked."""
+    assert hunt.criterion
+    environment = finding.good.trial.environment
+    conda = tuple(replace(request, kind="range", specifier="") for request in environment.conda)
+    bare = replace(
+        environment, name="swapped", axes=(), python=python_request("auto", ""), packages=(), conda=conda
+    )
+    return hunt.criterion.judge(hunt.prober.probe(bare, hunt.repeat, lock=lock)).outcome
+
+
+def _again(hunt: Hunt, minor: int | None, side: Side) -> Side:
+    assert hunt.criterion
+    environment = side.trial.environment
+    if minor not in (None, side.lock.minor):
+        environment = replace(environment, python=python_request(f"3.{minor}", "the boundary's Python"))
+    probe = hunt.prober.probe(environment, max(REPEATS, hunt.repeat), afresh=True)
+    return Side(side.release, Trial(environment, probe), hunt.criterion.judge(probe))
+
+
+def _pythons(hunt: Hunt, finding: Finding) -> list[int | None]:
+    """Those worth trying, best first. None leaves each side its own."""
+    if hunt.history.package == "python":
+        return [None]
+    used = list(dict.fromkeys([finding.bad.lock.minor, finding.good.lock.minor]))
+    shared = finding.before.release.minors & finding.after.release.minors
+    nearest = sorted(shared, key=lambda minor: abs(minor - used[0]))
+    return [*used] if len(used) == 1 else [minor for minor in used if minor in shared] or [*nearest[:2]]
+
+
+def _repeated(hunt: Hunt, finding: Finding) -> Finding:
+    doubts, alike = [], set()
+    for minor in _pythons(hunt, finding):
+        with hunt.monitor.step(
+            f"confirm {finding.before.release.version} to {finding.after.release.version}"
+        ):
+            sides = [finding.before, finding.after]
+            before, after = in_parallel(partial(_again, hunt, minor), sides, hunt.jobs, hunt.monitor)
+        again = replace(finding, before=before, after=after)
+        good, bad = again.good.judgement, again.bad.judgement
+        steady = hunt.repeat > 1 or bad.failures == REPEATS
+        if good.outcome is Outcome.GOOD and bad.outcome is Outcome.BAD and steady:
+            return replace(again, confirmed=True)
+        on = f"on Python 3.{minor}, " if minor else ""
+        doubts.append(on + "; ".join(f"{s.release.version}: {s.judgement.reason}" for s in (before, after)))
+        if Outcome.UNKNOWN not in (good.outcome, bad.outcome):
+            # A side that changes on its own Python is flaky. One that changes with the Python is not.
+            pairs = [(finding.good, again.good), (finding.bad, again.bad)]
+            changed = [old for old, new in pairs if old.judgement.outcome is not new.judgement.outcome]
+            alike.add(bool(changed) and all(minor not in (None, old.lock.minor) for old in changed))
+    if not doubts:
+        return replace(finding, doubt="no one Python has builds of both releases")
+    doubt = ". ".join(doubts)
+    if alike == {True}:
+        pythons = f"{finding.good.lock.python} to {finding.bad.lock.python}"
+        blame = Blame(
+            "python", f"the two releases agree on any one Python, and the probes went from {pythons}"
+        )
+        return replace(finding, doubt=doubt, blame=blame)
+    if False in alike:
+        return replace(
+            finding, doubt=f"{doubt}. The failure may come and go: use --repeat", contradicted=True
+        )
+    return replace(finding, doubt=doubt)

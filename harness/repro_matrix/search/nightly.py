@@ -1,0 +1,200 @@
+"""`run --bisect`: from a new failure and the packages that moved under it, to the release that did it.
+
+Each probe pins every package, some as they were and some as they are, whatever they require of each other.
+"""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from packaging.version import InvalidVersion, Version
+
+from repro_matrix.errors import ReproError
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.results.check_result import Record
+from repro_matrix.results.likeness import same_failure
+from repro_matrix.results.news import Cause, Change, Move, News
+from repro_matrix.results.observation import Observation
+from repro_matrix.results.verdict import Verdict
+from repro_matrix.search.criterion import doubt
+from repro_matrix.search.probes import Prober
+from repro_matrix.search.releases import read_history
+from repro_matrix.search.steps import Boundary, Outcome, boundaries, narrow
+from repro_matrix.session import Lab
+from repro_matrix.spec.case import Case
+from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.spec.request import conda_request, package_request, python_request
+from repro_matrix.system.threads import in_parallel
+
+Versions = Mapping[str, str | None]
+PLACE = "--bisect"
+MAX_SEARCHES = 10
+MAX_UNKNOWN = 8
+RUNS = 2
+
+
+def with_causes(news: News, lab: Lab, cells: Sequence[Cell], cases: Sequence[Case]) -> News:
+    """For new failures, and known ones that have none. Those that are alike share a search."""
+    cell_of, case_of = {cell.id: cell for cell in cells}, {case.id: case for case in cases}
+    found: dict[object, Cause] = {}
+
+    def explained(change: Change) -> Change:
+        record = change.record
+        if not _is_steady(record) or not news.since or (change.since and (change.cause or not change.moved)):
+            return change
+        if not change.moved:
+            why = (
+                "no package has moved since it was as expected" if change.before else "it has not run before"
+            )
+            return replace(change, cause=Cause(None, why))
+        if lab.runtime.name == "host":
+            return replace(change, cause=Cause(None, "the host runtime cannot install other releases"))
+        telling = record.failure if record.failure and record.failure.message else None
+        likeness = (
+            record.verdict,
+            telling or (record.case, record.check),
+            record.device,
+            tuple(change.moved),
+        )
+        if likeness not in found and len(found) < MAX_SEARCHES:
+            search = _Search(lab, cell_of[record.cell], case_of[record.case], change)
+            with lab.store.monitor.step(f"bisect {record.check} on {record.cell}"):
+                found[likeness] = search.cause()
+        spent = Cause(None, f"only {MAX_SEARCHES} failures are bisected in a run; use `repro bisect`")
+        return replace(change, cause=found.get(likeness, spent))
+
+    failures, known = (
+        in_parallel(explained, each, 1, lab.store.monitor) for each in (news.failures, news.known)
+    )
+    return replace(news, failures=failures, known=known)
+
+
+def _is_steady(record: Record) -> bool:
+    """Not flaky or broken, and not a value's drift, which no single cell shows."""
+    failing = record.verdict in (Verdict.REGRESSED, Verdict.CHANGED) and record.failure is not None
+    return failing or record.verdict is Verdict.FIXED
+
+
+def _boundary(size: int, outcome_at: Callable[[int], Outcome]) -> Boundary:
+    """Position 0 is good, and `size` is bad."""
+    known = {0: Outcome.GOOD, size: Outcome.BAD}
+    while (position := narrow(known)) and list(known.values()).count(Outcome.UNKNOWN) < MAX_UNKNOWN:
+        known[position] = outcome_at(position)
+    return boundaries(known)[0]
+
+
+@dataclass(frozen=True)
+class _Search:
+    lab: Lab
+    cell: Cell
+    case: Case
+    change: Change
+
+    def cause(self) -> Cause:
+        try:
+            return self._cause()
+        except ReproError as error:
+            return Cause(None, str(error))
+
+    def _cause(self) -> Cause:
+        record, lock = self.change.record, self.lab.lock(self.cell.environment)
+        now: Versions = {"python": record.python, **record.packages}
+        # What the matrix follows goes last: a newer framework seldom works on older dependencies.
+        moves = [move for move in self.change.moved if self._can_pin(move.package, lock)]
+        moves.sort(key=lambda move: move.package in record.floating)
+
+        def after(count: int) -> Versions:
+            return {**now, **{move.package: move.before for move in moves[count:]}}
+
+        outcome, why = self._probe(after(0)) if moves else (Outcome.BAD, "")
+        if outcome is Outcome.BAD:
+            return Cause(None, "it is the same with the earlier packages, so look at the project or the case")
+        if outcome is Outcome.UNKNOWN:
+            return Cause(None, f"the earlier packages could not be tried: {why}")
+        if self._probe(now)[0] is not Outcome.BAD:
+            return Cause(None, "it did not happen again by itself, in a fresh environment")
+        boundary = _boundary(len(moves), lambda count: self._probe(after(count))[0])
+        suspects = moves[boundary.before : boundary.after]
+        if len(suspects) > 1:
+            return Cause(
+                None, f"it is one of these, which do not work apart: {', '.join(map(str, suspects))}"
+            )
+        return self._release(suspects[0], after(boundary.before))
+
+    def _can_pin(self, name: str, lock: Lock) -> bool:
+        if name == "python" or any(request.name == name for request in self.cell.environment.conda):
+            return True
+        return name not in lock.provided and not (lock.project and name == lock.project.name)
+
+    def _release(self, move: Move, others: Versions) -> Cause:
+        versions = [move.before, *self._between(move), move.after]
+        boundary = _boundary(
+            len(versions) - 1, lambda n: self._probe({**others, move.package: versions[n]})[0]
+        )
+        untested = ", ".join(map(str, versions[boundary.before + 1 : boundary.after]))
+        evidence = "changing this alone brings it" + f"; {untested} could not be tested" * bool(untested)
+        return Cause(Move(move.package, versions[boundary.before], versions[boundary.after]), evidence)
+
+    def _between(self, move: Move) -> list[str]:
+        """The releases that came and went between two runs."""
+        if move.package == "python" or not (move.before and move.after):
+            return []
+        environment, ends = self._pinned({"python": self.change.record.python}), [move.before, move.after]
+        try:
+            low, high = map(Version, ends)
+            subject = package_request(move.package, "*", PLACE)
+            history = read_history(subject, environment, ends, False, self.lab.store, self.lab.platform)
+        except (InvalidVersion, ReproError):
+            return []
+        inside = [c.version for c in history.usable if min(low, high) < c.parsed < max(low, high)]
+        return inside if low < high else inside[::-1]
+
+    def _pinned(self, versions: Versions) -> Environment:
+        environment = self.cell.environment
+        lock, conda = self.lab.lock(environment), {request.name: request for request in environment.conda}
+        names = [
+            name for name in versions if name != "python" and name not in conda and self._can_pin(name, lock)
+        ]
+        packages = tuple(package_request(n, version, PLACE) for n in names if (version := versions[n]))
+        return replace(
+            environment,
+            axes=(),
+            python=python_request(str(versions["python"]), PLACE),
+            packages=packages,
+            conda=tuple(
+                conda_request(n, f"{versions.get(n) or '*'} {r.build}", PLACE) for n, r in conda.items()
+            ),
+            force=tuple(request.name for request in packages),
+            as_of=environment.as_of if conda and environment.as_of in conda else "now",
+        )
+
+    def _probe(self, versions: Versions) -> tuple[Outcome, str]:
+        """Bad is the surprise, in every run. Good is what was seen before it."""
+        record, lab = self.change.record, self.lab
+        checks = [record.check] if shlex.split(record.rerun)[-2:-1] == ["--check"] else []
+        prober = Prober(lab.runtime.name, lab.store, self.cell.device, [self.case], checks)
+        probe = prober.probe(self._pinned(versions), RUNS)
+        judged = list(map(self._judge, probe.runs))
+        if len({outcome for outcome, _ in judged}) != 1:
+            return Outcome.UNKNOWN, probe.trouble or "it came and went"
+        return judged[0]
+
+    def _judge(self, run: Sequence[Observation]) -> tuple[Outcome, str]:
+        record = self.change.record
+        own = [seen for seen in run if seen.check == record.check]
+        if not own and any(seen.check.startswith(f"{record.check}::") for seen in run):
+            return Outcome.GOOD, ""  # the file imports
+        if not own or (why := doubt(own[0], self.case)):
+            return Outcome.UNKNOWN, why if own else f"{record.check} did not run"
+        seen, failure = own[0], own[0].failure
+        if failure is None:
+            fixed = record.verdict is Verdict.FIXED
+            return (Outcome.BAD if fixed else Outcome.GOOD), ""
+        expected = seen.xfail or any(
+            s.matches(failure, seen.output) for s in self.case.signatures(seen.check)
+        )
+        if expected and self.change.before is Verdict.REPRODUCED:
+            return Outcome.GOOD, ""
+        if record.failure and same_failure(record.failure, failure.bare):
+            return Outcome.BAD, ""
+        return Outcome.UNKNOWN, str(failure)

@@ -1,0 +1,1 @@
+"""REPRO_HOME: its folders, its file locks, and what is evicted from it."""

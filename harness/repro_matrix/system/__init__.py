@@ -1,0 +1,1 @@
+"""Child processes, threads, who owns them, and files that are written whole."""

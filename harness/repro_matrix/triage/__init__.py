@@ -1,1 +1,0 @@
-"""A bug report, run: its verdict, and the release to blame."""

@@ -1,0 +1,106 @@
+"""`repro issue`: read, infer, run, blame, keep."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from repro_matrix.errors import UnavailableError
+from repro_matrix.execution.hardware import Hardware
+from repro_matrix.issue.attempts import Attempter, Verdict, conclusive
+from repro_matrix.issue.bench import Bench
+from repro_matrix.issue.culprit import blame
+from repro_matrix.issue.keep import keep, require_empty
+from repro_matrix.issue.outcome import Triage
+from repro_matrix.issue.text.inference import infer
+from repro_matrix.issue.text.reading import Reading, read
+from repro_matrix.issue.text.script import Script
+from repro_matrix.issue.text.source import read_file, read_report
+from repro_matrix.packages.index import Index
+from repro_matrix.packages.locker import stored_locks
+from repro_matrix.packages.network import Indexes
+from repro_matrix.reports.reply import reply
+from repro_matrix.session import runtime_for_strangers
+from repro_matrix.spec.case import Case, CaseModel
+from repro_matrix.spec.device import Device
+from repro_matrix.spec.outline import only_defines_tests
+from repro_matrix.store.store import Store, content_key
+from repro_matrix.system.machine import host_platform
+from repro_matrix.system.threads import in_parallel
+from repro_matrix.workflows.options import Options
+
+HANG_DEADLINE = 60.0
+"""Each probe that hangs costs all of it."""
+
+
+@dataclass(frozen=True)
+class Errand:
+    source: str
+    script: str | None = None
+    date: datetime | None = None
+    dry_run: bool = False
+    bisect: bool = False
+    save: Path | None = None
+    network: bool = False
+    timeout: float | None = None
+
+
+def reproduce(errand: Errand, options: Options, show: Callable[[Triage], None]) -> Triage:
+    """`show` is given the facts before anything is installed."""
+    given = errand.script and Script(
+        read_file(errand.script, f"--script {errand.script}"), "--script", is_reporters=False
+    )
+    reading = read(read_report(errand.source, options.monitor), given or None)
+    if errand.save:
+        require_empty(errand.save)
+    triage = in_parallel(partial(_triage, errand, options, show), [reading], 1, options.monitor)[0]
+    if errand.save:
+        (errand.save / "reply.md").write_text(reply(triage), encoding="utf-8")
+    return replace(triage, saved=errand.save)
+
+
+def _triage(errand: Errand, options: Options, show: Callable[[Triage], None], reading: Reading) -> Triage:
+    store, platform = options.store, host_platform()
+    index = Index(Indexes.expand((), "pip's settings"), options.monitor)
+    with options.monitor.step("look up the report's packages"):
+        triage = Triage(reading, infer(reading, errand.date, index, platform))
+    show(triage)
+    if errand.dry_run or triage.verdict:
+        return triage
+    runtime = runtime_for_strangers(options.runtime, store)
+    lab = replace(options, runtime=runtime).lab(stored_locks([], store, needs_pytest=False))
+    platform = lab.require_runtime()
+    bench = Bench(runtime, store, _case(reading, errand.timeout, store), errand.network, options.workers)
+    attempter = Attempter(bench, reading, index, partial(_provide, lab.hardware))
+    attempts = attempter.attempt(triage.inference.guesses)
+    attempt = conclusive(attempts, reading.hint.device)
+    triage = replace(triage, attempts=attempts, conclusive=attempt)
+    if errand.bisect and attempt.verdict is Verdict.REPRODUCED:
+        triage = replace(triage, blamed=blame(attempt, reading, bench, index, platform))
+    if errand.save and attempt.verdict is not Verdict.INCOMPLETE:
+        keep(triage, bench.case, errand.save, store, platform)
+    return triage
+
+
+def _case(reading: Reading, timeout: float | None, store: Store) -> Case:
+    """In the store, under a name that its text gives, so that a bisect's probes are found again."""
+    assert reading.script
+    code = reading.script.code
+    folder = store.folder(f"reports/{content_key(code)}/report")
+    with store.scratch() as scratch:
+        (scratch / "draft").write_text(code, encoding="utf-8")
+        name = "test_repro.py" if only_defines_tests(scratch / "draft") else "repro.py"
+        (scratch / "draft").replace(folder / name)
+    hangs = any(symptom.failure.kind == "timeout" for symptom in reading.symptoms)
+    settings = CaseModel(timeout=timeout or (HANG_DEADLINE if hangs else None))
+    scripts, tests = ((name,), ()) if name == "repro.py" else ((), (name,))
+    return Case("report", folder, folder, (name,), scripts, tests, settings, {})
+
+
+def _provide(hardware: Hardware, device: Device) -> Device:
+    try:
+        hardware.require(device)
+    except UnavailableError:
+        return device.as_emulated() if device.kind == "cuda" else device
+    return device
