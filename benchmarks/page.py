@@ -15,7 +15,7 @@ import pairs
 from playwright.sync_api import Browser, sync_playwright
 
 from repro_matrix.reports.html import page
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 from support.runs import large
 
 CELLS = 20
@@ -27,8 +27,8 @@ TYPE = """box => {
 }"""
 
 
-def plain_table(report: Report) -> str:
-    fields = ((r.cell, r.case, r.check, r.verdict, r.output, r.log, r.rerun) for r in report.records)
+def plain_table(report: RunResult) -> str:
+    fields = ((r.cell, r.case, r.check, r.verdict, r.output, r.log, r.rerun) for r in report.results)
     rows = "".join("<tr>" + "".join(f"<td>{html.escape(text)}" for text in row) for row in fields)
     hide = "for (const row of document.querySelectorAll('tr')) row.hidden = !row.textContent.includes(value)"
     return f'<!doctype html><meta charset="utf-8"><input oninput="{hide}"><table>{rows}</table>'
@@ -64,7 +64,7 @@ def main() -> None:
             {n: milliseconds(browser, path) for n, path in paths.items()} for _ in range(options.rounds)
         ]
         sizes = {name: path.stat().st_size / 1e6 for name, path in paths.items()}
-    rows = [pairs.row(f"Store {len(report.records):,} results", sizes, PEER, unit="MB")]
+    rows = [pairs.row(f"Store {len(report.results):,} results", sizes, PEER, unit="MB")]
     for work in ("Open", "Filter"):
         medians = {name: statistics.median(each[name][work] for each in rounds) for name in paths}
         rows.append(pairs.row(f"{work} them", medians, PEER, unit="ms"))

@@ -22,7 +22,7 @@ from repro_matrix.devices.setup import without_gpus
 from repro_matrix.emulator.build import built_emulator
 from repro_matrix.errors import BrokenError, ConfigError, ReproError, UnavailableError
 from repro_matrix.execution.hardware import Hardware
-from repro_matrix.packages.locker import Locks
+from repro_matrix.packages.locker import LockSource
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.packages.project import with_project
 from repro_matrix.packages.workshop import Place, Workshop
@@ -36,11 +36,16 @@ from repro_matrix.system.machine import Platform, host_platform
 T = TypeVar("T")
 
 
-class Lab:
+class Session:
     """For docker and local, where environments are locked and built."""
 
     def __init__(
-        self, runtime: Runtime, workshop: Workshop, store: Store, locks: Locks, engine: Engine | None = None
+        self,
+        runtime: Runtime,
+        workshop: Workshop,
+        store: Store,
+        locks: LockSource,
+        engine: Engine | None = None,
     ) -> None:
         budget_of(store)  # a slip in it is told now, and not once a cell
         self.runtime = runtime
@@ -119,10 +124,10 @@ class Lab:
             )
 
 
-class HostLab(Lab):
+class HostLab(Session):
     """One interpreter, as it is. A cell that asks for anything else is skipped."""
 
-    def __init__(self, interpreter: str, store: Store, locks: Locks) -> None:
+    def __init__(self, interpreter: str, store: Store, locks: LockSource) -> None:
         super().__init__(ProcessRuntime("host", store.monitor), PrefixWorkshop(store), store, locks)
         self._interpreter = interpreter
 
@@ -157,7 +162,7 @@ class HostLab(Lab):
             raise UnavailableError(f"{self._interpreter} is not this environment: {'; '.join(wrong)}")
 
 
-def open_lab(runtime: str, interpreter: str | None, store: Store, locks: Locks) -> Lab:
+def open_lab(runtime: str, interpreter: str | None, store: Store, locks: LockSource) -> Session:
     if interpreter and runtime not in ("auto", "host"):
         raise ConfigError(f"--interpreter is for --runtime host, not {runtime}. Drop one of the two.")
     if interpreter or runtime == "host":
@@ -169,12 +174,12 @@ def open_lab(runtime: str, interpreter: str | None, store: Store, locks: Locks) 
         return HostLab(os.path.abspath(found), store, locks)
     if wants_engine(runtime):
         engine = Engine(store.monitor)
-        return Lab(DockerRuntime(engine), image_workshop(engine, store), store, locks, engine)
+        return Session(DockerRuntime(engine), image_workshop(engine, store), store, locks, engine)
     if runtime == "auto":
         store.monitor.note(
             "No Docker engine is configured, so checks run as plain processes (--runtime local)."
         )
-    return Lab(ProcessRuntime("local", store.monitor), PrefixWorkshop(store), store, locks)
+    return Session(ProcessRuntime("local", store.monitor), PrefixWorkshop(store), store, locks)
 
 
 def runtime_for_strangers(runtime: str, store: Store) -> str:
@@ -193,13 +198,17 @@ def runtime_for_strangers(runtime: str, store: Store) -> str:
 
 
 @contextmanager
-def throwaway_lab(runtime: str, store: Store, locks: Locks, imported: Sequence[str]) -> Iterator[Lab]:
+def throwaway_lab(
+    runtime: str, store: Store, locks: LockSource, imported: Sequence[str]
+) -> Iterator[Session]:
     """For docker or local. Its environments are removed with it. `imported` are files worth compiling."""
     with ExitStack() as cleanup:
         if runtime == "docker":
             engine = Engine(store.monitor)
             cleanup.callback(engine.api.close)
             workshop = VolumeWorkshop(engine, store, cleanup, imported)
-            yield Lab(DockerRuntime(engine), workshop, store, locks, engine)
+            yield Session(DockerRuntime(engine), workshop, store, locks, engine)
         else:
-            yield Lab(ProcessRuntime("local", store.monitor), ScratchWorkshop(store, cleanup), store, locks)
+            yield Session(
+                ProcessRuntime("local", store.monitor), ScratchWorkshop(store, cleanup), store, locks
+            )

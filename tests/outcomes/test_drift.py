@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from repro_matrix.results.check_result import DeviceRecord, Record, Tolerance
+from repro_matrix.results.check_result import CheckResult, DeviceSummary, Tolerance
 from repro_matrix.results.drift import across_cells, difference
 from repro_matrix.results.observation import Value
 from repro_matrix.results.verdict import Verdict
@@ -32,9 +32,9 @@ def test_a_difference_is_told_only_beyond_the_tolerance(seen, reference, said):
 def test_emulated_cells_are_left_out_and_a_missing_value_is_not():
     def record(cell, number, emulated=False):
         values = {"x": Value((), (number,))} if number else {}
-        device = DeviceRecord("d", "cuda", 1, emulated)
+        device = DeviceSummary("d", "cuda", 1, emulated)
         tolerances = dict.fromkeys(values, Tolerance())
-        return Record(
+        return CheckResult(
             cell, "c", "t", Verdict.PASSED, "", "docker", device, values=values, tolerances=tolerances
         )
 

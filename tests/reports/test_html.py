@@ -34,7 +34,7 @@ def test_it_opens_with_what_is_new_even_without_scripts(visit):
 
 def test_a_click_leads_to_all_that_is_known_of_a_result(visit):
     run = third_night(Cause(runs.RELEASE, "it passes with only this wound back"))
-    (broke,) = (change.record for change in run.news.failures)
+    (broke,) = (change.result for change in run.news.failures)
     tab = visit(page(run), permissions=["clipboard-read", "clipboard-write"])
 
     tile(tab, "test_alias", NEW).click()
@@ -174,12 +174,12 @@ def test_of_ten_thousand_results_it_draws_those_in_sight_and_reaches_the_last(vi
     grid.evaluate("e => e.scrollTo(e.scrollWidth, e.scrollHeight)")
     last = tab.locator(f"[aria-rowindex='{grid.get_attribute('aria-rowcount')}']")
     corner = last.locator(f"[aria-colindex='{cells + 1}']")
-    chosen = run.records[int(corner.get_attribute("data-result"))]
+    chosen = run.results[int(corner.get_attribute("data-result"))]
     corner.click()
 
-    assert chosen.cell == run.records[-1].cell
+    assert chosen.cell == run.results[-1].cell
     expect(tab.locator("#detail .rerun")).to_have_text(chosen.rerun)
     assert tab.locator("[data-result]").count() < 1500
-    assert len(html) < 200 * len(run.records)
+    assert len(html) < 200 * len(run.results)
     tab.get_by_role("radio", name="Surprises").check()
     expect(tab.locator("#matching")).to_have_text("100 of 10,000")

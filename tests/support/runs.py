@@ -2,13 +2,13 @@
 
 import shlex
 
-from repro_matrix.results.check_result import DeviceRecord, Record, Tolerance
+from repro_matrix.results.check_result import CheckResult, DeviceSummary, Tolerance
 from repro_matrix.results.news import Cause, Change, Drift, Move, News, Timeline
 from repro_matrix.results.observation import Failure, Value
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict, exit_status
 
-CPU = DeviceRecord("cpu", "cpu", 1, False)
+CPU = DeviceSummary("cpu", "cpu", 1, False)
 OLD, NEW = "lib/lib-1.0/cpu", "lib/lib-latest/cpu"
 NIGHTS = [f"2026-01-0{day}T02:00:00Z" for day in (1, 2, 3)]
 RELEASE, DEPENDENCY = Move("lib", "1.9", "2.0"), Move("dep", "3.1", "3.2")
@@ -23,7 +23,7 @@ def record(check, verdict="passed", cell=NEW, case="api", **fields):
     rerun = shlex.join(["repro", "run", "--cell", cell, "--case", case, "--check", check])
     usual = {"reason": "", "runtime": "docker", "device": CPU, "python": "3.11.9", "seconds": 0.25}
     usual |= {"log": f"logs/{cell}/{case}/{check}.log", "rerun": rerun}
-    return Record(cell, case, check, Verdict(verdict), **usual | fields)
+    return CheckResult(cell, case, check, Verdict(verdict), **usual | fields)
 
 
 def failed(check, message="boom", verdict="regressed", **fields):
@@ -33,7 +33,7 @@ def failed(check, message="boom", verdict="regressed", **fields):
 
 def report(*records, **fields):
     status = exit_status((r.verdict for r in records), strict=fields.get("strict", False))
-    return Report("run-1", NIGHTS[-1], records, **{"exit_status": status} | fields)
+    return RunResult("run-1", NIGHTS[-1], records, **{"exit_status": status} | fields)
 
 
 def third_night(cause=None):

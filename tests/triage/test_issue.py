@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from repro_matrix import session as lab
+from repro_matrix import session as session
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.store.store import Store
@@ -161,9 +161,9 @@ def test_the_check_has_no_network_unless_asked(issue, releases):
 
 
 def test_without_an_engine_it_does_not_fall_back_to_a_plain_process(monkeypatch, tmp_path):
-    monkeypatch.setattr(lab, "engine_is_configured", lambda: False)  # the machine's own is left alone
+    monkeypatch.setattr(session, "engine_is_configured", lambda: False)  # the machine's own is left alone
     with pytest.raises(BrokenError, match="only in a container"):
-        lab.runtime_for_strangers("auto", Store(tmp_path, Monitor()))
+        session.runtime_for_strangers("auto", Store(tmp_path, Monitor()))
 
 
 @x86_only

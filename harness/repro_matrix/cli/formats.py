@@ -9,8 +9,8 @@ from pathlib import Path
 from repro_matrix.cli.output import NEVER_REPORTS, Output, require_writable
 from repro_matrix.errors import ConfigError, Interrupted, ReproError
 from repro_matrix.reports.closing import render
-from repro_matrix.results.documents import report_document
-from repro_matrix.results.run_result import Report, unfinished, without_results
+from repro_matrix.results.documents import run_document
+from repro_matrix.results.run_result import RunResult, unfinished, without_results
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Formats:
             require_writable(f"--{flag}", path)
         return self
 
-    def _texts(self, report: Report) -> Iterator[tuple[Path, str]]:
+    def _texts(self, report: RunResult) -> Iterator[tuple[Path, str]]:
         """Each library is imported only if it is needed."""
         if self.junit:
             from repro_matrix.reports.junit import junit
@@ -48,7 +48,7 @@ class Formats:
 
             yield self.html, page(report)
 
-    def _write(self, report: Report) -> None:
+    def _write(self, report: RunResult) -> None:
         for path, text in self._texts(report):
             path.write_text(text, encoding="utf-8")
 
@@ -57,7 +57,7 @@ class Formats:
         stale = {flag: path for flag, path in vars(self).items() if path and path.is_file()}
         Formats(**stale)._write(unfinished())
         if output.has_json_file:
-            output.json(report_document(unfinished()))
+            output.json(run_document(unfinished()))
 
     @contextmanager
     def on_error(self) -> Iterator[None]:
@@ -69,11 +69,11 @@ class Formats:
                 self._write(without_results(str(error) or "interrupted"))
             raise
 
-    def show(self, output: Output, report: Report, *, fold: bool = True) -> int:
+    def show(self, output: Output, report: RunResult, *, fold: bool = True) -> int:
         if output.wants_json:
-            output.json(report_document(report))
+            output.json(run_document(report))
         self._write(report)
-        if report.records or not report.error:
+        if report.results or not report.error:
             output.show(render(report, output.width, fold=fold))
         if report.error:
             output.complain(report.error)

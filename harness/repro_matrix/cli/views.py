@@ -13,7 +13,7 @@ from repro_matrix.results.documents import Document
 from repro_matrix.search.outcome import Bisection
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.workflows import prepare
-from repro_matrix.workflows.doctor import Finding
+from repro_matrix.workflows.doctor import Diagnosis
 from repro_matrix.workflows.prepare import Prepared
 
 
@@ -69,7 +69,7 @@ def show_bisection(output: Output, bisection: Bisection) -> int:
     return bisection.exit_status
 
 
-def show_findings(output: Output, findings: Sequence[Finding]) -> int:
+def show_findings(output: Output, findings: Sequence[Diagnosis]) -> int:
     output.json({"findings": list(map(asdict, findings))})
     output.columns(
         [("part", "status", ""), *((f.name, f.status, " ".join(f.detail.split())) for f in findings)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from repro_matrix.agent.names import glob_matches
 from repro_matrix.execution.judge import Result
 from repro_matrix.execution.logs import RunFolder
-from repro_matrix.results.check_result import DeviceRecord, Record, Tolerance
+from repro_matrix.results.check_result import CheckResult, DeviceSummary, Tolerance
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.spec.case import Case
 
@@ -16,7 +16,7 @@ KEPT_OUTPUT = 8000
 
 def records_of(
     results: Sequence[Result], cases: Sequence[Case], folder: RunFolder, command: Sequence[str]
-) -> list[Record]:
+) -> list[CheckResult]:
     """Of one cell. `command` starts its run again, before any filter."""
     by_id = {case.id: case for case in cases}
     packages = {result.with_pytest: result for result in results}
@@ -40,33 +40,33 @@ def _tolerances(result: Result, case: Case) -> dict[str, Tolerance]:
 
 def _record(
     result: Result, case: Case, packages: Mapping[str, str], log: Path, command: Sequence[str]
-) -> Record:
-    seen, visit, failure = result.seen, result.visit, result.seen.failure
-    place, device, environment = visit.place, visit.cell.device, visit.cell.environment
+) -> CheckResult:
+    seen, observed, failure = result.seen, result.observed, result.seen.failure
+    place, device, environment = observed.place, observed.cell.device, observed.cell.environment
     rerun = [*command, "--cell", result.cell, "--case", seen.case]
     rerun += [] if result.needs_company else ["--check", seen.check]
     requests = (environment.python, *environment.requests)
-    return Record(
+    return CheckResult(
         cell=result.cell,
         case=seen.case,
         check=seen.check,
         verdict=result.verdict,
         reason=result.reason,
         runtime=result.runtime,
-        device=DeviceRecord(device.name, device.kind, device.count, device.emulated),
+        device=DeviceSummary(device.name, device.kind, device.count, device.emulated),
         failure=failure and failure.bare,
         seconds=seen.seconds,
-        python=visit.installed.python if visit.installed else None,
+        python=observed.installed.python if observed.installed else None,
         packages=packages,
         image=place.image if place else None,
         base=place.base if place else None,
         apt=place.apt if place else {},
-        gpus=tuple(gpu.name for gpu in visit.gpus),
+        gpus=tuple(gpu.name for gpu in observed.gpus),
         log=str(log),
         output="" if result.verdict is Verdict.PASSED else seen.output[-KEPT_OUTPUT:],
         rerun=shlex.join(rerun),
         floating=tuple(request.name for request in requests if request.kind in ("latest", "series")),
-        cell_failed=visit.error is not None and seen.problem == str(visit.error),
+        cell_failed=observed.error is not None and seen.problem == str(observed.error),
         runs=result.runs,
         surprises=result.surprises or int(result.is_surprise),
         values=seen.values,

@@ -12,7 +12,7 @@ from repro_matrix.execution.hardware import Hardware
 from repro_matrix.execution.nodes.link import ADVICE, Link, cluster_address, knock, linked
 from repro_matrix.execution.nodes.parcel import Parcel, pack
 from repro_matrix.execution.nodes.work import Terms
-from repro_matrix.session import Lab
+from repro_matrix.session import Session
 from repro_matrix.spec.device import Device
 from repro_matrix.system.threads import default_jobs, in_parallel
 
@@ -25,17 +25,19 @@ def on_ray(runtime: str, interpreter: str | None) -> Executor:
     if interpreter and os.sep in interpreter and not interpreter.startswith("~"):
         interpreter = os.path.abspath(interpreter)
 
-    def execute(lab: Lab, tasks: Sequence[Task], done: Done) -> None:
-        monitor = lab.store.monitor
+    def execute(session: Session, tasks: Sequence[Task], done: Done) -> None:
+        monitor = session.store.monitor
         # `auto` is settled here, or a node with no engine would run checks outside a container.
-        terms = Terms(lab.runtime.name if runtime == "auto" else runtime, interpreter, lab.platform)
+        terms = Terms(session.runtime.name if runtime == "auto" else runtime, interpreter, session.platform)
         with linked(address, monitor) as link:
             gpus = _connect(link, address)
-            ready = in_parallel(lambda task: _prepare(lab, task, gpus, done), tasks, default_jobs(), monitor)
+            ready = in_parallel(
+                lambda task: _prepare(session, task, gpus, done), tasks, default_jobs(), monitor
+            )
             if parcels := [parcel for parcel in ready if parcel]:
                 link.send((terms, parcels, pack([parcel.task for parcel in parcels])))
                 try:
-                    _gather(lab, link, {parcel.id: parcel.task for parcel in parcels}, done)
+                    _gather(session, link, {parcel.id: parcel.task for parcel in parcels}, done)
                 except Interrupted:
                     monitor.note("Stopping, and removing what is unfinished.")
                     raise
@@ -57,11 +59,11 @@ def _connect(link: Link, address: str) -> int:
     return max(gpus)
 
 
-def _prepare(lab: Lab, task: Task, gpus: int, done: Done) -> Parcel | None:
+def _prepare(session: Session, task: Task, gpus: int, done: Done) -> Parcel | None:
     """None if the cell is answered here, since it has nothing to run or cannot run."""
     cell, environment = task.cell, task.cell.environment
-    if all(case.applies(lab.facts(cell)) is False for case in task.cases):
-        done(examine(lab, task))
+    if all(case.applies(session.facts(cell)) is False for case in task.cases):
+        done(examine(session, task))
         return None
     try:
         if cell.device.is_real_gpu and cell.device.count > gpus:
@@ -69,31 +71,31 @@ def _prepare(lab: Lab, task: Task, gpus: int, done: Done) -> Parcel | None:
             raise UnavailableError(
                 f"{need}, and no node of the Ray cluster has {'so many' if gpus else 'one'}"
             )
-        if lab.runtime.name == "host":
-            return Parcel(task, lab.locks.known(environment, lab.platform), environment.id)
-        lock = lab.lock(environment)
-        image = lab.engine and ImageWorkshop(lab.engine, lab.store).tag_of(environment, lock)
+        if session.runtime.name == "host":
+            return Parcel(task, session.locks.known(environment, session.platform), environment.id)
+        lock = session.lock(environment)
+        image = session.engine and ImageWorkshop(session.engine, session.store).tag_of(environment, lock)
         return Parcel(task, lock, image or environment.id)
     except ReproError as error:
-        done(_stopped(lab, task, error))
+        done(_stopped(session, task, error))
         return None
 
 
-def _gather(lab: Lab, link: Link, due: dict[str, Task], done: Done) -> None:
+def _gather(session: Session, link: Link, due: dict[str, Task], done: Done) -> None:
     while due:
         try:
             message = link.receive()
         except BrokenError as error:
             for task in due.values():
-                done(_stopped(lab, task, BrokenError(f"lost the Ray cluster: {error}")))
+                done(_stopped(session, task, BrokenError(f"lost the Ray cluster: {error}")))
             return
         match message:
             case "note", text:
                 link.monitor.note(text)
             case "broken", cell, why:
-                done(_stopped(lab, due.pop(cell), BrokenError(why)))
+                done(_stopped(session, due.pop(cell), BrokenError(why)))
             case "answer", cell, examined:
-                examined.visit.cell = due.pop(cell).cell  # with this machine's paths again
+                examined.observed.cell = due.pop(cell).cell  # with this machine's paths again
                 done(examined)
 
 
@@ -105,8 +107,8 @@ class _Refusing(Hardware):
         raise self._error
 
 
-def _stopped(lab: Lab, task: Task, error: ReproError) -> Examined:
+def _stopped(session: Session, task: Task, error: ReproError) -> Examined:
     """A result for each of its checks, exactly as a cell gets that fails at its first step."""
-    twin = copy.copy(lab)
+    twin = copy.copy(session)
     twin.hardware = _Refusing(error)
     return examine(twin, task)

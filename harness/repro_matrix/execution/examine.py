@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from repro_matrix.execution.judge import Result, results_of
-from repro_matrix.execution.observe import Visit, observe
+from repro_matrix.execution.observe import CellObservation, observe
 from repro_matrix.execution.repeats import confirmed
-from repro_matrix.session import Lab
+from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selection import Selection
@@ -30,29 +30,29 @@ class Task:
 
 @dataclass(frozen=True)
 class Examined:
-    visit: Visit
+    observed: CellObservation
     results: Sequence[Result]
 
 
-Executor = Callable[[Lab, Sequence[Task], Callable[[Examined], None]], None]
+Executor = Callable[[Session, Sequence[Task], Callable[[Examined], None]], None]
 """Examines every task, and passes each answer on as it comes, from any thread."""
 
 
-def examine(lab: Lab, task: Task) -> Examined:
+def examine(session: Session, task: Task) -> Examined:
     def run(cases: Sequence[Case], checks: Sequence[str] | None, warm: bool) -> Examined:
-        visit = observe(lab, task.cell, cases, checks or task.checks, task.selection.admits, warm=warm)
-        return Examined(visit, results_of(visit, cases, lab.runtime.name))
+        observed = observe(session, task.cell, cases, checks or task.checks, task.selection.admits, warm=warm)
+        return Examined(observed, results_of(observed, cases, session.runtime.name))
 
     first = run(task.cases, None, task.warm)
     results = confirmed(first.results, task.cases, task.repeats, lambda *again: run(*again).results)
-    return Examined(first.visit, results)
+    return Examined(first.observed, results)
 
 
 def on_this_machine(jobs: int) -> Executor:
-    def execute(lab: Lab, tasks: Sequence[Task], done: Callable[[Examined], None]) -> None:
+    def execute(session: Session, tasks: Sequence[Task], done: Callable[[Examined], None]) -> None:
         by_cell = {task.cell.id: task for task in tasks}
         ordered = [by_cell[cell.id] for cell in spread([task.cell for task in tasks])]
-        in_parallel(lambda task: done(examine(lab, task)), ordered, jobs, lab.store.monitor)
+        in_parallel(lambda task: done(examine(session, task)), ordered, jobs, session.store.monitor)
 
     return execute
 

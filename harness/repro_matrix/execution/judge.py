@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from repro_matrix.agent.names import covers, may_reach, selects
 from repro_matrix.errors import ConfigError
-from repro_matrix.execution.observe import Visit
+from repro_matrix.execution.observe import CellObservation
 from repro_matrix.results.emulation import judge_emulated
 from repro_matrix.results.observation import Observation
 from repro_matrix.results.verdict import Verdict, judge
@@ -17,7 +17,7 @@ from repro_matrix.spec.selector import any_matches
 
 @dataclass(frozen=True)
 class Result:
-    visit: Visit
+    observed: CellObservation
     seen: Observation
     verdict: Verdict
     reason: str
@@ -31,7 +31,7 @@ class Result:
 
     @property
     def cell(self) -> str:
-        return self.visit.cell.id
+        return self.observed.cell.id
 
     @property
     def is_surprise(self) -> bool:
@@ -39,49 +39,57 @@ class Result:
 
     @property
     def packages(self) -> Mapping[str, str]:
-        found = self.visit.installed
+        found = self.observed.installed
         if found is None:
             return {}
         tooling = found.tooling if self.with_pytest else {}
-        return dict(sorted({**tooling, **found.versions(self.visit.cell.environment)}.items()))
+        return dict(sorted({**tooling, **found.versions(self.observed.cell.environment)}.items()))
 
 
-def results_of(visit: Visit, cases: Sequence[Case], runtime: str) -> list[Result]:
+def results_of(observed: CellObservation, cases: Sequence[Case], runtime: str) -> list[Result]:
     by_id = {case.id: case for case in cases}
     return [
-        Result(visit, seen, *_judge(seen, case, visit), runtime, with_pytest=seen.check not in case.scripts)
-        for seen in visit.observations
+        Result(
+            observed, seen, *_judge(seen, case, observed), runtime, with_pytest=seen.check not in case.scripts
+        )
+        for seen in observed.observations
         for case in [by_id[seen.case]]
     ]
 
 
-def _judge(seen: Observation, case: Case, visit: Visit) -> tuple[Verdict, str]:
-    expected = case.expected(seen.check, visit.facts)
+def _judge(seen: Observation, case: Case, observed: CellObservation) -> tuple[Verdict, str]:
+    expected = case.expected(seen.check, observed.facts)
     return judge_emulated(seen, expected, case.ignores_values) if seen.emulation else judge(seen, expected)
 
 
-def _checks_of(visits: Sequence[Visit], case: str) -> list[str]:
-    collected = [check for v in visits for checks in v.collected.get(case, {}).values() for check in checks]
+def _checks_of(observed_cells: Sequence[CellObservation], case: str) -> list[str]:
+    collected = [
+        check for v in observed_cells for checks in v.collected.get(case, {}).values() for check in checks
+    ]
     return list(
-        dict.fromkeys([*collected, *(o.check for v in visits for o in v.observations if o.case == case)])
+        dict.fromkeys(
+            [*collected, *(o.check for v in observed_cells for o in v.observations if o.case == case)]
+        )
     )
 
 
-def _mattered(entry: CheckModel, visit: Visit) -> bool:
+def _mattered(entry: CheckModel, observed: CellObservation) -> bool:
     """A test may exist only for some versions, so its entry is judged only where it had something to say."""
-    expected = not entry.expect or any(any_matches(e.when, visit.facts) for e in entry.expect)
-    return bool(any_matches(entry.needs, visit.facts)) and expected
+    expected = not entry.expect or any(any_matches(e.when, observed.facts) for e in entry.expect)
+    return bool(any_matches(entry.needs, observed.facts)) and expected
 
 
 def unmatched_names(
-    visits: Sequence[Visit], cases: Sequence[Case], only: Sequence[str]
+    observed_cells: Sequence[CellObservation], cases: Sequence[Case], only: Sequence[str]
 ) -> Iterator[ConfigError]:
     """The `checks` entries and `--check` globs that pytest's own collection shows to name nothing."""
-    known = {case.id: _checks_of(visits, case.id) for case in cases}
+    known = {case.id: _checks_of(observed_cells, case.id) for case in cases}
     for case in cases:
         for glob, entry in case.settings.checks.items():
             files = {file for file in case.tests if may_reach(glob, file)}
-            judged = any(files <= set(v.collected.get(case.id, ())) and _mattered(entry, v) for v in visits)
+            judged = any(
+                files <= set(v.collected.get(case.id, ())) and _mattered(entry, v) for v in observed_cells
+            )
             if (
                 judged
                 and files
@@ -94,7 +102,7 @@ def unmatched_names(
         hidden = any(
             v.error or ("::" not in o.check and may_reach(glob, o.check) and o.check in case.tests)
             for case in cases
-            for v in visits
+            for v in observed_cells
             for o in v.observations
             if o.case == case.id
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.execution.judge import Result
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.system.owners import claim
 
 
@@ -58,6 +58,6 @@ class Run:
     results: Sequence[Result]
     """Those that were not reused."""
     folder: RunFolder
-    report: Report
+    report: RunResult
     error: ConfigError | None = None
     """A mistake that only running could reveal."""

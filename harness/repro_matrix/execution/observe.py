@@ -15,7 +15,7 @@ from repro_matrix.execution.refills import with_reruns
 from repro_matrix.frameworks import missing_system_library
 from repro_matrix.packages.workshop import Place
 from repro_matrix.results.observation import Observation
-from repro_matrix.session import Lab
+from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.outline import visible_checks
@@ -25,7 +25,7 @@ Admits = Callable[[Cell, str, Mapping[str, str]], bool]
 
 
 @dataclass
-class Visit:
+class CellObservation:
     """All that was seen in one cell."""
 
     cell: Cell
@@ -47,99 +47,106 @@ class Visit:
 
 
 def observe(
-    lab: Lab,
+    session: Session,
     cell: Cell,
     cases: Sequence[Case],
     only: Sequence[str] = (),
     admits: Admits = lambda *_: True,
     *,
     warm: bool = False,
-) -> Visit:
+) -> CellObservation:
     """Lock, build, verify and run. A failure of any step is part of the answer, and is never raised."""
     environment = cell.environment
-    visit = Visit(cell, lab.facts(cell))
-    if not any(case.applies(visit.facts) is not False for case in cases):
-        return visit
+    observed = CellObservation(cell, session.facts(cell))
+    if not any(case.applies(observed.facts) is not False for case in cases):
+        return observed
     try:
-        lab.hardware.require(cell.device)
-        python, packages = lab.contents(environment)
-        visit.facts = replace(visit.facts, python=python, packages=packages, partial=False)
-        if _assign(cases, only, visit.facts) and admits(cell, python, packages):
-            visit.place = lab.place(environment)
-            with equipped(lab, cell, visit.place) as equipment:
-                visit.facts, visit.gpus = replace(visit.facts, device=equipment.device), equipment.gpus
-                work = [replace(each, warm=warm) for each in _assign(cases, only, visit.facts)]
+        session.hardware.require(cell.device)
+        python, packages = session.contents(environment)
+        observed.facts = replace(observed.facts, python=python, packages=packages, partial=False)
+        if _assign(cases, only, observed.facts) and admits(cell, python, packages):
+            observed.place = session.place(environment)
+            with equipped(session, cell, observed.place) as equipment:
+                observed.facts, observed.gpus = (
+                    replace(observed.facts, device=equipment.device),
+                    equipment.gpus,
+                )
+                work = [replace(each, warm=warm) for each in _assign(cases, only, observed.facts)]
                 if work and admits(replace(cell, device=equipment.device), python, packages):
-                    _run(lab, visit, visit.place, equipment.setup, work)
+                    _run(session, observed, observed.place, equipment.setup, work)
     except ReproError as error:
-        visit.error = error
+        observed.error = error
     except OSError as error:
-        visit.error = BrokenError(
+        observed.error = BrokenError(
             f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
         )
-    if visit.error:
-        visit.observations += list(_unobserved(visit, cases, only, visit.error))
-    return visit
+    if observed.error:
+        observed.observations += list(_unobserved(observed, cases, only, observed.error))
+    return observed
 
 
 def _assign(cases: Sequence[Case], only: Sequence[str], facts: Facts) -> list[Assignment]:
     return [Assignment(case, only, case.omitted(facts)) for case in cases if case.applies(facts) is not False]
 
 
-def _run(lab: Lab, visit: Visit, place: Place, setup: DeviceSetup, work: Sequence[Assignment]) -> None:
-    start = partial(run_agent, lab.runtime, place.location, visit.cell.environment)
-    with lab.store.monitor.step(f"run {visit.cell.id}"):
+def _run(
+    session: Session, observed: CellObservation, place: Place, setup: DeviceSetup, work: Sequence[Assignment]
+) -> None:
+    start = partial(run_agent, session.runtime, place.location, observed.cell.environment)
+    with session.store.monitor.step(f"run {observed.cell.id}"):
         with closing(start(setup, work)) as events:
             for event in events:
                 try:
-                    _take(lab, visit, event)
+                    _take(session, observed, event)
                 except (KeyError, TypeError, AttributeError) as error:  # a bundle's image can say anything
                     raise BrokenError(f"the agent's report is garbled: {error!r}") from error
-        if len(visit.finished) < len(work):
+        if len(observed.finished) < len(work):
             raise BrokenError("the agent stopped before it had run every check")
-        visit.observations = with_reruns(
-            visit.observations, work, lambda fill, again: start(setup.filled_with(fill), again)
+        observed.observations = with_reruns(
+            observed.observations, work, lambda fill, again: start(setup.filled_with(fill), again)
         )
 
 
-def _take(lab: Lab, visit: Visit, event: Event) -> None:
+def _take(session: Session, observed: CellObservation, event: Event) -> None:
     match event["event"]:
         case "facts":
-            visit.installed = Installed.from_event(event)
-            lab.verify(visit.cell.environment, visit.installed)
+            observed.installed = Installed.from_event(event)
+            session.verify(observed.cell.environment, observed.installed)
         case "probed":
             if failure := observation_from("", "", event["outcome"]).failure:
-                unverified = f"the device {visit.cell.device.name} could not be verified: {failure}"
+                unverified = f"the device {observed.cell.device.name} could not be verified: {failure}"
                 raise BrokenError(missing_system_library(failure.message) or unverified)
         case "collected":
             files = {
                 file: [c for c in event["checks"] if c.split("::")[0] == file] for file in event["files"]
             }
-            visit.collected.setdefault(event["case"], {}).update(files)
-            visit.due.setdefault(event["case"], []).extend(event["due"])
+            observed.collected.setdefault(event["case"], {}).update(files)
+            observed.due.setdefault(event["case"], []).extend(event["due"])
         case "observation":
-            visit.observations.append(observation_from(event["case"], event["check"], event["outcome"]))
-            visit.imported.update(event["outcome"].get("imported", ()))
+            observed.observations.append(observation_from(event["case"], event["check"], event["outcome"]))
+            observed.imported.update(event["outcome"].get("imported", ()))
         case "cold":
-            lab.store.monitor.note(
-                f"{event['file']} is imported anew for each test in {visit.cell.id}: {event['why']}."
+            session.store.monitor.note(
+                f"{event['file']} is imported anew for each test in {observed.cell.id}: {event['why']}."
             )
         case "finished":
-            visit.finished.add(event["case"])
+            observed.finished.add(event["case"])
 
 
 def _unobserved(
-    visit: Visit, cases: Sequence[Case], only: Sequence[str], error: ReproError
+    observed: CellObservation, cases: Sequence[Case], only: Sequence[str], error: ReproError
 ) -> Iterator[Observation]:
     """One observation for each check that the error kept from running."""
     # With no lock, only the packages named are known. If no case wants those, one may want a dependency.
-    work = _assign(cases, only, replace(visit.facts, partial=False)) or _assign(cases, only, visit.facts)
-    seen = {(observation.case, observation.check) for observation in visit.observations}
-    for assignment in (a for a in work if a.case.id not in visit.finished):
+    work = _assign(cases, only, replace(observed.facts, partial=False)) or _assign(
+        cases, only, observed.facts
+    )
+    seen = {(observation.case, observation.check) for observation in observed.observations}
+    for assignment in (a for a in work if a.case.id not in observed.finished):
         case = assignment.case
-        reached = {*visit.collected.get(case.id, ()), *(check for name, check in seen if name == case.id)}
+        reached = {*observed.collected.get(case.id, ()), *(check for name, check in seen if name == case.id)}
         unreached = [check for check in _likely_checks(assignment) if check.split("::")[0] not in reached]
-        for check in (*visit.due.get(case.id, ()), *unreached):
+        for check in (*observed.due.get(case.id, ()), *unreached):
             if (case.id, check) not in seen:
                 if isinstance(error, UnavailableError):
                     yield Observation(case.id, check, skipped=str(error))

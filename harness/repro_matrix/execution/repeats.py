@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from repro_matrix.execution.judge import Result
-from repro_matrix.results.verdict import UNTELLING, Verdict
+from repro_matrix.results.verdict import NOT_CONCLUSIVE, Verdict
 from repro_matrix.spec.case import Case
 
 Name = tuple[str, str]
@@ -42,7 +42,7 @@ class _Repeater:
 
 
 def _telling(results: Sequence[Result]) -> list[Result]:
-    return [result for result in results if result.verdict not in UNTELLING]
+    return [result for result in results if result.verdict not in NOT_CONCLUSIVE]
 
 
 def _verdicts(results: Sequence[Result]) -> set[Verdict]:

@@ -3,26 +3,26 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from repro_matrix.results.check_result import Key, Record
+from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.drift import differences, is_comparable
 from repro_matrix.results.likeness import same_failure
 from repro_matrix.results.news import Change, Drift, Move, News
 from repro_matrix.results.observation import Failure, Value
-from repro_matrix.results.verdict import UNTELLING, Verdict
+from repro_matrix.results.verdict import NOT_CONCLUSIVE, Verdict
 
 Versions = Mapping[str, str]
 """Installed packages, and `python`."""
 
 
 @dataclass(frozen=True)
-class Standing:
+class CheckHistory:
     """What is remembered of one check in one cell."""
 
     verdict: Verdict | None = None
     since: str | None = None
-    told: Verdict | None = None
+    last_conclusive: Verdict | None = None
     """The last verdict that said something of the check itself."""
-    told_since: str | None = None
+    conclusive_since: str | None = None
     failure: Failure | None = None
     values: Mapping[str, Value] = field(default_factory=dict)
     good: Versions | None = None
@@ -32,13 +32,13 @@ class Standing:
 @dataclass(frozen=True)
 class Past:
     last_run: str | None = None
-    standings: Mapping[Key, Standing] = field(default_factory=dict)
+    checks: Mapping[Key, CheckHistory] = field(default_factory=dict)
     versions: Mapping[tuple[str, str], Versions] = field(default_factory=dict)
     """By cell and case."""
 
 
-def versions_of(record: Record) -> Versions:
-    return {"python": record.python, **record.packages} if record.python else {}
+def versions_of(result: CheckResult) -> Versions:
+    return {"python": result.python, **result.packages} if result.python else {}
 
 
 def moved(before: Versions, after: Versions) -> list[Move]:
@@ -48,29 +48,29 @@ def moved(before: Versions, after: Versions) -> list[Move]:
     return [Move(n, before.get(n), after.get(n)) for n in names if before.get(n) != after.get(n)]
 
 
-def _is_known(record: Record, standing: Standing) -> bool:
-    if record.verdict in UNTELLING:
-        return standing.verdict is record.verdict
-    if record.verdict is Verdict.FLAKY:
-        return standing.told is not None and standing.told.exit_status == 1
-    if record.failure and standing.failure:
-        return standing.told is record.verdict and same_failure(standing.failure, record.failure)
-    return standing.told is record.verdict and record.failure == standing.failure
+def _is_known(result: CheckResult, earlier: CheckHistory) -> bool:
+    if result.verdict in NOT_CONCLUSIVE:
+        return earlier.verdict is result.verdict
+    if result.verdict is Verdict.FLAKY:
+        return earlier.last_conclusive is not None and earlier.last_conclusive.exit_status == 1
+    if result.failure and earlier.failure:
+        return earlier.last_conclusive is result.verdict and same_failure(earlier.failure, result.failure)
+    return earlier.last_conclusive is result.verdict and result.failure == earlier.failure
 
 
-def _next(record: Record, standing: Standing, started: str) -> Standing:
-    if standing.verdict is not record.verdict:
-        standing = replace(standing, verdict=record.verdict, since=started)
-    if record.verdict in UNTELLING:
-        return standing
-    same = _is_known(record, standing) if record.is_surprise else standing.told is record.verdict
+def _next(result: CheckResult, earlier: CheckHistory, started: str) -> CheckHistory:
+    if earlier.verdict is not result.verdict:
+        earlier = replace(earlier, verdict=result.verdict, since=started)
+    if result.verdict in NOT_CONCLUSIVE:
+        return earlier
+    same = _is_known(result, earlier) if result.is_surprise else earlier.last_conclusive is result.verdict
     return replace(
-        standing,
-        told=record.verdict,
-        told_since=standing.told_since if same else started,
-        failure=record.failure if record.is_surprise else None,
-        values=record.values if is_comparable(record) else standing.values,
-        good=standing.good if record.is_surprise else versions_of(record),
+        earlier,
+        last_conclusive=result.verdict,
+        conclusive_since=earlier.conclusive_since if same else started,
+        failure=result.failure if result.is_surprise else None,
+        values=result.values if is_comparable(result) else earlier.values,
+        good=earlier.good if result.is_surprise else versions_of(result),
     )
 
 
@@ -78,80 +78,85 @@ def _file_of(key: Key) -> Key:
     return key[0], key[1], key[2].split("::")[0]
 
 
-def _stand_ins(records: Sequence[Record], past: Past) -> dict[Key, Standing]:
+def _stand_ins(results: Sequence[CheckResult], past: Past) -> dict[Key, CheckHistory]:
     """A file that fails to import has one result in place of its tests'. Each answers for the other."""
-    files = {record.key for record in records if record.is_surprise and "::" not in record.check}
+    files = {result.key for result in results if result.is_surprise and "::" not in result.check}
     found = {
-        _file_of(key): Standing(was.verdict, was.since, was.told, was.told_since, good=was.good)
-        for key, was in (past.standings.items() if files else ())
-        if "::" in key[2] and _file_of(key) in files and was.told and not was.told.exit_status
+        _file_of(key): CheckHistory(
+            was.verdict, was.since, was.last_conclusive, was.conclusive_since, good=was.good
+        )
+        for key, was in (past.checks.items() if files else ())
+        if "::" in key[2]
+        and _file_of(key) in files
+        and was.last_conclusive
+        and not was.last_conclusive.exit_status
     }
-    return {key: was for key, was in found.items() if not past.standings.get(key, Standing()).verdict}
+    return {key: was for key, was in found.items() if not past.checks.get(key, CheckHistory()).verdict}
 
 
-def _installed(records: Iterable[Record]) -> dict[tuple[str, str], Versions]:
+def _installed(results: Iterable[CheckResult]) -> dict[tuple[str, str], Versions]:
     """pytest's checks have more than scripts do."""
-    fullest: dict[tuple[str, str], Record] = {}
-    for record in records:
-        if record.python and len(record.packages) >= len(fullest.get(record.key[:2], record).packages):
-            fullest[record.key[:2]] = record
-    return {key: versions_of(record) for key, record in fullest.items()}
+    fullest: dict[tuple[str, str], CheckResult] = {}
+    for result in results:
+        if result.python and len(result.packages) >= len(fullest.get(result.key[:2], result).packages):
+            fullest[result.key[:2]] = result
+    return {key: versions_of(result) for key, result in fullest.items()}
 
 
-def _was_failing(standing: Standing) -> Verdict | None:
-    return next((v for v in (standing.told, standing.verdict) if v and v.exit_status), None)
+def _was_failing(earlier: CheckHistory) -> Verdict | None:
+    return next((v for v in (earlier.last_conclusive, earlier.verdict) if v and v.exit_status), None)
 
 
-def _moves(records: Sequence[Record], past: Past, now: Past) -> Iterator[tuple[str, Move, bool]]:
+def _moves(results: Sequence[CheckResult], past: Past, now: Past) -> Iterator[tuple[str, Move, bool]]:
     """Each with its cell, and whether it is a new release that the matrix follows."""
-    floating = {record.cell: record.floating for record in records}
+    floating = {result.cell: result.floating for result in results}
     for (cell, case), versions in now.versions.items():
         for move in moved(past.versions.get((cell, case), {}), versions):
             yield cell, move, move.package in floating[cell] and bool(move.before and move.after)
 
 
-def _uncompared(records: Sequence[Record], past: Past) -> set[Key]:
+def _uncompared(results: Sequence[CheckResult], past: Past) -> set[Key]:
     """Those that had drifted from another cell, and pass now only because this run lacks that cell."""
-    present = {record.key for record in records if is_comparable(record)}
-    lacking = {key[1:] for key, was in past.standings.items() if was.values and key not in present}
+    present = {result.key for result in results if is_comparable(result)}
+    lacking = {key[1:] for key, was in past.checks.items() if was.values and key not in present}
     return {
-        record.key
-        for record in records
-        if record.key[1:] in lacking and record.verdict is Verdict.PASSED
-        for was in [past.standings.get(record.key, Standing())]
-        if was.told is Verdict.REGRESSED and not was.failure
+        result.key
+        for result in results
+        if result.key[1:] in lacking and result.verdict is Verdict.PASSED
+        for was in [past.checks.get(result.key, CheckHistory())]
+        if was.last_conclusive is Verdict.REGRESSED and not was.failure
     }
 
 
-def compare(records: Sequence[Record], started: str, past: Past) -> tuple[News, Past]:
+def compare(results: Sequence[CheckResult], started: str, past: Past) -> tuple[News, Past]:
     """The news, and what of the past it changes."""
     failures, known, recoveries, drifts = [], [], [], []
-    stand_ins, standings = _stand_ins(records, past), dict[Key, Standing]()
-    uncompared = _uncompared(records, past)
-    for record in (record for record in records if record.key not in uncompared):
-        standing = stand_ins.get(record.key) or past.standings.get(record.key) or Standing()
-        file, failing = _file_of(record.key), _was_failing(standing)
-        if file != record.key and file in past.standings and record.verdict not in UNTELLING:
-            failing = failing or (None if file in standings else _was_failing(past.standings[file]))
-            standings[file] = Standing()
-        standings[record.key] = _next(record, standing, started)
-        if record.is_surprise:
-            before = standing.good or (not standing.told and past.versions.get(record.key[:2])) or {}
-            change = Change(record, standing.told, None, moved(before, versions_of(record)))
-            if _is_known(record, standing):
-                since = standing.since if record.verdict in UNTELLING else standing.told_since
+    stand_ins, checks = _stand_ins(results, past), dict[Key, CheckHistory]()
+    uncompared = _uncompared(results, past)
+    for result in (result for result in results if result.key not in uncompared):
+        earlier = stand_ins.get(result.key) or past.checks.get(result.key) or CheckHistory()
+        file, failing = _file_of(result.key), _was_failing(earlier)
+        if file != result.key and file in past.checks and result.verdict not in NOT_CONCLUSIVE:
+            failing = failing or (None if file in checks else _was_failing(past.checks[file]))
+            checks[file] = CheckHistory()
+        checks[result.key] = _next(result, earlier, started)
+        if result.is_surprise:
+            before = earlier.good or (not earlier.last_conclusive and past.versions.get(result.key[:2])) or {}
+            change = Change(result, earlier.last_conclusive, None, moved(before, versions_of(result)))
+            if _is_known(result, earlier):
+                since = earlier.since if result.verdict in NOT_CONCLUSIVE else earlier.conclusive_since
                 known.append(replace(change, since=since))
             else:
                 failures.append(change)
-        elif failing and record.verdict not in UNTELLING:
-            before = past.versions.get(record.key[:2], {})
-            recoveries.append(Change(record, failing, None, moved(before, versions_of(record))))
-        if is_comparable(record):
-            drifts += [Drift(record, *found) for found in differences(record, standing.values)]
-    now = Past(started, standings, _installed(records))
+        elif failing and result.verdict not in NOT_CONCLUSIVE:
+            before = past.versions.get(result.key[:2], {})
+            recoveries.append(Change(result, failing, None, moved(before, versions_of(result))))
+        if is_comparable(result):
+            drifts += [Drift(result, *found) for found in differences(result, earlier.values)]
+    now = Past(started, checks, _installed(results))
     releases: dict[Move, list[str]] = {}
     moves: dict[str, list[Move]] = {}
-    for cell, move, is_release in dict.fromkeys(_moves(records, past, now)):
+    for cell, move, is_release in dict.fromkeys(_moves(results, past, now)):
         moves.setdefault(cell, []).append(move)
         if is_release:
             releases.setdefault(move, []).append(cell)

@@ -12,25 +12,25 @@ from repro_matrix.history.database import transaction
 from repro_matrix.monitor import Monitor
 from repro_matrix.results.news import News
 from repro_matrix.results.news_document import causes_in, news_document, news_from
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 
 
 def folder_of(matrix: Path) -> Path:
     return (matrix if matrix.is_dir() else matrix.parent) / ".repro"
 
 
-def _compare(report: Report, database: sqlite3.Connection) -> tuple[News, Past]:
+def _compare(report: RunResult, database: sqlite3.Connection) -> tuple[News, Past]:
     """A cause stays with its failure: from a shard into the merged run, and from night to night."""
-    news, now = compare(report.records, report.started, runs.read_past(database))
-    found = {c.record.key: c.cause for c in (*report.news.failures, *report.news.known) if c.cause}
+    news, now = compare(report.results, report.started, runs.read_past(database))
+    found = {c.result.key: c.cause for c in (*report.news.failures, *report.news.known) if c.cause}
     last = runs.last_news(database) if news.known else None
     kept = (causes_in(json.loads(last)) if last else {}) | found
-    failures = [replace(change, cause=found.get(change.record.key)) for change in news.failures]
-    known = [replace(change, cause=kept.get(change.record.key)) for change in news.known]
+    failures = [replace(change, cause=found.get(change.result.key)) for change in news.failures]
+    known = [replace(change, cause=kept.get(change.result.key)) for change in news.known]
     return replace(news, failures=failures, known=known), now
 
 
-def compared(report: Report, folder: Path) -> News:
+def compared(report: RunResult, folder: Path) -> News:
     """Without adding the run."""
     try:
         with transaction(folder, write=False) as database:
@@ -39,32 +39,32 @@ def compared(report: Report, folder: Path) -> News:
         return report.news  # whatever writes to the history says why
 
 
-def recorded(report: Report, folder: Path, monitor: Monitor) -> Report:
+def recorded(report: RunResult, folder: Path, monitor: Monitor) -> RunResult:
     """With its news and timeline. A run that is there already is not added twice."""
     try:
         with transaction(folder, write=True) as database:
             if text := runs.news_of(database, report.id):
-                news = news_from(json.loads(text), report.records)
+                news = news_from(json.loads(text), report.results)
             else:
                 news, now = _compare(report, database)
                 entry = runs.Entry(report.id, report.started, report.exit_status, {})
-                runs.add_run(database, entry, report.records, now, json.dumps(news_document(news)))
+                runs.add_run(database, entry, report.results, now, json.dumps(news_document(news)))
     except BrokenError as error:
         monitor.note(f"This run is not in the history, and is compared with nothing: {error}")
         return report
     return with_timeline(replace(report, news=news), folder)
 
 
-def is_recorded(report: Report, folder: Path) -> bool:
+def is_recorded(report: RunResult, folder: Path) -> bool:
     with transaction(folder, write=False) as database:
         return runs.news_of(database, report.id) is not None
 
 
-def with_timeline(report: Report, folder: Path) -> Report:
+def with_timeline(report: RunResult, folder: Path) -> RunResult:
     """Up to that run, if the history has it."""
     try:
         with transaction(folder, write=False) as database:
-            keys = (record.key for record in report.records)
+            keys = (record.key for record in report.results)
             return replace(report, timeline=runs.read_timeline(database, keys, until=report.id))
     except BrokenError:
         return report

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from repro_matrix.history.compare import Past, Standing, Versions
-from repro_matrix.results.check_result import Key, Record
+from repro_matrix.history.compare import CheckHistory, Past, Versions
+from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.news import Timeline
 from repro_matrix.results.observation import Failure, Value
 from repro_matrix.results.verdict import Verdict
@@ -32,13 +32,13 @@ def read_past(database: sqlite3.Connection) -> Past:
             json.loads(database.execute("SELECT packages FROM versions WHERE id = ?", [number]).fetchone()[0])
         )
 
-    standings = {}
+    checks = {}
     columns = "cell, case_name, name, verdict, since, told, told_since, failure, numbers, good_versions"
     for *key, verdict, since, told, told_since, failure, numbers, good in database.execute(
         f"SELECT {columns} FROM checks"
     ):
         values = json.loads(numbers) if numbers else {}
-        standings[tuple(key)] = Standing(
+        checks[tuple(key)] = CheckHistory(
             verdict and Verdict(verdict),
             since,
             told and Verdict(told),
@@ -49,24 +49,24 @@ def read_past(database: sqlite3.Connection) -> Past:
         )
     last = database.execute("SELECT started FROM runs ORDER BY id DESC LIMIT 1").fetchone()
     cases = {(cell, case): versions(n) for cell, case, n in database.execute("SELECT * FROM cases")}
-    return Past(last and last[0], standings, cases)
+    return Past(last and last[0], checks, cases)
 
 
-def _row(standing: Standing) -> tuple[str | None, ...]:
-    failure = standing.failure
+def _row(history: CheckHistory) -> tuple[str | None, ...]:
+    failure = history.failure
     said = failure and {
         "kind": failure.kind,
         "type": failure.type,
         "signal": failure.signal,
         "message": failure.message,
     }
-    numbers = {name: (value.shape, value.numbers) for name, value in standing.values.items()}
+    numbers = {name: (value.shape, value.numbers) for name, value in history.values.items()}
     texts = (json.dumps(part) if part else None for part in (said, numbers))
-    return standing.verdict, standing.since, standing.told, standing.told_since, *texts
+    return history.verdict, history.since, history.last_conclusive, history.conclusive_since, *texts
 
 
 def add_run(
-    database: sqlite3.Connection, run: Entry, records: Sequence[Record], now: Past, news: str
+    database: sqlite3.Connection, run: Entry, results: Sequence[CheckResult], now: Past, news: str
 ) -> None:
     """`now` is what the run changes of the past."""
 
@@ -89,11 +89,11 @@ def add_run(
     )
     database.executemany(
         f"INSERT OR REPLACE INTO checks VALUES ({CHECK}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [(*key, *key, *_row(standing), number(standing.good)) for key, standing in now.standings.items()],
+        [(*key, *key, *_row(history), number(history.good)) for key, history in now.checks.items()],
     )
     database.executemany(
         f"INSERT OR REPLACE INTO results VALUES (?, {CHECK}, ?)",
-        ((added.lastrowid, *record.key, record.verdict) for record in records),
+        ((added.lastrowid, *result.key, result.verdict) for result in results),
     )
 
 

@@ -27,7 +27,7 @@ NO_NETWORK = re.compile(
 )
 
 
-class Verdict(StrEnum):
+class Reproduction(StrEnum):
     REPRODUCED = "reproduced"
     DIFFERENT = "different"
     NOT_REPRODUCED = "not-reproduced"
@@ -35,7 +35,7 @@ class Verdict(StrEnum):
 
     @property
     def exit_status(self) -> int:
-        return {Verdict.REPRODUCED: 0, Verdict.INCOMPLETE: 3}.get(self, 1)
+        return {Reproduction.REPRODUCED: 0, Reproduction.INCOMPLETE: 3}.get(self, 1)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Attempt:
     guess: Guess
     """With the device that it ran on, and with what had to be added."""
     trial: Trial
-    verdict: Verdict
+    verdict: Reproduction
     reason: str
     seen: Observation | None = None
     question: str = ""
@@ -100,25 +100,25 @@ def _judge(guess: Guess, trial: Trial, reading: Reading, bench: Bench) -> Attemp
     own = script if script.is_reporters else None
     same = [seen for seen in failed if any(symptom.shown_by(seen, own) for symptom in reading.symptoms)]
     if not same and (doubts or not run):
-        return Attempt(guess, trial, Verdict.INCOMPLETE, doubts[0] if doubts else trial.probe.trouble)
-    attempt = Attempt(guess, trial, Verdict.NOT_REPRODUCED, "the script passed")
+        return Attempt(guess, trial, Reproduction.INCOMPLETE, doubts[0] if doubts else trial.probe.trouble)
+    attempt = Attempt(guess, trial, Reproduction.NOT_REPRODUCED, "the script passed")
     if seen := next(iter(same or failed), None):
         assert seen.failure
         lines = script.code.split("\n")
         line = "".join(lines[n - 1].strip() for n in own_lines(seen)[-1:] if 0 < n <= len(lines))
-        verdict = Verdict.REPRODUCED if same else Verdict.DIFFERENT
+        verdict = Reproduction.REPRODUCED if same else Reproduction.DIFFERENT
         question = "" if same else _question(seen, trial.probe.lock)
         question = ASK_NOT_TO_WAIT if _merely_waits(seen, line) else question
         attempt = Attempt(guess, trial, verdict, brief(seen.failure), seen, question, line)
     if script.cut_at and not same:
         attempt = replace(attempt, question=ask_about_line(script.cut_at))
-    return replace(attempt, verdict=Verdict.INCOMPLETE) if attempt.question else attempt
+    return replace(attempt, verdict=Reproduction.INCOMPLETE) if attempt.question else attempt
 
 
 def _repaired(attempt: Attempt, index: Index) -> Guess | None:
     """With a package or a system library that the script turned out to need."""
     guess, lock, failure = attempt.guess, attempt.lock, attempt.seen and attempt.seen.failure
-    if attempt.verdict is Verdict.REPRODUCED or not (failure and lock):
+    if attempt.verdict is Reproduction.REPRODUCED or not (failure and lock):
         return None
     if (library := unloadable_library(failure.message)) and SYSTEM_LIBRARIES[library] not in guess.apt:
         return replace(guess, apt=tuple(sorted({*guess.apt, SYSTEM_LIBRARIES[library]})))
@@ -183,15 +183,19 @@ class Attempter:
         attempts = []
         for attempt in self._all(guesses):
             attempts.append(attempt)
-            if attempt.verdict is Verdict.REPRODUCED or attempt.question or len(attempts) == MAX_ENVIRONMENTS:
+            if (
+                attempt.verdict is Reproduction.REPRODUCED
+                or attempt.question
+                or len(attempts) == MAX_ENVIRONMENTS
+            ):
                 break
         return attempts
 
 
 def conclusive(attempts: Sequence[Attempt], reported: Device) -> Attempt:
     """The one that reproduced, or else the likeliest that ran. A CPU's pass does not speak for a GPU."""
-    if attempts[-1].verdict is Verdict.REPRODUCED:
+    if attempts[-1].verdict is Reproduction.REPRODUCED:
         return attempts[-1]
     ran = next((attempt for attempt in attempts if attempt.trial.probe.runs), attempts[0])
     there = [attempt for attempt in attempts if attempt.guess.device.kind == reported.kind]
-    return there[0] if there and ran.verdict is Verdict.NOT_REPRODUCED and ran not in there else ran
+    return there[0] if there and ran.verdict is Reproduction.NOT_REPRODUCED and ran not in there else ran

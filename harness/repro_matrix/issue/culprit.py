@@ -20,11 +20,11 @@ from repro_matrix.issue.text.reading import Reading
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.results.news import Move
-from repro_matrix.search.bisector import Hunt, Trial
+from repro_matrix.search.bisector import Bisector, Trial
 from repro_matrix.search.blame import moves
 from repro_matrix.search.confirm import Finding, confirm
 from repro_matrix.search.criterion import Criterion, Learner
-from repro_matrix.search.releases import read_history
+from repro_matrix.search.releases import read_releases
 from repro_matrix.search.steps import Known, Outcome, boundaries, narrow, seek
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import Request, python_request
@@ -37,7 +37,7 @@ MAX_CANDIDATES = 6
 class Culprit:
     package: str
     finding: Finding
-    hunt: Hunt
+    bisector: Bisector
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,12 @@ class _Inquiry:
         start = replace(now.trial.environment, python=python_request(python, PLACE))
         subject = Request(package, ANY, "range", "", place=PLACE)
         try:
-            history = read_history(subject, start, ends, False, bench.store, self.platform)
+            history = read_releases(subject, start, ends, False, bench.store, self.platform)
             earlier, reported = (history.position_of(end, PLACE) for end in ends)
         except ConfigError:
             return None
         environment_of = cache(partial(self._moved, package, together))
-        hunt = Hunt(
+        bisector = Bisector(
             history,
             environment_of,
             bench.prober(self.rewinder.guess.device),
@@ -124,23 +124,23 @@ class _Inquiry:
             1,
             bench.jobs,
         )
-        hunt.criterion, hunt.trials[reported] = self.rewinder.criterion, now.trial
+        bisector.criterion, bisector.trials[reported] = self.rewinder.criterion, now.trial
         if together and package != "python":
-            hunt.second_chance = partial(self._in_its_time, package)
-        hunt.visit([earlier])
-        if hunt.known[earlier] is not Outcome.GOOD:
+            bisector.second_chance = partial(self._in_its_time, package)
+        bisector.visit([earlier])
+        if bisector.known[earlier] is not Outcome.GOOD:
             return None
         if package != "python":
-            hunt.second_chance = partial(self._in_its_time, package)
-        hunt.follow(narrow)
-        finding = confirm(hunt, boundaries(hunt.known)[0])
+            bisector.second_chance = partial(self._in_its_time, package)
+        bisector.follow(narrow)
+        finding = confirm(bisector, boundaries(bisector.known)[0])
         other = finding.blame and finding.blame.package
         if other and other != package and other in changed(finding.good.lock, now.lock):
             key = other, _version(finding.good.lock, other)
             if key not in self.cleared:
                 self.cleared.add(key)
-                return self.accuse(other, finding.good.lock) or Culprit(package, finding, hunt)
-        return Culprit(package, finding, hunt)
+                return self.accuse(other, finding.good.lock) or Culprit(package, finding, bisector)
+        return Culprit(package, finding, bisector)
 
     def _candidates(self, good: Moment) -> Iterator[tuple[str, Lock, bool]]:
         now, released = self.rewinder.now.lock, self.rewinder.released
@@ -188,20 +188,20 @@ class _Inquiry:
 
 def _nearest_pass(culprit: Culprit, reported: Trial) -> Trial:
     """Back to the last good release, or forward to a fix that is fewer releases away."""
-    hunt, finding = culprit.hunt, culprit.finding
-    start = next(position for position, trial in hunt.trials.items() if trial is reported)
-    back = start - hunt.history.usable.index(finding.good.release)
-    limit = min(start + back - 1, len(hunt.history.usable) - 1)
+    bisector, finding = culprit.bisector, culprit.finding
+    start = next(position for position, trial in bisector.trials.items() if trial is reported)
+    back = start - bisector.history.usable.index(finding.good.release)
+    limit = min(start + back - 1, len(bisector.history.usable) - 1)
 
     def ahead(known: Known) -> Known:
         return {position: outcome for position, outcome in known.items() if position >= start}
 
     if limit > start:
-        hunt.second_chance = None
-        hunt.follow(lambda known: seek(ahead(known), start, limit))
-        hunt.follow(lambda known: narrow(ahead(known)))
-    fixes = boundaries(ahead(hunt.known)) if limit > start else []
-    return hunt.trials[fixes[0].after] if fixes else finding.good.trial
+        bisector.second_chance = None
+        bisector.follow(lambda known: seek(ahead(known), start, limit))
+        bisector.follow(lambda known: narrow(ahead(known)))
+    fixes = boundaries(ahead(bisector.known)) if limit > start else []
+    return bisector.trials[fixes[0].after] if fixes else finding.good.trial
 
 
 def _remedy(trial: Trial, reported: Lock) -> Remedy:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.issue.attempts import Verdict
+from repro_matrix.issue.attempts import Reproduction
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.issue.settle import NAME
 from repro_matrix.packages.lockfile import LockFile
@@ -69,13 +69,13 @@ def _settings(triage: Triage, case: Case) -> dict[str, Any]:
     assert attempt
     settings: dict[str, Any] = {"version": 1, "title": report.title, "source": report.url}
     settings |= {"timeout": case.settings.timeout, "values": case.settings.values}
-    if attempt.verdict is not Verdict.NOT_REPRODUCED:
+    if attempt.verdict is not Reproduction.NOT_REPRODUCED:
         assert attempt.seen
         assert attempt.seen.failure
         failure, check = triage.reading.symptoms[0].failure, attempt.seen.check
-        if attempt.verdict is Verdict.REPRODUCED and attempt.seen.failure.kind == "exception":
+        if attempt.verdict is Reproduction.REPRODUCED and attempt.seen.failure.kind == "exception":
             failure = attempt.seen.failure
-        elif attempt.verdict is Verdict.REPRODUCED:
+        elif attempt.verdict is Reproduction.REPRODUCED:
             failure = next(s.failure for s in triage.reading.symptoms if s.shown_by(attempt.seen))
         expectation = {"when": {"environment": NAME}, "fails": _fails(failure, failure.message)}
         settings["checks"] = {check.partition("[")[0]: {"expect": [expectation]}}

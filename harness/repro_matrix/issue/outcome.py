@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_matrix.issue.attempts import Attempt, Verdict
+from repro_matrix.issue.attempts import Attempt, Reproduction
 from repro_matrix.issue.culprit import Blamed
 from repro_matrix.issue.text.guess import Inference
 from repro_matrix.issue.text.reading import Reading
@@ -20,17 +20,19 @@ class Triage:
     saved: Path | None = None
 
     @property
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> Reproduction | None:
         """None after a dry run that could have gone on."""
         if self.conclusive:
             return self.conclusive.verdict
-        return Verdict.INCOMPLETE if self.inference.questions else None
+        return Reproduction.INCOMPLETE if self.inference.questions else None
 
     @property
     def questions(self) -> list[str]:
         asked = [*self.inference.questions, self.conclusive.question if self.conclusive else ""]
         assumed = any(fact.source == "assumed" and fact.name != "device" for fact in self.inference.facts)
         ran = self.conclusive is None or self.conclusive.lock is not None
-        if self.verdict not in (None, Verdict.REPRODUCED) and (assumed or not ran or len(self.attempts) > 1):
+        if self.verdict not in (None, Reproduction.REPRODUCED) and (
+            assumed or not ran or len(self.attempts) > 1
+        ):
             asked.append("Could you post the output of `python --version` and `python -m pip freeze`?")
         return list(filter(None, asked))

@@ -29,7 +29,7 @@ _ANSWERS: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
-class Record:
+class CondaRecord:
     name: str
     version: str
     build: str
@@ -48,7 +48,7 @@ class Conda:
         self._store = store
         self.platform = platform
 
-    def _call(self, action: str, specs: Sequence[str], **fields: Any) -> list[Record]:
+    def _call(self, action: str, specs: Sequence[str], **fields: Any) -> list[CondaRecord]:
         request = {
             "action": action,
             "specs": specs,
@@ -69,7 +69,8 @@ class Conda:
             )  # a mirror's token
             raise BrokenError(f"could not fetch from conda-forge: {said}\n{advice}")
         return [
-            Record(**r | {"date": r["date"] and datetime.fromisoformat(r["date"])}) for r in answer["records"]
+            CondaRecord(**r | {"date": r["date"] and datetime.fromisoformat(r["date"])})
+            for r in answer["records"]
         ]
 
     def _remembered(self, question: object, ask: Callable[[], T]) -> T:
@@ -79,7 +80,7 @@ class Conda:
             _ANSWERS[key] = ask()
         return _ANSWERS[key]  # type: ignore[no-any-return]
 
-    def records(self, spec: str) -> list[Record]:
+    def records(self, spec: str) -> list[CondaRecord]:
         """Those that match, oldest version first."""
         return self._remembered(("list", spec), lambda: self._call("list", [spec]))
 

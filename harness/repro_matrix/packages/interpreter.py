@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from repro_matrix.errors import ReproError, UnavailableError
-from repro_matrix.packages.conda import Record
+from repro_matrix.packages.conda import CondaRecord
 from repro_matrix.packages.index import Release
 from repro_matrix.packages.pins import CondaPin, Pin, nearest
 from repro_matrix.packages.tags import Target, has_linux_wheels
@@ -28,7 +28,7 @@ def other_platform(platform: Platform) -> Platform:
     return "linux-aarch64" if platform == "linux-x86_64" else "linux-x86_64"
 
 
-def offered(request: Request, records: Sequence[Record]) -> dict[int, str]:
+def offered(request: Request, records: Sequence[CondaRecord]) -> dict[int, str]:
     """The newest patch release of each minor version that the request allows."""
     finals = [
         r.version for r in records if r.version.startswith("3.") and r.version.replace(".", "").isdigit()
@@ -39,7 +39,7 @@ def offered(request: Request, records: Sequence[Record]) -> dict[int, str]:
 
 
 def no_such_python(
-    request: Request, here: Sequence[Record], there: Sequence[Record], platform: Platform
+    request: Request, here: Sequence[CondaRecord], there: Sequence[CondaRecord], platform: Platform
 ) -> ReproError:
     if offered(request, there):
         return UnavailableError(f"conda-forge has no build of Python {request.text} for {platform}")

@@ -14,7 +14,7 @@ from repro_matrix.system.machine import Platform
 
 
 @dataclass(frozen=True)
-class Locks:
+class LockSource:
     """Where locks are kept, and what a command wants of them."""
 
     file: LockFile
@@ -52,7 +52,7 @@ class Locks:
 
 
 @dataclass(frozen=True)
-class GivenLock(Locks):
+class GivenLock(LockSource):
     """One lock for any environment, made by hand and not by resolving."""
 
     lock: Lock | None = None
@@ -65,10 +65,10 @@ class GivenLock(Locks):
         return self.lock
 
 
-def stored_locks(environments: Sequence[Environment], store: Store, needs_pytest: bool) -> Locks:
+def stored_locks(environments: Sequence[Environment], store: Store, needs_pytest: bool) -> LockSource:
     """For environments that belong to no matrix. Their locks are kept in the store."""
     path = store.folder("locks") / f"{content_key(sorted({e.digest for e in environments}))}.lock"
-    return Locks(LockFile(path, store), needs_pytest, upgrade=any(map(_floats, environments)))
+    return LockSource(LockFile(path, store), needs_pytest, upgrade=any(map(_floats, environments)))
 
 
 def _floats(environment: Environment) -> bool:

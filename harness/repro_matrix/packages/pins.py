@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from packaging.version import InvalidVersion, Version
 
 from repro_matrix.errors import ConfigError, UnavailableError
-from repro_matrix.packages.conda import Conda, Record
+from repro_matrix.packages.conda import Conda, CondaRecord
 from repro_matrix.packages.index import Index, Release
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import Request
@@ -27,7 +27,7 @@ class Pin:
 @dataclass(frozen=True)
 class CondaPin:
     request: Request
-    records: Sequence[Record]
+    records: Sequence[CondaRecord]
     """The builds of one version; for a range, of all that match."""
 
     def __str__(self) -> str:

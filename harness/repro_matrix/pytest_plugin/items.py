@@ -7,12 +7,12 @@ from typing import Any
 import pytest
 
 from repro_matrix.reports.terminal import printable
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.workflows.on_demand import Unit
 
-Ask = Callable[[Unit, str], Record | str]
-"""Gives a check's record, or why it has none."""
+Ask = Callable[[Unit, str], CheckResult | str]
+"""Gives a check's result, or why it has none."""
 
 
 class CaseInCell(pytest.Collector):
@@ -37,17 +37,17 @@ class Check(pytest.Item):
         return self.path, 0, f"{self.unit.case} {self.name} on {self.unit.cell}"
 
     def runtest(self) -> None:
-        record = self._ask(self.unit, self.name)
-        verdict = Verdict.BROKEN if isinstance(record, str) else record.verdict
+        result = self._ask(self.unit, self.name)
+        verdict = Verdict.BROKEN if isinstance(result, str) else result.verdict
         self.user_properties.append(("verdict", str(verdict)))
-        if isinstance(record, str):
-            pytest.fail(printable(f"{verdict}: {record}"), pytrace=False)
+        if isinstance(result, str):
+            pytest.fail(printable(f"{verdict}: {result}"), pytrace=False)
         if verdict is Verdict.SKIPPED:
-            pytest.skip(printable(record.reason))
+            pytest.skip(printable(result.reason))
         if verdict is Verdict.REPRODUCED:
-            pytest.xfail(printable(record.reason))  # under --runxfail it does nothing, and the item fails
+            pytest.xfail(printable(result.reason))  # under --runxfail it does nothing, and the item fails
         if verdict is not Verdict.PASSED:
-            self.add_report_section("call", "log", printable(record.output))
-            lines = [f"{verdict}: {record.reason}", str(record.failure or "")]
-            lines += [f"log: {record.log}", f"rerun: {record.rerun}"]
+            self.add_report_section("call", "log", printable(result.output))
+            lines = [f"{verdict}: {result.reason}", str(result.failure or "")]
+            lines += [f"log: {result.log}", f"rerun: {result.rerun}"]
             pytest.fail(printable("\n".join(filter(None, lines))), pytrace=False)

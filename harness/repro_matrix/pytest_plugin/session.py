@@ -13,9 +13,9 @@ import pytest
 from repro_matrix.errors import ConfigError, ReproError
 from repro_matrix.monitor import Monitor
 from repro_matrix.pytest_plugin.items import CaseInCell, Check
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.spec.selection import Filters
-from repro_matrix.workflows.on_demand import Piecemeal, Unit
+from repro_matrix.workflows.on_demand import OnDemandRun, Unit
 from repro_matrix.workflows.options import Options
 
 REPEATS = 2
@@ -68,7 +68,7 @@ class MatrixSession:
         options = Options(monitor, option("repro_runtime"), option("repro_interpreter"), repeats=REPEATS)
         filters = Filters(option("repro_profile"), option("repro_cell"))
         try:
-            self._run = Piecemeal(self._path, filters, options, Path(self._shared))
+            self._run = OnDemandRun(self._path, filters, options, Path(self._shared))
             if not self._given:
                 self._run.list_units()
         except ConfigError as error:
@@ -110,7 +110,7 @@ class MatrixSession:
                     unit, wanted=() if wanted == unit.checks else wanted
                 )
 
-    def _ask(self, unit: Unit, check: str) -> Record | str:
+    def _ask(self, unit: Unit, check: str) -> CheckResult | str:
         unit = self._chosen[unit.cell, unit.case]
         with pytest.MonkeyPatch.context() as patch:  # the host runtime would hand these on to the checks
             for name in [name for name in os.environ if name.startswith("PYTEST_XDIST_")]:

@@ -9,10 +9,10 @@ from repro_matrix.reports import digest
 from repro_matrix.reports.digest import Story, counted, moment
 from repro_matrix.reports.tables import tables
 from repro_matrix.reports.terminal import printable, style_of, tally
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.likeness import headline
 from repro_matrix.results.news import Change, News
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict
 
 MAX_STORIES = 30
@@ -32,8 +32,8 @@ def _field(label: str, text: str, limit: int | None = None) -> Text:
     return Text.assemble((f"  {label:<9}", "dim"), ("\n" + " " * 11).join(shown))
 
 
-def _subject(record: Record) -> str:
-    return printable(f"{record.case}  {record.check}  on {record.cell}")
+def _subject(result: CheckResult) -> str:
+    return printable(f"{result.case}  {result.check}  on {result.cell}")
 
 
 def _near(path: str) -> str:
@@ -42,22 +42,22 @@ def _near(path: str) -> str:
 
 def _story(story: Story) -> Iterator[Text]:
     """What stopped a whole cell is told once, however many checks and devices it took down."""
-    change, record = story.first, story.first.record
-    subject = _listed(c.record.cell for c in story.changes) if record.cell_failed else _subject(record)
-    yield Text.assemble((f"{record.verdict.upper():<10} ", style_of(record.verdict)), (subject, "bold"))
-    if len(story.changes) > 1 and not record.cell_failed:
-        yield _field("and", "\n".join(_subject(c.record) for c in story.changes[1:]), MAX_NAMES)
-    steady = f", {digest.rate(record)}" * (record.verdict is not Verdict.FLAKY and record.runs > 1)
-    yield _field("why", record.reason + steady)
-    if record.failure:
-        yield _field("failure", str(record.failure), MAX_MESSAGE_LINES)
+    change, result = story.first, story.first.result
+    subject = _listed(c.result.cell for c in story.changes) if result.cell_failed else _subject(result)
+    yield Text.assemble((f"{result.verdict.upper():<10} ", style_of(result.verdict)), (subject, "bold"))
+    if len(story.changes) > 1 and not result.cell_failed:
+        yield _field("and", "\n".join(_subject(c.result) for c in story.changes[1:]), MAX_NAMES)
+    steady = f", {digest.rate(result)}" * (result.verdict is not Verdict.FLAKY and result.runs > 1)
+    yield _field("why", result.reason + steady)
+    if result.failure:
+        yield _field("failure", str(result.failure), MAX_MESSAGE_LINES)
     if change.cause:
         yield _field("cause", f"{change.cause.culprit or 'not found'}: {change.cause.evidence}")
     for label, moves in (("release", story.releases), ("moved", story.others)):
         if moves:
             yield _field(label, _listed(moves))
-    yield _field("log", _near(record.log))
-    yield _field("rerun", record.rerun.partition(" --case ")[0] if record.cell_failed else record.rerun)
+    yield _field("log", _near(result.log))
+    yield _field("rerun", result.rerun.partition(" --case ")[0] if result.cell_failed else result.rerun)
     yield Text()
 
 
@@ -69,32 +69,32 @@ def _lines(label: str, style: str, lines: Sequence[str]) -> Iterator[Text]:
 def _recoveries(changes: Sequence[Change]) -> Iterator[str]:
     groups: dict[tuple[str, Verdict | None], list[Change]] = {}
     for change in changes:
-        groups.setdefault((change.record.cell, change.before), []).append(change)
+        groups.setdefault((change.result.cell, change.before), []).append(change)
     for (cell, before), group in groups.items():
         many = [f"{len(group)} checks on {cell}"]
         after = f", until {_listed(group[0].moved, 3)}" * bool(group[0].moved)
-        for subject in many if len(group) > 3 else [_subject(change.record) for change in group]:
+        for subject in many if len(group) > 3 else [_subject(change.result) for change in group]:
             yield f"{subject}: was {before}{after}"
 
 
 def _known(story: Story) -> str:
-    record, others = story.first.record, len(story.changes) - 1
-    said = " ".join(headline(str(record.failure or record.reason)).split())[:160]
+    result, others = story.first.result, len(story.changes) - 1
+    said = " ".join(headline(str(result.failure or result.reason)).split())[:160]
     since = f" since {moment(story.first.since)}" if story.first.since else ""
     cause = story.first.cause
     since += f", by {cause.culprit}" if cause and cause.culprit else ""
-    return f"{_subject(record)}{f' and {others} more' * bool(others)}: {record.verdict}{since}: {said}"
+    return f"{_subject(result)}{f' and {others} more' * bool(others)}: {result.verdict}{since}: {said}"
 
 
-def _other_news(report: Report, news: News) -> Iterator[Text]:
-    drifts = [f"{_subject(d.record)}: {d.name} {d.detail} in the last run" for d in news.drifts]
+def _other_news(report: RunResult, news: News) -> Iterator[Text]:
+    drifts = [f"{_subject(d.result)}: {d.name} {d.detail} in the last run" for d in news.drifts]
     yield from _lines("DRIFTED", "bold yellow", drifts)
     yield from _lines("RECOVERED", "bold green", list(_recoveries(news.recoveries)))
     for label, moves in (("RELEASE", news.releases), ("MOVED", digest.moved_packages(report))):
         yield from _lines(label, "bold", [f"{move} in {_listed(cells, 3)}" for move, cells in moves.items()])
 
 
-def _news(report: Report, *, fold: bool) -> Iterator[Text]:
+def _news(report: RunResult, *, fold: bool) -> Iterator[Text]:
     news = report.news
     if news.since:
         yield Text(f"{digest.headline(report)}. Compared with the run of {moment(news.since)}.\n", "bold")
@@ -108,40 +108,40 @@ def _news(report: Report, *, fold: bool) -> Iterator[Text]:
         yield from (*rest, Text())
 
 
-def _notes(report: Report) -> Iterator[str]:
-    records, skips = report.records, dict[str, list[str]]()
-    for record in records:
-        if record.verdict is Verdict.SKIPPED:
-            skips.setdefault(record.reason, []).append(record.cell)
+def _notes(report: RunResult) -> Iterator[str]:
+    results, skips = report.results, dict[str, list[str]]()
+    for result in results:
+        if result.verdict is Verdict.SKIPPED:
+            skips.setdefault(result.reason, []).append(result.cell)
     for reason, cells in list(skips.items())[:MAX_STORIES]:
         yield f"skipped on {_listed(cells, 2)}: {printable(reason)}"
-    if emulated := [r.device.name for r in records if r.device.emulated and r.python]:
+    if emulated := [r.device.name for r in results if r.device.emulated and r.python]:
         yield f"no kernel was run on these emulated devices: {_listed(emulated)}"
-    if idle := [name for record in records for name in record.values if name not in record.tolerances]:
+    if idle := [name for result in results for name in result.values if name not in result.tolerances]:
         yield f"recorded, but not compared, as no `tolerances` entry names them: {_listed(idle)}"
     if report.unsuited and not report.shard:
         yield f"no chosen cell meets the `needs` of: {_listed(report.unsuited)}"
-    if reused := sum(record.reused for record in records):
-        yield f"reused from an earlier run, as their inputs are the same: {reused} of {len(records)}"
+    if reused := sum(result.reused for result in results):
+        yield f"reused from an earlier run, as their inputs are the same: {reused} of {len(results)}"
 
 
-def render(report: Report, width: int, *, fold: bool = True) -> Iterator[Text]:
+def render(report: RunResult, width: int, *, fold: bool = True) -> Iterator[Text]:
     """Unless `fold`, known failures are told in full."""
-    records, shard = report.records, report.shard
+    results, shard = report.results, report.shard
     if shard and not shard.cells:
         yield Text(f"Shard {shard.index}/{shard.count} has no cells.")
         return
-    if not records:
+    if not results:
         yield Text("No check ran: no case's `needs` match the chosen cells. See `repro plan`.", "bold yellow")
         return
     yield from _news(report, fold=fold)
-    yield from tables(records, width)
+    yield from tables(results, width)
     yield from (Text(note, "dim") for note in _notes(report))
-    cells, runtime = counted(len({record.cell for record in records}), "cell"), printable(records[0].runtime)
+    cells, runtime = counted(len({result.cell for result in results}), "cell"), printable(results[0].runtime)
     where = runtime if runtime == "docker" else f"{runtime}, with no container"
     part = f", as shard {shard.index}/{shard.count}" if shard else ""
     logs = f" Logs: {report.folder}" if report.folder else ""
     style = {0: "bold green", 1: "bold red"}.get(report.exit_status, "bold yellow")
-    yield Text(f"{tally(record.verdict for record in records)} in {cells} ({where}){part}.{logs}", style)
+    yield Text(f"{tally(result.verdict for result in results)} in {cells} ({where}){part}.{logs}", style)
     if not report.error and (problem := digest.problem(report)):
         yield Text(problem, style)

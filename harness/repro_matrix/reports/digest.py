@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from repro_matrix.reports.terminal import printable
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.news import Change, Move
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict
 
 BY_URGENCY = sorted(Verdict, key=lambda verdict: verdict.urgency)
@@ -27,44 +27,44 @@ def moment(time: str) -> str:
     return re.sub(r"T(\d\d:\d\d):\d\d(\.\d+)?Z$", r" \1 UTC", time)
 
 
-def counts(records: Iterable[Record]) -> dict[Verdict, int]:
-    found = Counter(record.verdict for record in records)
+def counts(results: Iterable[CheckResult]) -> dict[Verdict, int]:
+    found = Counter(result.verdict for result in results)
     return {verdict: found[verdict] for verdict in BY_URGENCY if found[verdict]}
 
 
-def by_cell(records: Iterable[Record]) -> dict[str, list[Record]]:
-    cells: dict[str, list[Record]] = {}
-    for record in records:
-        cells.setdefault(record.cell, []).append(record)
+def by_cell(results: Iterable[CheckResult]) -> dict[str, list[CheckResult]]:
+    cells: dict[str, list[CheckResult]] = {}
+    for result in results:
+        cells.setdefault(result.cell, []).append(result)
     return cells
 
 
-def rate(record: Record) -> str:
-    return f"in {record.surprises} of {record.runs} runs" if record.runs > 1 and record.surprises else ""
+def rate(result: CheckResult) -> str:
+    return f"in {result.surprises} of {result.runs} runs" if result.runs > 1 and result.surprises else ""
 
 
-def problem(report: Report) -> str:
+def problem(report: RunResult) -> str:
     """Why the run is not a success, where no result says so."""
     if report.error:
         return report.error
-    if report.exit_status == 0 or any(record.is_surprise for record in report.records):
+    if report.exit_status == 0 or any(result.is_surprise for result in report.results):
         return ""
-    skipped = sum(record.verdict is Verdict.SKIPPED for record in report.records)
-    if skipped == len(report.records):
+    skipped = sum(result.verdict is Verdict.SKIPPED for result in report.results)
+    if skipped == len(report.results):
         return "No check ran, which is not a success."
     if report.strict and skipped:
         return "Under --strict, a skip is not a success."
     return f"The run ended with status {report.exit_status}."
 
 
-def new_failures(report: Report) -> list[Change]:
+def new_failures(report: RunResult) -> list[Change]:
     """With every surprise that the news leaves out, so that none goes untold."""
-    told = {change.record.key for change in (*report.news.failures, *report.news.known)}
-    untold = [Change(r, None) for r in report.records if r.is_surprise and r.key not in told]
+    told = {change.result.key for change in (*report.news.failures, *report.news.known)}
+    untold = [Change(r, None) for r in report.results if r.is_surprise and r.key not in told]
     return [*report.news.failures, *untold]
 
 
-def headline(report: Report) -> str:
+def headline(report: RunResult) -> str:
     news, new = report.news, len(new_failures(report))
     parts = [
         new and counted(new, "new failure" if news.since else "surprise"),
@@ -79,7 +79,7 @@ def headline(report: Report) -> str:
         return said
     if news.known:
         return f"No new failures: {said}"
-    return "All as expected" + f": {said}" * bool(said) if report.records else "No check ran"
+    return "All as expected" + f": {said}" * bool(said) if report.results else "No check ran"
 
 
 @dataclass(frozen=True)
@@ -97,13 +97,13 @@ class Story:
 
 
 def _likeness(change: Change) -> Hashable:
-    record = change.record
-    if record.cell_failed:
-        return record.reason
-    return record.verdict, str(record.failure or record.reason), change.cause, tuple(change.moved)
+    result = change.result
+    if result.cell_failed:
+        return result.reason
+    return result.verdict, str(result.failure or result.reason), change.cause, tuple(change.moved)
 
 
-def stories(report: Report, changes: Iterable[Change]) -> list[Story]:
+def stories(report: RunResult, changes: Iterable[Change]) -> list[Story]:
     groups: dict[Hashable, list[Change]] = {}
     for change in changes:
         groups.setdefault(_likeness(change), []).append(change)
@@ -113,10 +113,10 @@ def stories(report: Report, changes: Iterable[Change]) -> list[Story]:
         moved = group[0].moved
         releases = [move for move in moved if (move.package, move.after) in released]
         found.append(Story(group, releases, [move for move in moved if move not in releases]))
-    return sorted(found, key=lambda s: (BY_URGENCY.index(s.first.record.verdict), -len(s.changes)))
+    return sorted(found, key=lambda s: (BY_URGENCY.index(s.first.result.verdict), -len(s.changes)))
 
 
-def moved_packages(report: Report) -> dict[Move, list[str]]:
+def moved_packages(report: RunResult) -> dict[Move, list[str]]:
     """With the cells where each moved. New releases are told apart from these."""
     cells: dict[Move, list[str]] = {}
     for cell, moves in report.news.moves.items():

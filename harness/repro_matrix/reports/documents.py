@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from repro_matrix.execution.logs import Run
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.results.documents import Document, device_document, record_document
+from repro_matrix.results.documents import Document, device_document, result_document
 from repro_matrix.spec.cell import Cell
 
 
@@ -27,6 +27,6 @@ def plan_document(cells: Sequence[tuple[Cell, Lock | None]], shards: Mapping[str
     }
 
 
-def run_document(run: Run) -> Document:
+def results_document(run: Run) -> Document:
     error = {"error": {"message": str(run.error)}} if run.error else {}
-    return error | {"results": list(map(record_document, run.report.records))}
+    return error | {"results": list(map(result_document, run.report.results))}

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from repro_matrix.reports import digest
 from repro_matrix.reports.page_data import page_data
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict
 
 STYLES = ("theme.css", "news.css", "results.css")
@@ -39,13 +39,13 @@ def _policy(style: str, script: str) -> str:
     return f"default-src 'none'; img-src data:; style-src 'sha256-{style}'; script-src 'sha256-{script}'"
 
 
-def _data(report: Report) -> Markup:
+def _data(report: RunResult) -> Markup:
     verdicts = [{"name": v, "glyph": GLYPHS[v], "status": v.exit_status} for v in digest.BY_URGENCY]
     text = json.dumps({"verdicts": verdicts, **page_data(report)}, separators=(",", ":"))
     return Markup(text.replace("<", "\\u003c"))  # only a `<` can end a script element, or change its state
 
 
-def page(report: Report) -> str:
+def page(report: RunResult) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -55,8 +55,8 @@ def page(report: Report) -> str:
         digest=digest,
         counted=digest.counted,
         glyphs=GLYPHS,
-        positions={record.key: position for position, record in enumerate(report.records)},
-        cells=len({record.cell for record in report.records}),
+        positions={result.key: position for position, result in enumerate(report.results)},
+        cells=len({result.cell for result in report.results}),
         style=Markup(style),
         script=Markup(script),
         policy=_policy(style, script),

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from repro_matrix.reports.digest import by_cell, legible, problem, rate
-from repro_matrix.results.check_result import Record
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.check_result import CheckResult
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict
 
 NAME = "repro-matrix"
@@ -18,33 +18,33 @@ SKIPS = {Verdict.REPRODUCED: "pytest.xfail", Verdict.SKIPPED: "pytest.skip"}
 """pytest's own types, which is how readers of JUnit tell an expected failure from a skip."""
 
 
-def _outcome(record: Record) -> Skipped | Failure | Error:
-    failure = legible(str(record.failure or ""))
-    said = [" ".join(filter(None, [record.verdict, rate(record)])), record.reason, failure.partition("\n")[0]]
+def _outcome(result: CheckResult) -> Skipped | Failure | Error:
+    failure = legible(str(result.failure or ""))
+    said = [" ".join(filter(None, [result.verdict, rate(result)])), result.reason, failure.partition("\n")[0]]
     message = legible(": ".join(filter(None, said)))[:MAX_MESSAGE]
     outcome: Skipped | Failure | Error
-    if record.verdict in SKIPS:
-        outcome = Skipped(message, SKIPS[record.verdict])
+    if result.verdict in SKIPS:
+        outcome = Skipped(message, SKIPS[result.verdict])
     else:
-        outcome = (Failure if record.verdict.exit_status == 1 else Error)(message, str(record.verdict))
-    fields = {"why": record.reason, "failure": failure, "log": record.log, "rerun": record.rerun}
+        outcome = (Failure if result.verdict.exit_status == 1 else Error)(message, str(result.verdict))
+    fields = {"why": result.reason, "failure": failure, "log": result.log, "rerun": result.rerun}
     outcome.text = legible("\n".join(f"{label}: {text}" for label, text in fields.items() if text))
     return outcome
 
 
-def _case(record: Record) -> TestCase:
+def _case(result: CheckResult) -> TestCase:
     # Some readers drop the suites, and take results with one class and name for reruns of one test.
-    case = TestCase(legible(record.check), legible(f"{record.cell}/{record.case}"), round(record.seconds, 3))
-    if record.verdict is not Verdict.PASSED:
-        case.result = [_outcome(record)]
-        if record.output:
-            case.system_out = legible(record.output)
+    case = TestCase(legible(result.check), legible(f"{result.cell}/{result.case}"), round(result.seconds, 3))
+    if result.verdict is not Verdict.PASSED:
+        case.result = [_outcome(result)]
+        if result.output:
+            case.system_out = legible(result.output)
     return case
 
 
-def _suite(cell: str, records: Sequence[Record]) -> TestSuite:
+def _suite(cell: str, results: Sequence[CheckResult]) -> TestSuite:
     suite = TestSuite(legible(cell))
-    first = next((record for record in records if record.python), records[0])
+    first = next((result for result in results if result.python), results[0])
     facts = {
         "runtime": first.runtime,
         "device": first.device.name,
@@ -56,7 +56,7 @@ def _suite(cell: str, records: Sequence[Record]) -> TestSuite:
     for name, value in facts.items():
         if value:
             suite.add_property(legible(name), legible(value))
-    suite.add_testcases([_case(record) for record in records])
+    suite.add_testcases([_case(result) for result in results])
     return suite
 
 
@@ -69,9 +69,9 @@ def _whole_run(message: str) -> TestSuite:
     return suite
 
 
-def junit(report: Report) -> str:
+def junit(report: RunResult) -> str:
     suites = [_whole_run(legible(message))] if (message := problem(report)) else []
-    suites += [_suite(cell, records) for cell, records in by_cell(report.records).items()]
+    suites += [_suite(cell, results) for cell, results in by_cell(report.results).items()]
     document = JUnitXml(NAME)
     for suite in suites:
         suite.timestamp = report.started.removesuffix("Z")  # JUnit's schema allows no zone

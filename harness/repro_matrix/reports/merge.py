@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.results.check_result import Key, Record
+from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.news import Move, News
-from repro_matrix.results.run_result import Report, settled
+from repro_matrix.results.run_result import RunResult, finalize
 from repro_matrix.store.store import content_key
 
 MAX_NAMES = 12
 
 
-def _missing(parts: Mapping[Path, Report]) -> str:
+def _missing(parts: Mapping[Path, RunResult]) -> str:
     """Which shards are. Raises if the files do not belong together."""
     shards = {path: part.shard for path, part in parts.items() if part.shard}
     if not shards:
@@ -20,7 +20,7 @@ def _missing(parts: Mapping[Path, Report]) -> str:
     first, example = next(iter(shards.items()))
     seen: dict[int, Path] = {}
     for path, part in parts.items():
-        if not part.shard and not part.records:
+        if not part.shard and not part.results:
             continue  # all that a shard wrote that could not start
         if not part.shard or (part.shard.plan, part.shard.count) != (example.plan, example.count):
             raise ConfigError(
@@ -40,19 +40,19 @@ def _missing(parts: Mapping[Path, Report]) -> str:
     )
 
 
-def _records(parts: Mapping[Path, Report]) -> list[Record]:
+def _results(parts: Mapping[Path, RunResult]) -> list[CheckResult]:
     """In the order of a plain run."""
     origins: dict[Key, Path] = {}
     for path, part in parts.items():
-        for record in part.records:
-            if origins.setdefault(record.key, path) != path:
+        for result in part.results:
+            if origins.setdefault(result.key, path) != path:
                 raise ConfigError(
-                    f"{path} and {origins[record.key]} both have {record.check} on {record.cell}. "
+                    f"{path} and {origins[result.key]} both have {result.check} on {result.cell}. "
                     "Give files whose cells differ."
                 )
     shards = [part.shard for part in parts.values() if part.shard]
     order = {cell: n for shard in shards for cell, n in zip(shard.cells, shard.positions, strict=False)}
-    return sorted((r for part in parts.values() for r in part.records), key=lambda r: order.get(r.cell, 0))
+    return sorted((r for part in parts.values() for r in part.results), key=lambda r: order.get(r.cell, 0))
 
 
 def _news(all_news: Sequence[News]) -> News:
@@ -71,17 +71,17 @@ def _news(all_news: Sequence[News]) -> News:
     )
 
 
-def merged(parts: Mapping[Path, Report]) -> Report:
+def merged(parts: Mapping[Path, RunResult]) -> RunResult:
     reports = list(parts.values())
     errors = [_missing(parts), *(f"{path}: {part.error}" for path, part in parts.items() if part.error)]
     started = min(report.started for report in reports)
     stamp = started.translate(str.maketrans("T", "-", "-:Z"))
     busy = [report for report in reports if not report.shard or report.shard.cells] or reports
-    return settled(
-        Report(
+    return finalize(
+        RunResult(
             f"{stamp}-{content_key(sorted(report.id for report in reports))[:8]}",
             started,
-            _records(parts),
+            _results(parts),
             2 if any(report.exit_status == 2 for report in reports) else 0,
             "\n".join(filter(None, errors)),
             _news([report.news for report in reports]),

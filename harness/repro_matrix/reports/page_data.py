@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
 from repro_matrix.reports.digest import BY_URGENCY, legible, moment, new_failures, rate
-from repro_matrix.results.check_result import Key, Record, Tolerance
+from repro_matrix.results.check_result import CheckResult, Key, Tolerance
 from repro_matrix.results.news import Change, Move
 from repro_matrix.results.observation import Value
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict
 
 T = TypeVar("T", bound=Hashable)
@@ -53,55 +53,55 @@ def _value(value: Value, tolerance: Tolerance | None) -> tuple[str, str]:
     return f"[{numbers}] ({shape})" if value.shape else numbers, within
 
 
-def _environment(record: Record) -> tuple[tuple[str, str], ...]:
+def _environment(result: CheckResult) -> tuple[tuple[str, str], ...]:
     facts = {
-        "device": record.device.name + " (emulated: no kernel is run)" * record.device.emulated,
-        "GPUs": ", ".join(record.gpus),
-        "runtime": record.runtime,
-        "image": record.image,
-        "python": record.python,
+        "device": result.device.name + " (emulated: no kernel is run)" * result.device.emulated,
+        "GPUs": ", ".join(result.gpus),
+        "runtime": result.runtime,
+        "image": result.image,
+        "python": result.python,
     }
-    return (*((name, fact) for name, fact in facts.items() if fact), *record.packages.items())
+    return (*((name, fact) for name, fact in facts.items() if fact), *result.packages.items())
 
 
-def _changes(report: Report) -> dict[Key, tuple[str, Change]]:
+def _changes(report: RunResult) -> dict[Key, tuple[str, Change]]:
     kinds = {"recovered": report.news.recoveries, "known": report.news.known, "new": new_failures(report)}
-    return {change.record.key: (kind, change) for kind, changes in kinds.items() for change in changes}
+    return {change.result.key: (kind, change) for kind, changes in kinds.items() for change in changes}
 
 
-def page_data(report: Report) -> dict[str, Any]:
+def page_data(report: RunResult) -> dict[str, Any]:
     cells, checks = _Table[str](), _Table[tuple[str, str]]()
     shared, locks = _Table[Hashable](), _Table[tuple[Move, ...]](_moves)
     changes = _changes(report)
-    drifts = {(drift.record.key, drift.name): drift.detail for drift in report.news.drifts}
+    drifts = {(drift.result.key, drift.name): drift.detail for drift in report.news.drifts}
 
-    def change_of(record: Record) -> Hashable:
-        if record.key not in changes:
+    def change_of(result: CheckResult) -> Hashable:
+        if result.key not in changes:
             return None
-        kind, change = changes[record.key]
+        kind, change = changes[result.key]
         cause = change.cause and (str(change.cause.culprit or ""), change.cause.evidence)
         return kind, change.before, change.since and moment(change.since), locks(tuple(change.moved)), cause
 
-    def result(record: Record) -> list[int]:
+    def row(result: CheckResult) -> list[int]:
         values = tuple(
-            (name, *_value(value, record.tolerances.get(name)), drifts.get((record.key, name)))
-            for name, value in record.values.items()
+            (name, *_value(value, result.tolerances.get(name)), drifts.get((result.key, name)))
+            for name, value in result.values.items()
         )
-        past = report.timeline.verdicts.get(record.key, ())[-MAX_RUNS:]
+        past = report.timeline.verdicts.get(result.key, ())[-MAX_RUNS:]
         details = (
-            (record.reason, str(record.failure or ""), rate(record), record.reused),
-            record.output,
-            _environment(record),
+            (result.reason, str(result.failure or ""), rate(result), result.reused),
+            result.output,
+            _environment(result),
             "".join(DIGITS[verdict] for verdict in past),
-            change_of(record),
+            change_of(result),
             values,
-            *_halves(record.log, "/"),
-            *_halves(record.rerun, " --check "),
+            *_halves(result.log, "/"),
+            *_halves(result.rerun, " --check "),
         )
-        place = checks((record.case, record.check)), cells(record.cell)
-        return [*place, int(DIGITS[record.verdict]), round(record.seconds * 1000), *map(shared, details)]
+        place = checks((result.case, result.check)), cells(result.cell)
+        return [*place, int(DIGITS[result.verdict]), round(result.seconds * 1000), *map(shared, details)]
 
-    results = [result(record) for record in report.records]
+    results = [row(result) for result in report.results]
     moves = {cells(cell): locks(tuple(moved)) for cell, moved in report.news.moves.items()}
     return {
         "compared": report.news.since is not None,

@@ -9,7 +9,7 @@ from rich.text import Text
 from repro_matrix.execution.logs import Run
 from repro_matrix.exports.bundle.compare import STATUSES, Difference, Finding, Match, overall
 from repro_matrix.exports.bundle.restore import Given
-from repro_matrix.reports.documents import run_document
+from repro_matrix.reports.documents import results_document
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.documents import Document
 from repro_matrix.spec.cell import Limits
@@ -43,7 +43,7 @@ def replay_document(replay: Replay) -> Document:
     return {
         "verdict": replay.verdict,
         "reason": "; ".join(dict.fromkeys(match.doubt for match in replay.matches if match.doubt)),
-        **run_document(replay.run),
+        **results_document(replay.run),
         "differences": list(map(asdict, replay.differences)),
     }
 
@@ -104,7 +104,7 @@ def _surroundings(replay: Replay) -> Iterator[Text]:
         yield Text("What differs (recorded -> here):", "bold")
         yield from (Text(printable(row)) for row in rows)
         yield Text()
-    elif any(result.visit.installed for result in replay.run.results):
+    elif any(result.observed.installed for result in replay.run.results):
         yield Text("The packages and the machine's facts are as recorded.")
 
 

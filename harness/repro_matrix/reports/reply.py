@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from repro_matrix.issue.attempts import Attempt, Verdict
+from repro_matrix.issue.attempts import Attempt, Reproduction
 from repro_matrix.issue.culprit import Blamed
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.reports.bisection import changes_link
@@ -10,10 +10,10 @@ from repro_matrix.reports.markdown import code, failure_block, fenced
 from repro_matrix.reports.terminal import printable
 
 HEADINGS = {
-    Verdict.REPRODUCED: "Reproduced",
-    Verdict.DIFFERENT: "The script fails here, but not as reported",
-    Verdict.NOT_REPRODUCED: "Not reproduced: the script passes here",
-    Verdict.INCOMPLETE: "This could not be tried yet",
+    Reproduction.REPRODUCED: "Reproduced",
+    Reproduction.DIFFERENT: "The script fails here, but not as reported",
+    Reproduction.NOT_REPRODUCED: "Not reproduced: the script passes here",
+    Reproduction.INCOMPLETE: "This could not be tried yet",
 }
 MAX_NAMED = 8
 
@@ -72,7 +72,7 @@ def _blame(blamed: Blamed) -> Iterator[str]:
 
 def _parts(triage: Triage) -> Iterator[str]:
     attempt, script = triage.conclusive, triage.reading.script
-    yield f"### {HEADINGS[triage.verdict or Verdict.INCOMPLETE]}"
+    yield f"### {HEADINGS[triage.verdict or Reproduction.INCOMPLETE]}"
     if attempt and attempt.trial.probe.runs:
         yield _where(attempt)
         if departures := list(_departures(triage, attempt)):
@@ -80,9 +80,9 @@ def _parts(triage: Triage) -> Iterator[str]:
     if attempt and attempt.seen and attempt.seen.failure:
         yield failure_block(attempt.seen.failure)
         yield from [f"At the line {code(attempt.line)}."] * bool(attempt.line)
-    elif attempt and attempt.verdict is Verdict.INCOMPLETE:
+    elif attempt and attempt.verdict is Reproduction.INCOMPLETE:
         yield fenced(printable(attempt.reason)[:2000], "text")
-    if attempt and attempt.verdict is not Verdict.REPRODUCED and len(triage.attempts) > 1:
+    if attempt and attempt.verdict is not Reproduction.REPRODUCED and len(triage.attempts) > 1:
         others = [other for other in triage.attempts if other is not attempt]
         yield "\n".join(
             ["Also tried:", "", *(f"- {other.guess.why}: {code(other.reason)}" for other in others)]

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.news import News
 from repro_matrix.results.news_document import news_from
-from repro_matrix.results.run_result import Report, Shard, timestamp
+from repro_matrix.results.run_result import RunResult, Shard, timestamp
 from repro_matrix.results.verdict import exit_status
 
 MAX_BYTES = 2 * 2**30
@@ -24,7 +24,7 @@ class _Error(BaseModel):
 
 
 class _Results(BaseModel):
-    results: list[Record] = Field(default_factory=list)
+    results: list[CheckResult] = Field(default_factory=list)
     id: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
     started: datetime | None = None
     exit_status: Annotated[int, Field(ge=0, le=3)] = 0
@@ -54,7 +54,7 @@ def _parsed(path: Path) -> tuple[dict[str, Any], bytes]:
     return document, data
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: Path) -> RunResult:
     """The status is worked out anew, so that no file can say 0 beside a failure."""
     document, data = _parsed(path)
     try:
@@ -75,7 +75,7 @@ def read_report(path: Path) -> Report:
     status = 0 if idle else exit_status((r.verdict for r in read.results), strict=read.strict)
     if read.error:
         status = 2 if read.exit_status == 2 else status or 3
-    return Report(
+    return RunResult(
         read.id or hashlib.sha256(data).hexdigest()[:16],
         started,
         read.results,

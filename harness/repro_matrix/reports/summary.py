@@ -10,9 +10,9 @@ from typing import TypeVar
 from repro_matrix.reports import digest
 from repro_matrix.reports.digest import Story, counted, legible, moment
 from repro_matrix.reports.markdown import code, failure_block, fenced, span
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.news import Change, Drift, Move
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict
 
 T = TypeVar("T")
@@ -46,16 +46,16 @@ def _folded(title: str, body: str) -> str:
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
-def _subject(record: Record) -> str:
-    return f"{span(record.case)} {span(record.check)} on {span(record.cell)}"
+def _subject(result: CheckResult) -> str:
+    return f"{span(result.case)} {span(result.check)} on {span(result.cell)}"
 
 
 def _item(change: Change) -> str:
     notes = [
-        digest.rate(change.record),
+        digest.rate(change.result),
         f"since {moment(change.since)}" if change.since else change.before and f"previously {change.before}",
     ]
-    return ", ".join(filter(None, [f"- {_subject(change.record)}", *notes]))
+    return ", ".join(filter(None, [f"- {_subject(change.result)}", *notes]))
 
 
 def _blame(story: Story) -> Iterator[str]:
@@ -72,36 +72,36 @@ def _blame(story: Story) -> Iterator[str]:
 
 
 def _story(story: Story) -> str:
-    record, count = story.first.record, len(story.changes)
+    result, count = story.first.result, len(story.changes)
     items = [_item(change) for change in story.changes[:MAX_NAMES]]
     items += [f"- and {count - MAX_NAMES:,} more"] * (count > MAX_NAMES)
-    title = counted(count, "result") if count > 1 else f"{span(record.case)} {span(record.check)}"
-    parts = [f"#### {record.verdict.capitalize()}: {title}", *_blame(story), "\n".join(items)]
-    if record.reason and (record.verdict is not Verdict.REGRESSED or not record.failure):
-        parts.append(fenced(legible(record.reason)[:MAX_TEXT], "text"))
-    if record.failure:
-        parts.append(failure_block(record.failure))
-    if 0 < len(record.rerun) <= MAX_TEXT:  # half a command is worse than none
-        parts.append(fenced(legible(record.rerun), "sh"))
+    title = counted(count, "result") if count > 1 else f"{span(result.case)} {span(result.check)}"
+    parts = [f"#### {result.verdict.capitalize()}: {title}", *_blame(story), "\n".join(items)]
+    if result.reason and (result.verdict is not Verdict.REGRESSED or not result.failure):
+        parts.append(fenced(legible(result.reason)[:MAX_TEXT], "text"))
+    if result.failure:
+        parts.append(failure_block(result.failure))
+    if 0 < len(result.rerun) <= MAX_TEXT:  # half a command is worse than none
+        parts.append(fenced(legible(result.rerun), "sh"))
     return "\n\n".join(parts)
 
 
 def _known(story: Story) -> str:
-    record = story.first.record
-    said = span(str(record.failure or record.reason))
+    result = story.first.result
+    said = span(str(result.failure or result.reason))
     more = f", and {len(story.changes) - 1:,} more like it" * (len(story.changes) > 1)
-    return f"{_item(story.first)}{more}. **{record.verdict.capitalize()}** {said}"
+    return f"{_item(story.first)}{more}. **{result.verdict.capitalize()}** {said}"
 
 
 def _drift(drift: Drift) -> str:
-    return f"- {span(drift.name)} in {_subject(drift.record)}: {span(drift.detail)}"
+    return f"- {span(drift.name)} in {_subject(drift.result)}: {span(drift.detail)}"
 
 
 def _moves(moves: Mapping[Move, Sequence[str]]) -> str:
     return _fitting(list(moves), lambda move: f"- {span(str(move))} in {_names(moves[move])}")
 
 
-def _news(report: Report) -> Iterator[str]:
+def _news(report: RunResult) -> Iterator[str]:
     news = report.news
     if failures := digest.stories(report, digest.new_failures(report)):
         yield "### New failures" if news.since else "### Surprises"
@@ -118,8 +118,8 @@ def _news(report: Report) -> Iterator[str]:
         yield _folded(counted(len(news.known), "known failure"), _fitting(known, _known))
 
 
-def _table(records: Sequence[Record]) -> str:
-    verdicts, cells = list(digest.counts(records)), digest.by_cell(records)
+def _table(results: Sequence[CheckResult]) -> str:
+    verdicts, cells = list(digest.counts(results)), digest.by_cell(results)
 
     def line(entries: Iterable[str]) -> str:
         return f"| {' | '.join(entries)} |"
@@ -132,31 +132,31 @@ def _table(records: Sequence[Record]) -> str:
 
     order = list(cells)
     if len(order) > MAX_CELLS:
-        order.sort(key=lambda cell: not any(record.is_surprise for record in cells[cell]))
+        order.sort(key=lambda cell: not any(result.is_surprise for result in cells[cell]))
     head = [line(["Cell", *verdicts]), line(["---", *["--:"] * len(verdicts)])]
     return "\n".join([*head, _fitting(order, row, MAX_CELLS)])
 
 
-def _notes(report: Report) -> Iterator[str]:
-    skips = dict.fromkeys(r.reason for r in report.records if r.verdict is Verdict.SKIPPED)
+def _notes(report: RunResult) -> Iterator[str]:
+    skips = dict.fromkeys(r.reason for r in report.results if r.verdict is Verdict.SKIPPED)
     if skips:
         reasons = [f"- {span(reason)}" for reason in islice(skips, MAX_NAMES)]
         reasons += [f"- and {len(skips) - MAX_NAMES:,} more"] * (len(skips) > MAX_NAMES)
         yield _folded("Why checks were skipped", "\n".join(reasons))
-    if any(record.device.emulated for record in report.records):
+    if any(result.device.emulated for result in report.results):
         yield "No kernel is run on an emulated GPU."
     if report.unsuited:
         yield f"No chosen cell meets the `needs` of {_names(report.unsuited)}."
 
 
-def summary(report: Report) -> str:
+def summary(report: RunResult) -> str:
     parts = [f"## {digest.headline(report)}"]
     if message := digest.problem(report):
         parts.append(fenced(legible(message)[:MAX_TEXT], "text"))
-    if report.records:
-        tally = ", ".join(f"{count:,} {verdict}" for verdict, count in digest.counts(report.records).items())
-        cells = counted(len({record.cell for record in report.records}), "cell")
+    if report.results:
+        tally = ", ".join(f"{count:,} {verdict}" for verdict, count in digest.counts(report.results).items())
+        cells = counted(len({result.cell for result in report.results}), "cell")
         shard = f" (shard {report.shard.index}/{report.shard.count})" if report.shard else ""
         since = f" Compared with the run of {moment(report.news.since)}." if report.news.since else ""
-        parts += [f"{tally} in {cells}{shard}.{since}", *_news(report), "### Cells", _table(report.records)]
+        parts += [f"{tally} in {cells}{shard}.{since}", *_news(report), "### Cells", _table(report.results)]
     return "\n\n".join([*parts, *_notes(report)]) + "\n"

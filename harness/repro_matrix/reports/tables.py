@@ -8,7 +8,7 @@ from typing import TypeVar
 from rich.text import Text
 
 from repro_matrix.reports.terminal import printable, style_of
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.verdict import Verdict
 
 K = TypeVar("K", bound=Hashable)
@@ -19,14 +19,14 @@ MAX_TABLES = 100
 GAP = 2
 
 
-def _grouped(results: Iterable[Record], key: Callable[[Record], K]) -> dict[K, list[Record]]:
-    groups: dict[K, list[Record]] = {}
+def _grouped(results: Iterable[CheckResult], key: Callable[[CheckResult], K]) -> dict[K, list[CheckResult]]:
+    groups: dict[K, list[CheckResult]] = {}
     for result in results:
         groups.setdefault(key(result), []).append(result)
     return groups
 
 
-def _urgency(results: Iterable[Record]) -> int:
+def _urgency(results: Iterable[CheckResult]) -> int:
     return min(result.verdict.urgency for result in results)
 
 
@@ -36,7 +36,7 @@ def _heading(cell: str) -> list[str]:
     return [parts[0], *axes, parts[-1]]
 
 
-def _pages(results: Sequence[Record], room: int) -> list[dict[str, int]]:
+def _pages(results: Sequence[CheckResult], room: int) -> list[dict[str, int]]:
     """Each table's columns and their widths. If they do not all fit in one, surprises come first."""
     by_cell = _grouped(results, lambda r: r.cell)
     sizes = {
@@ -52,7 +52,7 @@ def _pages(results: Sequence[Record], room: int) -> list[dict[str, int]]:
     return pages
 
 
-def _table(case: str, results: Sequence[Record], width: int) -> Iterator[Text]:
+def _table(case: str, results: Sequence[CheckResult], width: int) -> Iterator[Text]:
     rows = sorted(_grouped(results, lambda r: r.check).items(), key=lambda row: _urgency(row[1]))
     quiet = [
         check for check, row in rows if {r.verdict for r in row if not r.cell_failed} == {Verdict.PASSED}
@@ -111,8 +111,8 @@ def _table(case: str, results: Sequence[Record], width: int) -> Iterator[Text]:
         yield Text(f"{unseen} more cells of {printable(case)} are in the JSON and HTML reports.\n", "dim")
 
 
-def tables(records: Sequence[Record], width: int) -> Iterator[Text]:
-    cases = sorted(_grouped(records, lambda r: r.case).items(), key=lambda c: (_urgency(c[1]), c[0]))
+def tables(results: Sequence[CheckResult], width: int) -> Iterator[Text]:
+    cases = sorted(_grouped(results, lambda r: r.case).items(), key=lambda c: (_urgency(c[1]), c[0]))
     for case, results in cases[:MAX_TABLES]:
         yield from _table(case, results, width)
     if len(cases) > MAX_TABLES:

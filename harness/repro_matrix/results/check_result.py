@@ -11,7 +11,7 @@ Key = tuple[str, str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class DeviceRecord:
+class DeviceSummary:
     name: str
     kind: str
     count: int
@@ -25,7 +25,7 @@ class Tolerance:
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class CheckResult:
     """Its text comes from checks and packages, so every report must keep it as text."""
 
     cell: str
@@ -34,7 +34,7 @@ class Record:
     verdict: Verdict
     reason: str
     runtime: str
-    device: DeviceRecord
+    device: DeviceSummary
     failure: Failure | None = None
     seconds: float = 0.0
     python: str | None = None

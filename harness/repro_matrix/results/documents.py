@@ -8,16 +8,16 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from repro_matrix.results.check_result import DeviceRecord, Record
+from repro_matrix.results.check_result import CheckResult, DeviceSummary
 from repro_matrix.results.news_document import news_document
 from repro_matrix.results.observation import Failure, Value
-from repro_matrix.results.run_result import Report
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.spec.device import Device
 
 Document = dict[str, Any]
 
 
-RECORD_FIELDS = [field.name for field in fields(Record)]
+RESULT_FIELDS = [field.name for field in fields(CheckResult)]
 
 
 def dumps(document: Document) -> str:
@@ -32,7 +32,7 @@ def dumps(document: Document) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def device_document(device: Device | DeviceRecord) -> Document:
+def device_document(device: Device | DeviceSummary) -> Document:
     return {"name": device.name, "kind": device.kind, "count": device.count, "emulated": device.emulated}
 
 
@@ -47,16 +47,16 @@ def _value(value: Value) -> Document:
     return {"shape": value.shape, "numbers": [n if math.isfinite(n) else str(n) for n in value.numbers]}
 
 
-def record_document(record: Record) -> Document:
-    return {name: getattr(record, name) for name in RECORD_FIELDS} | {
-        "device": device_document(record.device),
-        "failure": failure_document(record.failure),
-        "values": {name: _value(value) for name, value in record.values.items()},
-        "tolerances": {name: asdict(tolerance) for name, tolerance in record.tolerances.items()},
+def result_document(result: CheckResult) -> Document:
+    return {name: getattr(result, name) for name in RESULT_FIELDS} | {
+        "device": device_document(result.device),
+        "failure": failure_document(result.failure),
+        "values": {name: _value(value) for name, value in result.values.items()},
+        "tolerances": {name: asdict(tolerance) for name, tolerance in result.tolerances.items()},
     }
 
 
-def report_document(report: Report) -> Document:
+def run_document(report: RunResult) -> Document:
     return {
         "id": report.id,
         "started": report.started,
@@ -66,14 +66,14 @@ def report_document(report: Report) -> Document:
         "shard": report.shard and asdict(report.shard),
         "unsuited": report.unsuited,
         "news": news_document(report.news),
-        "results": list(map(record_document, report.records)),
+        "results": list(map(result_document, report.results)),
     }
 
 
 @cache
-def _records() -> TypeAdapter[list[Record]]:
-    return TypeAdapter(list[Record])
+def _results() -> TypeAdapter[list[CheckResult]]:
+    return TypeAdapter(list[CheckResult])
 
 
-def records_from(text: str) -> list[Record]:
-    return _records().validate_python(json.loads(text))
+def results_from(text: str) -> list[CheckResult]:
+    return _results().validate_python(json.loads(text))

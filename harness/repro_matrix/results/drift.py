@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from repro_matrix.results.check_result import Record, Tolerance
+from repro_matrix.results.check_result import CheckResult, Tolerance
 from repro_matrix.results.observation import Value
 from repro_matrix.results.verdict import Verdict
 
@@ -36,41 +36,41 @@ def difference(seen: Value, reference: Value, tolerance: Tolerance) -> str:
     return f"differs in {len(gaps)} of {len(pairs)} numbers; at {_index(worst, seen.shape)} it is {values}"
 
 
-def differences(record: Record, reference: Mapping[str, Value]) -> Iterator[tuple[str, str]]:
+def differences(result: CheckResult, reference: Mapping[str, Value]) -> Iterator[tuple[str, str]]:
     """By name, among the values that its case compares and both sides have."""
-    for name, tolerance in record.tolerances.items():
-        shared = name in reference and name in record.values
-        if shared and (detail := difference(record.values[name], reference[name], tolerance)):
+    for name, tolerance in result.tolerances.items():
+        shared = name in reference and name in result.values
+        if shared and (detail := difference(result.values[name], reference[name], tolerance)):
             yield name, detail
 
 
-def is_comparable(record: Record) -> bool:
+def is_comparable(result: CheckResult) -> bool:
     """Its check ran to the end, on a device that really computes."""
-    finished = record.verdict in (Verdict.PASSED, Verdict.REGRESSED) and not record.failure
-    return finished and not record.device.emulated
+    finished = result.verdict in (Verdict.PASSED, Verdict.REGRESSED) and not result.failure
+    return finished and not result.device.emulated
 
 
-def across_cells(records: Sequence[Record]) -> list[Record]:
+def across_cells(results: Sequence[CheckResult]) -> list[CheckResult]:
     """Each value is held to the first cell that recorded it. A check that leaves it has regressed."""
-    first: dict[tuple[str, str], dict[str, Record]] = {}
-    for record in filter(is_comparable, records):
-        for name in record.tolerances.keys() & record.values.keys():
-            first.setdefault((record.case, record.check), {}).setdefault(name, record)
+    first: dict[tuple[str, str], dict[str, CheckResult]] = {}
+    for result in filter(is_comparable, results):
+        for name in result.tolerances.keys() & result.values.keys():
+            first.setdefault((result.case, result.check), {}).setdefault(name, result)
     return [
-        _held_to(record, first[record.case, record.check])
-        if (record.case, record.check) in first and record.verdict is Verdict.PASSED and is_comparable(record)
-        else record
-        for record in records
+        _held_to(result, first[result.case, result.check])
+        if (result.case, result.check) in first and result.verdict is Verdict.PASSED and is_comparable(result)
+        else result
+        for result in results
     ]
 
 
-def _held_to(record: Record, references: Mapping[str, Record]) -> Record:
-    found = dict(differences(record, {name: other.values[name] for name, other in references.items()}))
-    found |= {name: "was not recorded, as it was" for name in references if name not in record.values}
+def _held_to(result: CheckResult, references: Mapping[str, CheckResult]) -> CheckResult:
+    found = dict(differences(result, {name: other.values[name] for name, other in references.items()}))
+    found |= {name: "was not recorded, as it was" for name in references if name not in result.values}
     if not found:
-        return record
+        return result
     said = [f"{name} {found[name]} in {references[name].cell}" for name in sorted(found)]
     cells = dict.fromkeys(references[name].cell for name in sorted(found))
-    rerun = record.rerun + "".join(f" --cell {shlex.quote(cell)}" for cell in cells)
+    rerun = result.rerun + "".join(f" --cell {shlex.quote(cell)}" for cell in cells)
     reason = "drifted: " + "; ".join(said[:5]) + f"; and {len(said) - 5} more" * (len(said) > 5)
-    return replace(record, verdict=Verdict.REGRESSED, reason=reason, rerun=rerun)
+    return replace(result, verdict=Verdict.REGRESSED, reason=reason, rerun=rerun)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from repro_matrix.results.check_result import Key, Record
+from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.verdict import Verdict
 
 
@@ -29,7 +29,7 @@ class Cause:
 
 @dataclass(frozen=True)
 class Change:
-    record: Record
+    result: CheckResult
     before: Verdict | None
     """The last verdict that told anything. None for a check that is new in its cell."""
     since: str | None = None
@@ -43,7 +43,7 @@ class Change:
 class Drift:
     """A recorded value that left its tolerance since the last run."""
 
-    record: Record
+    result: CheckResult
     name: str
     detail: str
 

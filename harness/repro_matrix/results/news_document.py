@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from repro_matrix.results.check_result import Key, Record
+from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.news import Cause, Change, Drift, Move, News
 from repro_matrix.results.verdict import Verdict
 
@@ -13,8 +13,8 @@ LISTS = ("failures", "recoveries", "known")
 
 
 def _change(change: Change) -> dict[str, Any]:
-    return dict(zip(KEY, change.record.key, strict=True)) | {
-        "verdict": change.record.verdict,
+    return dict(zip(KEY, change.result.key, strict=True)) | {
+        "verdict": change.result.verdict,
         "before": change.before,
         "since": change.since,
         "moved": [vars(move) for move in change.moved],
@@ -29,7 +29,7 @@ def news_document(news: News) -> dict[str, Any]:
         "releases": [vars(move) | {"cells": cells} for move, cells in news.releases.items()],
         "moved": {cell: [vars(move) for move in moves] for cell, moves in news.moves.items()},
         "drifts": [
-            dict(zip(KEY, drift.record.key, strict=True)) | {"name": drift.name, "detail": drift.detail}
+            dict(zip(KEY, drift.result.key, strict=True)) | {"name": drift.name, "detail": drift.detail}
             for drift in news.drifts
         ],
     }
@@ -49,11 +49,11 @@ def causes_in(document: Mapping[str, Any]) -> dict[Key, Cause | None]:
     return {(each["cell"], each["case"], each["check"]): _cause(each["cause"]) for each in changes}
 
 
-def news_from(document: Mapping[str, Any], records: Sequence[Record]) -> News:
+def news_from(document: Mapping[str, Any], results: Sequence[CheckResult]) -> News:
     """Raises KeyError, TypeError, AttributeError or ValueError if it is malformed."""
-    by_key = {record.key: record for record in records}
+    by_key = {result.key: result for result in results}
 
-    def record_of(fields: Mapping[str, Any]) -> Record:
+    def result_of(fields: Mapping[str, Any]) -> CheckResult:
         return by_key[fields["cell"], fields["case"], fields["check"]]
 
     def change(fields: Mapping[str, Any]) -> Change:
@@ -62,7 +62,7 @@ def news_from(document: Mapping[str, Any], records: Sequence[Record]) -> News:
             fields["since"] and str(fields["since"]),
         )
         return Change(
-            record_of(fields), before, since, list(map(_move, fields["moved"])), _cause(fields["cause"])
+            result_of(fields), before, since, list(map(_move, fields["moved"])), _cause(fields["cause"])
         )
 
     failures, recoveries, known = (list(map(change, document[name])) for name in LISTS)
@@ -74,7 +74,7 @@ def news_from(document: Mapping[str, Any], records: Sequence[Record]) -> News:
         {_move(fields): list(map(str, fields["cells"])) for fields in document["releases"]},
         {cell: list(map(_move, moves)) for cell, moves in document["moved"].items()},
         [
-            Drift(record_of(fields), str(fields["name"]), str(fields["detail"]))
+            Drift(result_of(fields), str(fields["name"]), str(fields["detail"]))
             for fields in document["drifts"]
         ],
     )

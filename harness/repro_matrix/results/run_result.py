@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.drift import across_cells
 from repro_matrix.results.news import News, Timeline
 from repro_matrix.results.verdict import exit_status
@@ -23,11 +23,11 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Report:
+class RunResult:
     id: str
     started: str
     """In UTC, as 2026-01-31T02:00:00Z. So is every time in `news` and `timeline`."""
-    records: Sequence[Record]
+    results: Sequence[CheckResult]
     """In the matrix's order of cells."""
     exit_status: int
     error: str = ""
@@ -47,19 +47,19 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def without_results(error: str) -> Report:
+def without_results(error: str) -> RunResult:
     """Stands where a run's report would, or an earlier one, which may be green, would pass for it."""
-    return Report("none", timestamp(datetime.now(UTC)), [], 3, error)
+    return RunResult("none", timestamp(datetime.now(UTC)), [], 3, error)
 
 
-def unfinished() -> Report:
+def unfinished() -> RunResult:
     return without_results("this run has not finished. If it was stopped, `repro run --resume` completes it.")
 
 
-def settled(report: Report) -> Report:
+def finalize(report: RunResult) -> RunResult:
     """With its values compared across cells, and its status. A shard leaves the values to the merge."""
-    records = report.records if report.shard else across_cells(report.records)
-    status = exit_status((record.verdict for record in records), strict=report.strict)
+    results = report.results if report.shard else across_cells(report.results)
+    status = exit_status((result.verdict for result in results), strict=report.strict)
     if report.exit_status == 2 or (report.shard and not report.shard.cells):
         status = 2 if report.exit_status == 2 else 0
-    return replace(report, records=records, exit_status=status or 3 * bool(report.error))
+    return replace(report, results=results, exit_status=status or 3 * bool(report.error))

@@ -31,7 +31,7 @@ class Verdict(StrEnum):
         return (1, 3, 0).index(self.exit_status)
 
 
-UNTELLING = (Verdict.SKIPPED, Verdict.INCONCLUSIVE, Verdict.BROKEN)
+NOT_CONCLUSIVE = (Verdict.SKIPPED, Verdict.INCONCLUSIVE, Verdict.BROKEN)
 """These say nothing of whether a check passes."""
 
 

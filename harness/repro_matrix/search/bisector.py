@@ -9,7 +9,7 @@ from repro_matrix.packages.pins import GRACE
 from repro_matrix.search.ahead import Lookahead
 from repro_matrix.search.criterion import Criterion, Judgement, Learner
 from repro_matrix.search.probes import Probe, Prober
-from repro_matrix.search.releases import History
+from repro_matrix.search.releases import ReleaseAxis
 from repro_matrix.search.steps import Known, Outcome, boundaries
 from repro_matrix.spec.cell import Environment
 from repro_matrix.system.threads import in_parallel
@@ -27,12 +27,12 @@ class Trial:
     probe: Probe
 
 
-class Hunt:
+class Bisector:
     """What is known so far. Outcomes are judged anew once the failure has been learnt."""
 
     def __init__(
         self,
-        history: History,
+        history: ReleaseAxis,
         environment_of: Callable[[str], Environment],
         prober: Prober,
         learner: Learner,

@@ -6,7 +6,7 @@ from functools import partial
 
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.results.news import Move
-from repro_matrix.search.bisector import Hunt, Trial
+from repro_matrix.search.bisector import Bisector, Trial
 from repro_matrix.search.blame import Blame, find_blame, moves
 from repro_matrix.search.criterion import Judgement
 from repro_matrix.search.releases import Candidate
@@ -52,69 +52,69 @@ class Finding:
         return self.before if self.broke else self.after
 
 
-def _untested(hunt: Hunt, boundary: Boundary) -> Iterator[tuple[Candidate, str]]:
-    history = hunt.history
+def _untested(bisector: Bisector, boundary: Boundary) -> Iterator[tuple[Candidate, str]]:
+    history = bisector.history
     for release in history.between(boundary.before, boundary.after):
         if release not in history.usable:
             yield release, history.unusable_because
-        elif (position := history.usable.index(release)) in hunt.trials:
-            yield release, hunt.judgement(position).reason
+        elif (position := history.usable.index(release)) in bisector.trials:
+            yield release, bisector.judgement(position).reason
         else:
             yield release, "not tried, after so many others could not be judged"
 
 
-def confirm(hunt: Hunt, boundary: Boundary) -> Finding:
+def confirm(bisector: Bisector, boundary: Boundary) -> Finding:
     before, after = (
-        Side(hunt.history.usable[position], hunt.trials[position], hunt.judgement(position))
+        Side(bisector.history.usable[position], bisector.trials[position], bisector.judgement(position))
         for position in (boundary.before, boundary.after)
     )
-    finding = _repeated(hunt, Finding(before, after, boundary.broke, list(_untested(hunt, boundary))))
-    package = hunt.history.package
+    finding = _repeated(bisector, Finding(before, after, boundary.broke, list(_untested(bisector, boundary))))
+    package = bisector.history.package
     finding = replace(finding, moved=moves(finding.before.lock, finding.after.lock, package))
     if finding.confirmed and not finding.untested and package != "python":
-        with hunt.monitor.step("find which package is to blame"):
-            return replace(finding, blame=_blame(hunt, finding))
+        with bisector.monitor.step("find which package is to blame"):
+            return replace(finding, blame=_blame(bisector, finding))
     return finding
 
 
-def _blame(hunt: Hunt, finding: Finding) -> Blame:
-    ask = partial(find_blame, finding.good.lock, finding.bad.lock, hunt.history.package)
-    swapped = partial(_swapped, hunt, finding)
+def _blame(bisector: Bisector, finding: Finding) -> Blame:
+    ask = partial(find_blame, finding.good.lock, finding.bad.lock, bisector.history.package)
+    swapped = partial(_swapped, bisector, finding)
     first: list[Lock] = []
 
     def note(lock: Lock) -> Outcome:
         first.append(lock)
         return Outcome.UNKNOWN
 
-    if hunt.jobs > 1:
+    if bisector.jobs > 1:
         ask(note)  # a rehearsal shows the swaps that it starts with, which can then run side by side
-    outcomes = in_parallel(swapped, first, hunt.jobs, hunt.monitor)
+    outcomes = in_parallel(swapped, first, bisector.jobs, bisector.monitor)
     return ask(lambda lock: outcomes[first.index(lock)] if lock in first else swapped(lock))
 
 
-def _swapped(hunt: Hunt, finding: Finding, lock: Lock) -> Outcome:
+def _swapped(bisector: Bisector, finding: Finding, lock: Lock) -> Outcome:
     """The environment asks for no package, since a swapped lock need not satisfy what was asked."""
-    assert hunt.criterion
+    assert bisector.criterion
     environment = finding.good.trial.environment
     conda = tuple(replace(request, kind="range", specifier="") for request in environment.conda)
     bare = replace(
         environment, name="swapped", axes=(), python=python_request("auto", ""), packages=(), conda=conda
     )
-    return hunt.criterion.judge(hunt.prober.probe(bare, hunt.repeat, lock=lock)).outcome
+    return bisector.criterion.judge(bisector.prober.probe(bare, bisector.repeat, lock=lock)).outcome
 
 
-def _again(hunt: Hunt, minor: int | None, side: Side) -> Side:
-    assert hunt.criterion
+def _again(bisector: Bisector, minor: int | None, side: Side) -> Side:
+    assert bisector.criterion
     environment = side.trial.environment
     if minor not in (None, side.lock.minor):
         environment = replace(environment, python=python_request(f"3.{minor}", "the boundary's Python"))
-    probe = hunt.prober.probe(environment, max(REPEATS, hunt.repeat), afresh=True)
-    return Side(side.release, Trial(environment, probe), hunt.criterion.judge(probe))
+    probe = bisector.prober.probe(environment, max(REPEATS, bisector.repeat), afresh=True)
+    return Side(side.release, Trial(environment, probe), bisector.criterion.judge(probe))
 
 
-def _pythons(hunt: Hunt, finding: Finding) -> list[int | None]:
+def _pythons(bisector: Bisector, finding: Finding) -> list[int | None]:
     """Those worth trying, best first. None leaves each side its own."""
-    if hunt.history.package == "python":
+    if bisector.history.package == "python":
         return [None]
     used = list(dict.fromkeys([finding.bad.lock.minor, finding.good.lock.minor]))
     shared = finding.before.release.minors & finding.after.release.minors
@@ -122,17 +122,19 @@ def _pythons(hunt: Hunt, finding: Finding) -> list[int | None]:
     return [*used] if len(used) == 1 else [minor for minor in used if minor in shared] or [*nearest[:2]]
 
 
-def _repeated(hunt: Hunt, finding: Finding) -> Finding:
+def _repeated(bisector: Bisector, finding: Finding) -> Finding:
     doubts, alike = [], set()
-    for minor in _pythons(hunt, finding):
-        with hunt.monitor.step(
+    for minor in _pythons(bisector, finding):
+        with bisector.monitor.step(
             f"confirm {finding.before.release.version} to {finding.after.release.version}"
         ):
             sides = [finding.before, finding.after]
-            before, after = in_parallel(partial(_again, hunt, minor), sides, hunt.jobs, hunt.monitor)
+            before, after = in_parallel(
+                partial(_again, bisector, minor), sides, bisector.jobs, bisector.monitor
+            )
         again = replace(finding, before=before, after=after)
         good, bad = again.good.judgement, again.bad.judgement
-        steady = hunt.repeat > 1 or bad.failures == REPEATS
+        steady = bisector.repeat > 1 or bad.failures == REPEATS
         if good.outcome is Outcome.GOOD and bad.outcome is Outcome.BAD and steady:
             return replace(again, confirmed=True)
         on = f"on Python 3.{minor}, " if minor else ""

@@ -11,16 +11,16 @@ from packaging.version import InvalidVersion, Version
 
 from repro_matrix.errors import ReproError
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.likeness import same_failure
 from repro_matrix.results.news import Cause, Change, Move, News
 from repro_matrix.results.observation import Observation
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.search.criterion import doubt
 from repro_matrix.search.probes import Prober
-from repro_matrix.search.releases import read_history
+from repro_matrix.search.releases import read_releases
 from repro_matrix.search.steps import Boundary, Outcome, boundaries, narrow
-from repro_matrix.session import Lab
+from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.request import conda_request, package_request, python_request
@@ -33,46 +33,46 @@ MAX_UNKNOWN = 8
 RUNS = 2
 
 
-def with_causes(news: News, lab: Lab, cells: Sequence[Cell], cases: Sequence[Case]) -> News:
+def with_causes(news: News, session: Session, cells: Sequence[Cell], cases: Sequence[Case]) -> News:
     """For new failures, and known ones that have none. Those that are alike share a search."""
     cell_of, case_of = {cell.id: cell for cell in cells}, {case.id: case for case in cases}
     found: dict[object, Cause] = {}
 
     def explained(change: Change) -> Change:
-        record = change.record
-        if not _is_steady(record) or not news.since or (change.since and (change.cause or not change.moved)):
+        result = change.result
+        if not _is_steady(result) or not news.since or (change.since and (change.cause or not change.moved)):
             return change
         if not change.moved:
             why = (
                 "no package has moved since it was as expected" if change.before else "it has not run before"
             )
             return replace(change, cause=Cause(None, why))
-        if lab.runtime.name == "host":
+        if session.runtime.name == "host":
             return replace(change, cause=Cause(None, "the host runtime cannot install other releases"))
-        telling = record.failure if record.failure and record.failure.message else None
+        telling = result.failure if result.failure and result.failure.message else None
         likeness = (
-            record.verdict,
-            telling or (record.case, record.check),
-            record.device,
+            result.verdict,
+            telling or (result.case, result.check),
+            result.device,
             tuple(change.moved),
         )
         if likeness not in found and len(found) < MAX_SEARCHES:
-            search = _Search(lab, cell_of[record.cell], case_of[record.case], change)
-            with lab.store.monitor.step(f"bisect {record.check} on {record.cell}"):
+            search = _Search(session, cell_of[result.cell], case_of[result.case], change)
+            with session.store.monitor.step(f"bisect {result.check} on {result.cell}"):
                 found[likeness] = search.cause()
         spent = Cause(None, f"only {MAX_SEARCHES} failures are bisected in a run; use `repro bisect`")
         return replace(change, cause=found.get(likeness, spent))
 
     failures, known = (
-        in_parallel(explained, each, 1, lab.store.monitor) for each in (news.failures, news.known)
+        in_parallel(explained, each, 1, session.store.monitor) for each in (news.failures, news.known)
     )
     return replace(news, failures=failures, known=known)
 
 
-def _is_steady(record: Record) -> bool:
+def _is_steady(result: CheckResult) -> bool:
     """Not flaky or broken, and not a value's drift, which no single cell shows."""
-    failing = record.verdict in (Verdict.REGRESSED, Verdict.CHANGED) and record.failure is not None
-    return failing or record.verdict is Verdict.FIXED
+    failing = result.verdict in (Verdict.REGRESSED, Verdict.CHANGED) and result.failure is not None
+    return failing or result.verdict is Verdict.FIXED
 
 
 def _boundary(size: int, outcome_at: Callable[[int], Outcome]) -> Boundary:
@@ -85,7 +85,7 @@ def _boundary(size: int, outcome_at: Callable[[int], Outcome]) -> Boundary:
 
 @dataclass(frozen=True)
 class _Search:
-    lab: Lab
+    session: Session
     cell: Cell
     case: Case
     change: Change
@@ -97,11 +97,11 @@ class _Search:
             return Cause(None, str(error))
 
     def _cause(self) -> Cause:
-        record, lock = self.change.record, self.lab.lock(self.cell.environment)
-        now: Versions = {"python": record.python, **record.packages}
+        result, lock = self.change.result, self.session.lock(self.cell.environment)
+        now: Versions = {"python": result.python, **result.packages}
         # What the matrix follows goes last: a newer framework seldom works on older dependencies.
         moves = [move for move in self.change.moved if self._can_pin(move.package, lock)]
-        moves.sort(key=lambda move: move.package in record.floating)
+        moves.sort(key=lambda move: move.package in result.floating)
 
         def after(count: int) -> Versions:
             return {**now, **{move.package: move.before for move in moves[count:]}}
@@ -139,11 +139,13 @@ class _Search:
         """The releases that came and went between two runs."""
         if move.package == "python" or not (move.before and move.after):
             return []
-        environment, ends = self._pinned({"python": self.change.record.python}), [move.before, move.after]
+        environment, ends = self._pinned({"python": self.change.result.python}), [move.before, move.after]
         try:
             low, high = map(Version, ends)
             subject = package_request(move.package, "*", PLACE)
-            history = read_history(subject, environment, ends, False, self.lab.store, self.lab.platform)
+            history = read_releases(
+                subject, environment, ends, False, self.session.store, self.session.platform
+            )
         except (InvalidVersion, ReproError):
             return []
         inside = [c.version for c in history.usable if min(low, high) < c.parsed < max(low, high)]
@@ -151,7 +153,7 @@ class _Search:
 
     def _pinned(self, versions: Versions) -> Environment:
         environment = self.cell.environment
-        lock, conda = self.lab.lock(environment), {request.name: request for request in environment.conda}
+        lock, conda = self.session.lock(environment), {request.name: request for request in environment.conda}
         names = [
             name for name in versions if name != "python" and name not in conda and self._can_pin(name, lock)
         ]
@@ -170,9 +172,9 @@ class _Search:
 
     def _probe(self, versions: Versions) -> tuple[Outcome, str]:
         """Bad is the surprise, in every run. Good is what was seen before it."""
-        record, lab = self.change.record, self.lab
-        checks = [record.check] if shlex.split(record.rerun)[-2:-1] == ["--check"] else []
-        prober = Prober(lab.runtime.name, lab.store, self.cell.device, [self.case], checks)
+        result, session = self.change.result, self.session
+        checks = [result.check] if shlex.split(result.rerun)[-2:-1] == ["--check"] else []
+        prober = Prober(session.runtime.name, session.store, self.cell.device, [self.case], checks)
         probe = prober.probe(self._pinned(versions), RUNS)
         judged = list(map(self._judge, probe.runs))
         if len({outcome for outcome, _ in judged}) != 1:
@@ -180,21 +182,21 @@ class _Search:
         return judged[0]
 
     def _judge(self, run: Sequence[Observation]) -> tuple[Outcome, str]:
-        record = self.change.record
-        own = [seen for seen in run if seen.check == record.check]
-        if not own and any(seen.check.startswith(f"{record.check}::") for seen in run):
+        result = self.change.result
+        own = [seen for seen in run if seen.check == result.check]
+        if not own and any(seen.check.startswith(f"{result.check}::") for seen in run):
             return Outcome.GOOD, ""  # the file imports
         if not own or (why := doubt(own[0], self.case)):
-            return Outcome.UNKNOWN, why if own else f"{record.check} did not run"
+            return Outcome.UNKNOWN, why if own else f"{result.check} did not run"
         seen, failure = own[0], own[0].failure
         if failure is None:
-            fixed = record.verdict is Verdict.FIXED
+            fixed = result.verdict is Verdict.FIXED
             return (Outcome.BAD if fixed else Outcome.GOOD), ""
         expected = seen.xfail or any(
             s.matches(failure, seen.output) for s in self.case.signatures(seen.check)
         )
         if expected and self.change.before is Verdict.REPRODUCED:
             return Outcome.GOOD, ""
-        if record.failure and same_failure(record.failure, failure.bare):
+        if result.failure and same_failure(result.failure, failure.bare):
             return Outcome.BAD, ""
         return Outcome.UNKNOWN, str(failure)

@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.packages import interpreter
-from repro_matrix.packages.conda import Conda, Record
+from repro_matrix.packages.conda import Conda, CondaRecord
 from repro_matrix.packages.index import Release
 from repro_matrix.packages.pins import nearest
 from repro_matrix.packages.tags import Target, has_linux_wheels
@@ -33,7 +33,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class History:
+class ReleaseAxis:
     package: str
     everything: Sequence[Candidate]
     usable: Sequence[Candidate]
@@ -86,8 +86,8 @@ def _from_index(releases: Sequence[Release], platform: Platform, local: str | No
     return candidates
 
 
-def _from_conda(records: Sequence[Record]) -> list[Candidate]:
-    builds: dict[str, list[Record]] = {}
+def _from_conda(records: Sequence[CondaRecord]) -> list[Candidate]:
+    builds: dict[str, list[CondaRecord]] = {}
     for record in records:
         if _parse(record.version):
             builds.setdefault(record.version, []).append(record)
@@ -102,7 +102,7 @@ def _from_conda(records: Sequence[Record]) -> list[Candidate]:
     return sorted(candidates, key=lambda candidate: candidate.parsed)
 
 
-def _pythons(records: Sequence[Record], ends: Sequence[Version]) -> list[Candidate]:
+def _pythons(records: Sequence[CondaRecord], ends: Sequence[Version]) -> list[Candidate]:
     """Minor versions, unless an end names a patch release."""
     patches = [
         replace(candidate, minors=frozenset({candidate.parsed.minor}))
@@ -115,14 +115,14 @@ def _pythons(records: Sequence[Record], ends: Sequence[Version]) -> list[Candida
     return [series[minor] for minor in sorted(series)]
 
 
-def read_history(
+def read_releases(
     subject: Request,
     environment: Environment,
     ends: Sequence[str],
     pre: bool,
     store: Store,
     platform: Platform,
-) -> History:
+) -> ReleaseAxis:
     """`subject` names the package, and may bound its releases. Yanked ones count."""
     named = [version for text in ends if (version := _parse(text))]
     conda = next((request for request in environment.conda if request.name == subject.name), None)
@@ -151,4 +151,4 @@ def read_history(
             f"with a build for {on} on {platform}. Try --pre, or another --python."
         )
     everything = [narrowed.get(candidate.version, candidate) for candidate in found]
-    return History(subject.name, everything, usable, f"no build for {on} on {platform}")
+    return ReleaseAxis(subject.name, everything, usable, f"no build for {on} on {platform}")

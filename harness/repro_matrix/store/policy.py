@@ -68,7 +68,7 @@ def decide(items: Sequence[Item], rules: Rules) -> list[Fate]:
     return [fate or Fate(item, False, "recently used") for item, fate in fates.items()]
 
 
-def carry_out(fates: Sequence[Fate]) -> list[Fate]:
+def evict(fates: Sequence[Fate]) -> list[Fate]:
     return [
         Fate(fate.item, False, IN_USE) if fate.goes and not fate.item.remove() else fate for fate in fates
     ]

@@ -14,7 +14,7 @@ from repro_matrix.errors import BrokenError, ConfigError, Interrupted
 from repro_matrix.spec.document import Size
 from repro_matrix.store.folders import stored_items
 from repro_matrix.store.orphans import clear_local_orphans, sign_in
-from repro_matrix.store.policy import Item, Rules, carry_out, decide
+from repro_matrix.store.policy import Item, Rules, decide, evict
 from repro_matrix.store.store import GROWN, Store, amount
 from repro_matrix.system.owners import UNTIL_EXIT
 
@@ -77,7 +77,7 @@ def _keep_to(rules: Rules, store: Store, engine: Engine | None) -> None:
         store.monitor.checkpoint()
         if _is_due(store, rules.fresh_since):
             store.monitor.note("Checking the disk budget.")
-            gone = [fate.item for fate in carry_out(decide(kept_items(store, engine), rules)) if fate.goes]
+            gone = [fate.item for fate in evict(decide(kept_items(store, engine), rules)) if fate.goes]
             store.usage.stamp(MEASURED)
             if gone:
                 freed = amount(sum(item.size for item in gone))

@@ -10,12 +10,12 @@ from repro_matrix.errors import ConfigError
 from repro_matrix.frameworks import family_of
 from repro_matrix.packages.locker import stored_locks
 from repro_matrix.search import ends
-from repro_matrix.search.bisector import Hunt
+from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.confirm import Side, confirm
 from repro_matrix.search.criterion import Learner
 from repro_matrix.search.outcome import Bisection, Probed
 from repro_matrix.search.probes import Prober
-from repro_matrix.search.releases import History, read_history
+from repro_matrix.search.releases import ReleaseAxis, read_releases
 from repro_matrix.search.steps import boundaries
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
@@ -29,7 +29,7 @@ from repro_matrix.workflows.options import Options
 
 
 @dataclass(frozen=True)
-class Question:
+class BisectOptions:
     package: str
     good: str | None = None
     bad: str | None = None
@@ -39,16 +39,16 @@ class Question:
     repeat: int = 1
 
 
-def bisect(target: Path, question: Question, adhoc: Adhoc, filters: Filters, options: Options) -> Bisection:
+def bisect(target: Path, asked: BisectOptions, adhoc: Adhoc, filters: Filters, options: Options) -> Bisection:
     cases = adhoc.with_timeout(select_cases(find_cases({target: "repro bisect"}), filters))
-    lab = options.lab(stored_locks([], options.store, needs_pytest=False))
-    if lab.runtime.name == "host":
+    session = options.session(stored_locks([], options.store, needs_pytest=False))
+    if session.runtime.name == "host":
         raise ConfigError("a bisect installs releases, which the host runtime cannot. Use docker or local.")
-    platform = lab.require_runtime()
+    platform = session.require_runtime()
     cells = select_cells(adhoc.matrix(), filters, platform).cells
-    subject = _subject(question.package, adhoc, cells)
+    subject = _subject(asked.package, adhoc, cells)
     cell = _one_cell(cells, subject, cases, platform)
-    prober = Prober(lab.runtime.name, options.store, cell.device, cases, filters.checks)
+    prober = Prober(session.runtime.name, options.store, cell.device, cases, filters.checks)
     start = Adhoc(python="auto" if subject.name == "python" else None).over(cell.environment)
     replay = partial(_replay, target, adhoc, filters, subject, cell)
 
@@ -56,16 +56,16 @@ def bisect(target: Path, question: Question, adhoc: Adhoc, filters: Filters, opt
         return replace(_pinned(Adhoc(), subject, version).over(start), axes=(subject.name,))
 
     def run(_: None) -> Bisection:
-        lab.hardware.require(cell.device)
-        given = [end for end in (question.good, question.bad) if end]
+        session.hardware.require(cell.device)
+        given = [end for end in (asked.good, asked.bad) if end]
         with options.monitor.step(f"list the releases of {subject.name}"):
-            history = read_history(subject, start, given, question.pre, options.store, platform)
-        learner = Learner(cases, question.matches)
-        hunt = Hunt(history, environment_of, prober, learner, question.repeat, options.workers)
-        refusal = _search(hunt, question, _hints(history, cells))
-        findings = [] if refusal else [confirm(hunt, boundary) for boundary in boundaries(hunt.known)]
-        probes = [_probed(hunt, position) for position in hunt.trials]
-        example = hunt.criterion.example if hunt.criterion else None
+            history = read_releases(subject, start, given, asked.pre, options.store, platform)
+        learner = Learner(cases, asked.matches)
+        bisector = Bisector(history, environment_of, prober, learner, asked.repeat, options.workers)
+        refusal = _search(bisector, asked, _hints(history, cells))
+        findings = [] if refusal else [confirm(bisector, boundary) for boundary in boundaries(bisector.known)]
+        probes = [_probed(bisector, position) for position in bisector.trials]
+        example = bisector.criterion.example if bisector.criterion else None
         example = findings[0].bad.judgement.seen if findings else example
         return Bisection(subject.name, str(target), cell.device, example, findings, refusal, probes, replay)
 
@@ -86,18 +86,20 @@ def _replay(target: Path, adhoc: Adhoc, filters: Filters, subject: Request, cell
     return shlex.join(words)
 
 
-def _probed(hunt: Hunt, position: int) -> Probed:
-    probe = hunt.trials[position].probe
+def _probed(bisector: Bisector, position: int) -> Probed:
+    probe = bisector.trials[position].probe
     python = probe.lock.python if probe.lock else None
-    return Probed(hunt.version(position), hunt.judgement(position), python, probe.log)
+    return Probed(bisector.version(position), bisector.judgement(position), python, probe.log)
 
 
-def _search(hunt: Hunt, question: Question, hints: Sequence[int]) -> ends.Refusal | None:
-    good = hunt.history.position_of(question.good, "--good") if question.good else None
-    bad = hunt.history.position_of(question.bad, "--bad") if question.bad else None
+def _search(bisector: Bisector, asked: BisectOptions, hints: Sequence[int]) -> ends.Refusal | None:
+    good = bisector.history.position_of(asked.good, "--good") if asked.good else None
+    bad = bisector.history.position_of(asked.bad, "--bad") if asked.bad else None
     if good is not None and good == bad:
-        raise ConfigError(f"--good and --bad both name {hunt.version(good)}. Change one, or leave one out.")
-    return ends.scan(hunt, good, bad) if question.scan else ends.search(hunt, good, bad, hints)
+        raise ConfigError(
+            f"--good and --bad both name {bisector.version(good)}. Change one, or leave one out."
+        )
+    return ends.scan(bisector, good, bad) if asked.scan else ends.search(bisector, good, bad, hints)
 
 
 def _subject(text: str, adhoc: Adhoc, cells: Sequence[Cell]) -> Request:
@@ -150,7 +152,7 @@ def _one_cell(cells: Sequence[Cell], subject: Request, cases: Sequence[Case], pl
     return next(iter(distinct.values()))
 
 
-def _hints(history: History, cells: Sequence[Cell]) -> list[int]:
+def _hints(history: ReleaseAxis, cells: Sequence[Cell]) -> list[int]:
     """The newest and the oldest release that the matrix names."""
     requests = [r for cell in cells for r in (cell.environment.python, *cell.environment.requests)]
     pins = {request for request in requests if request.name == history.package and request.kind != "range"}

@@ -31,23 +31,23 @@ Status = Literal["ok", "warning", "problem"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     name: str
     status: Status
     detail: str
 
 
-def _look(name: str, probe: Callable[[], str], otherwise: Status = "problem") -> Finding:
+def _look(name: str, probe: Callable[[], str], otherwise: Status = "problem") -> Diagnosis:
     try:
-        return Finding(name, "ok", probe())
+        return Diagnosis(name, "ok", probe())
     except ReproError as error:
-        return Finding(name, otherwise, str(error))
+        return Diagnosis(name, otherwise, str(error))
 
 
-def examine(options: Options) -> Iterator[Finding]:
+def examine(options: Options) -> Iterator[Diagnosis]:
     store = options.store
     about = f"{version('repro-matrix')}, with uv {version('uv')}, on Python {platform.python_version()}"
-    yield Finding("repro", "ok", about)
+    yield Diagnosis("repro", "ok", about)
     yield _look("store", lambda: _store(store))
     if wants_engine(options.runtime):
         engine = Engine(options.monitor)
@@ -56,12 +56,12 @@ def examine(options: Options) -> Iterator[Finding]:
             yield _look("base", lambda: _base(engine))
             yield from _devices(Hardware(store, engine))
             if not engine.info.get("MemoryLimit", True):
-                yield Finding(
+                yield Diagnosis(
                     "limits", "warning", "this engine cannot limit memory. Enable its memory cgroup."
                 )
     else:
         name = "local" if options.runtime == "auto" else options.runtime
-        yield Finding("runtime", "ok", f"{name}: checks run as plain processes, with no container")
+        yield Diagnosis("runtime", "ok", f"{name}: checks run as plain processes, with no container")
         yield from _devices(Hardware(store))
     # What is already built runs without either.
     yield _look("index", lambda: _index(store), "warning")
@@ -105,7 +105,7 @@ def _pythons(store: Store) -> str:
     return "Python " + ", ".join(f"3.{minor}" for minor in minors)
 
 
-def _devices(hardware: Hardware) -> Iterator[Finding]:
+def _devices(hardware: Hardware) -> Iterator[Diagnosis]:
     yield _look("cuda", lambda: _gpus(hardware, "cuda"), "warning")
     yield _look("rocm", lambda: _gpus(hardware, "rocm"), "warning")
     yield _look("emulated", lambda: _emulation(hardware), "warning")

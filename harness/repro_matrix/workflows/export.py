@@ -10,7 +10,7 @@ from repro_matrix.backends.job import Assignment
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.execution.judge import Result
 from repro_matrix.execution.logs import Run
-from repro_matrix.execution.run import Work, carry_out
+from repro_matrix.execution.run import RunPlan, run_cells
 from repro_matrix.exports.bundle.archive import add_image, is_bundle, open_bundle, write_bundle
 from repro_matrix.exports.bundle.manifest import Manifest, SavedImage
 from repro_matrix.exports.bundle.record import by_environment, record
@@ -19,7 +19,7 @@ from repro_matrix.exports.dockerfile import Standalone, is_dockerfile, standalon
 from repro_matrix.exports.json_schema import is_schema, schema_path
 from repro_matrix.exports.target import drafted
 from repro_matrix.results.verdict import Verdict
-from repro_matrix.session import Lab
+from repro_matrix.session import Session
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.selection import Filters
@@ -58,7 +58,7 @@ class Exported:
         return 3 if broken or not self.path else 0
 
 
-def open_subject(subject: Subject, options: Options) -> tuple[Lab, Work]:
+def open_subject(subject: Subject, options: Options) -> tuple[Session, RunPlan]:
     if options.runtime == "host":
         raise ConfigError("the host runtime has no lock to export. Use --runtime docker or local.")
     adhoc, filters = subject.adhoc, subject.filters
@@ -75,7 +75,7 @@ def open_subject(subject: Subject, options: Options) -> tuple[Lab, Work]:
     return matrix_work(adhoc.file, filters, options)
 
 
-def _refuse_projects(work: Work) -> None:
+def _refuse_projects(work: RunPlan) -> None:
     """Neither a bundle nor a Dockerfile carries a checkout, and without it the checks would be others."""
     for cell in work.selection.cells:
         if project := cell.environment.project:
@@ -90,7 +90,7 @@ def _default_name(cases: Sequence[Case]) -> Path:
     return Path((re.sub(r"[^\w.-]+", "-", name).strip("-.") or "case") + SUFFIX)
 
 
-def _without_exports(work: Work, output: Path | None) -> Work:
+def _without_exports(work: RunPlan, output: Path | None) -> RunPlan:
     """Or each export from inside a case would hold the one before."""
     written = output and output.resolve()
 
@@ -101,23 +101,23 @@ def _without_exports(work: Work, output: Path | None) -> Work:
 
 
 def export_bundle(subject: Subject, output: Path | None, offline: bool, options: Options) -> Exported:
-    lab, work = open_subject(subject, options)
+    session, work = open_subject(subject, options)
     _refuse_projects(work)
-    if offline and not lab.engine:
+    if offline and not session.engine:
         raise ConfigError("--offline saves images, and only Docker has them. Use --runtime docker.")
     path = output or _default_name(work.cases)
     work = _without_exports(work, path)
     with drafted(path, is_bundle) as draft:
-        run = carry_out(lab, work, options)
+        run = run_cells(session, work, options)
         raise_if_mistaken(run)
         groups = by_environment(run.results)
         if run.error or not groups:
             return Exported(run)
         kept = [result for cells in groups for results in cells for result in results]
         cases = [case for case in work.cases if any(result.seen.case == case.id for result in kept)]
-        manifest = record(lab, groups, cases, work.checks)
+        manifest = record(session, groups, cases, work.checks)
         if offline:
-            _write_offline(lab, draft, manifest, cases, [cells[0][0] for cells in groups])
+            _write_offline(session, draft, manifest, cases, [cells[0][0] for cells in groups])
         else:
             write_bundle(draft, manifest, cases, None)
         with open_bundle(draft) as written:  # one that no replay would take is better refused now
@@ -129,12 +129,12 @@ def export_bundle(subject: Subject, output: Path | None, offline: bool, options:
 
 
 def _write_offline(
-    lab: Lab, draft: Path, manifest: Manifest, cases: Sequence[Case], examples: Sequence[Result]
+    session: Session, draft: Path, manifest: Manifest, cases: Sequence[Case], examples: Sequence[Result]
 ) -> None:
     """`examples` has one result of each environment."""
-    assert lab.engine
-    images, emulator = Images(lab.engine), _emulator_for(lab, manifest)
-    tags = [lab.place(result.visit.cell.environment).location.image for result in examples]
+    assert session.engine
+    images, emulator = Images(session.engine), _emulator_for(session, manifest)
+    tags = [session.place(result.observed.cell.environment).location.image for result in examples]
     environments = []
     for saved, tag in zip(manifest.environments, tags, strict=True):
         contents = images.contents(tag)
@@ -146,42 +146,42 @@ def _write_offline(
     whole = manifest.model_copy(update={"environments": environments, "emulator": libraries})
     write_bundle(draft, whole, cases, emulator)
     for tag in dict.fromkeys(tags):
-        with lab.store.monitor.step(f"save {tag}"):
+        with session.store.monitor.step(f"save {tag}"):
             add_image(draft, images, tag)
 
 
-def _emulator_for(lab: Lab, manifest: Manifest) -> Path | None:
+def _emulator_for(session: Session, manifest: Manifest) -> Path | None:
     """A real GPU's cell gets it too, since whoever replays it may have none."""
     devices = [cell.device for environment in manifest.environments for cell in environment.cells]
-    if lab.platform != "linux-x86_64" or not any(d.kind == "cuda" and d.count for d in devices):
+    if session.platform != "linux-x86_64" or not any(d.kind == "cuda" and d.count for d in devices):
         return None
     try:
-        return lab.emulator()
+        return session.emulator()
     except BrokenError as error:
-        lab.store.monitor.note(f"The bundle has no GPU emulator, so offline it needs a real GPU: {error}")
+        session.store.monitor.note(f"The bundle has no GPU emulator, so offline it needs a real GPU: {error}")
         return None
 
 
 def export_dockerfile(subject: Subject, output: Path | None, options: Options) -> Standalone:
-    lab, work = open_subject(subject, options)
+    session, work = open_subject(subject, options)
     _refuse_projects(work)
     work = _without_exports(work, output)
     if output is None:
-        return _standalone(lab, work)
+        return _standalone(session, work)
     with drafted(output, is_dockerfile) as draft:
-        made = _standalone(lab, work)
+        made = _standalone(session, work)
         draft.write_bytes(made.text.encode())
     return made
 
 
-def assigned(work: Work, facts: Facts) -> list[Assignment]:
+def assigned(work: RunPlan, facts: Facts) -> list[Assignment]:
     cases = [case for case in work.cases if case.applies(facts) is not False]
     return [a for case in cases if any(checks_of(a := Assignment(case, work.checks, case.omitted(facts))))]
 
 
-def _standalone(lab: Lab, work: Work) -> Standalone:
+def _standalone(session: Session, work: RunPlan) -> Standalone:
     nothing = ConfigError("no check's `needs` match the chosen cells. See `repro plan`.")
-    cells = [cell for cell in work.selection.cells if assigned(work, lab.facts(cell))]
+    cells = [cell for cell in work.selection.cells if assigned(work, session.facts(cell))]
     ids = list(dict.fromkeys(cell.environment.id for cell in cells))
     if not ids:
         raise nothing
@@ -189,12 +189,12 @@ def _standalone(lab: Lab, work: Work) -> Standalone:
         more = [f"and {len(ids) - MAX_CHOICES} more"] if len(ids) > MAX_CHOICES else []
         choices = "\n  ".join(["", *ids[:MAX_CHOICES], *more])
         raise ConfigError(f"a Dockerfile holds one environment. Choose one with --cell:{choices}")
-    lock = lab.lock(cells[0].environment)
+    lock = session.lock(cells[0].environment)
     for cell in sorted(cells, key=lambda cell: cell.device.emulated):
-        facts = replace(lab.facts(cell), python=lock.python, packages=lock.versions(cell.environment))
+        facts = replace(session.facts(cell), python=lock.python, packages=lock.versions(cell.environment))
         chosen = assigned(work, replace(facts, partial=False))
         if chosen and work.selection.admits(cell, lock.python, lock.versions(cell.environment)):
-            return standalone(cell, lock, lab.platform, chosen)
+            return standalone(cell, lock, session.platform, chosen)
     raise nothing
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError, UnavailableError
-from repro_matrix.execution.run import Work
+from repro_matrix.execution.run import RunPlan
 from repro_matrix.exports import tox
 from repro_matrix.exports.target import drafted
 from repro_matrix.exports.tox_cells import ToxCell, refusal_of, tox_cell
-from repro_matrix.session import Lab
+from repro_matrix.session import Session
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selection import Filters
@@ -19,30 +19,30 @@ from repro_matrix.workflows.export import Subject, assigned, open_subject
 from repro_matrix.workflows.options import Options, open_project
 
 
-def _cell(lab: Lab, work: Work, cell: Cell, others: list[Path], root: Path) -> ToxCell | None:
+def _cell(session: Session, work: RunPlan, cell: Cell, others: list[Path], root: Path) -> ToxCell | None:
     """None if the cell has no business here. One that is refused is not locked, which may be slow."""
-    if not assigned(work, lab.facts(cell)):
+    if not assigned(work, session.facts(cell)):
         return None
     if refusal := refusal_of(cell):
         return ToxCell(cell, refusal)
     try:
-        lock = lab.lock(cell.environment)
+        lock = session.lock(cell.environment)
     except UnavailableError as reason:
         return ToxCell(cell, str(reason))
     versions = lock.versions(cell.environment)
-    facts = replace(lab.facts(cell), python=lock.python, packages=versions, partial=False)
+    facts = replace(session.facts(cell), python=lock.python, packages=versions, partial=False)
     cases = work.selection.admits(cell, lock.python, versions) and assigned(work, facts)
     return tox_cell(cell, lock, facts, cases, others, root) if cases else None
 
 
 def export_tox(matrix: Path, filters: Filters, path: Path, options: Options) -> Mapping[str, ToxCell]:
-    lab, work = open_subject(Subject(None, Adhoc(file=matrix), filters), options)
+    session, work = open_subject(Subject(None, Adhoc(file=matrix), filters), options)
     whole = open_project(matrix, Filters(), options)
     others = sorted({place.resolve() for place in (*whole.matrix.cases, *(c.folder for c in whole.cases))})
     folder = tox.folder_beside(path)
     with drafted(path, tox.is_tox) as draft:
         found = in_parallel(
-            lambda cell: _cell(lab, work, cell, others, path.parent),
+            lambda cell: _cell(session, work, cell, others, path.parent),
             work.selection.cells,
             options.workers,
             options.monitor,

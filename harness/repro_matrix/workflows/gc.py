@@ -12,7 +12,7 @@ from repro_matrix.errors import BrokenError
 from repro_matrix.history.record import folder_of
 from repro_matrix.store.folders import delete, size_of
 from repro_matrix.store.orphans import has_ended, local_orphans
-from repro_matrix.store.policy import IN_USE, STALE_DAYS, Fate, Item, Rules, carry_out, decide
+from repro_matrix.store.policy import IN_USE, STALE_DAYS, Fate, Item, Rules, decide, evict
 from repro_matrix.store.store import Store
 from repro_matrix.store.upkeep import budget_of, kept_items
 from repro_matrix.system.owners import claimant
@@ -45,7 +45,7 @@ def collect(matrix: Path, options: Options, *, everything: bool, dry_run: bool) 
             *decide(kept_items(store, engine, [item.name for item in orphans]), rules),
             *_runs(folder_of(matrix) / "runs", store, 1 if everything else KEPT_RUNS),
         ]
-        return fates if dry_run else carry_out(fates)
+        return fates if dry_run else evict(fates)
 
     try:
         engine = Engine(options.monitor) if wants_engine(options.runtime) else None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from repro_matrix.errors import UnavailableError
 from repro_matrix.execution.hardware import Hardware
-from repro_matrix.issue.attempts import Attempter, Verdict, conclusive
+from repro_matrix.issue.attempts import Attempter, Reproduction, conclusive
 from repro_matrix.issue.bench import Bench
 from repro_matrix.issue.culprit import blame
 from repro_matrix.issue.keep import keep, require_empty
@@ -35,7 +35,7 @@ HANG_DEADLINE = 60.0
 
 
 @dataclass(frozen=True)
-class Errand:
+class IssueOptions:
     source: str
     script: str | None = None
     date: datetime | None = None
@@ -46,40 +46,42 @@ class Errand:
     timeout: float | None = None
 
 
-def reproduce(errand: Errand, options: Options, show: Callable[[Triage], None]) -> Triage:
+def reproduce(asked: IssueOptions, options: Options, show: Callable[[Triage], None]) -> Triage:
     """`show` is given the facts before anything is installed."""
-    given = errand.script and Script(
-        read_file(errand.script, f"--script {errand.script}"), "--script", is_reporters=False
+    given = asked.script and Script(
+        read_file(asked.script, f"--script {asked.script}"), "--script", is_reporters=False
     )
-    reading = read(read_report(errand.source, options.monitor), given or None)
-    if errand.save:
-        require_empty(errand.save)
-    triage = in_parallel(partial(_triage, errand, options, show), [reading], 1, options.monitor)[0]
-    if errand.save:
-        (errand.save / "reply.md").write_text(reply(triage), encoding="utf-8")
-    return replace(triage, saved=errand.save)
+    reading = read(read_report(asked.source, options.monitor), given or None)
+    if asked.save:
+        require_empty(asked.save)
+    triage = in_parallel(partial(_triage, asked, options, show), [reading], 1, options.monitor)[0]
+    if asked.save:
+        (asked.save / "reply.md").write_text(reply(triage), encoding="utf-8")
+    return replace(triage, saved=asked.save)
 
 
-def _triage(errand: Errand, options: Options, show: Callable[[Triage], None], reading: Reading) -> Triage:
+def _triage(
+    asked: IssueOptions, options: Options, show: Callable[[Triage], None], reading: Reading
+) -> Triage:
     store, platform = options.store, host_platform()
     index = Index(Indexes.expand((), "pip's settings"), options.monitor)
     with options.monitor.step("look up the report's packages"):
-        triage = Triage(reading, infer(reading, errand.date, index, platform))
+        triage = Triage(reading, infer(reading, asked.date, index, platform))
     show(triage)
-    if errand.dry_run or triage.verdict:
+    if asked.dry_run or triage.verdict:
         return triage
     runtime = runtime_for_strangers(options.runtime, store)
-    lab = replace(options, runtime=runtime).lab(stored_locks([], store, needs_pytest=False))
-    platform = lab.require_runtime()
-    bench = Bench(runtime, store, _case(reading, errand.timeout, store), errand.network, options.workers)
-    attempter = Attempter(bench, reading, index, partial(_provide, lab.hardware))
+    session = replace(options, runtime=runtime).session(stored_locks([], store, needs_pytest=False))
+    platform = session.require_runtime()
+    bench = Bench(runtime, store, _case(reading, asked.timeout, store), asked.network, options.workers)
+    attempter = Attempter(bench, reading, index, partial(_provide, session.hardware))
     attempts = attempter.attempt(triage.inference.guesses)
     attempt = conclusive(attempts, reading.hint.device)
     triage = replace(triage, attempts=attempts, conclusive=attempt)
-    if errand.bisect and attempt.verdict is Verdict.REPRODUCED:
+    if asked.bisect and attempt.verdict is Reproduction.REPRODUCED:
         triage = replace(triage, blamed=blame(attempt, reading, bench, index, platform))
-    if errand.save and attempt.verdict is not Verdict.INCOMPLETE:
-        keep(triage, bench.case, errand.save, store, platform)
+    if asked.save and attempt.verdict is not Reproduction.INCOMPLETE:
+        keep(triage, bench.case, asked.save, store, platform)
     return triage
 
 

@@ -13,9 +13,9 @@ from repro_matrix.execution.check_results import records_of
 from repro_matrix.execution.examine import Task, examine, spread
 from repro_matrix.execution.judge import unmatched_names
 from repro_matrix.execution.logs import RunFolder
-from repro_matrix.execution.observe import Visit, observe
+from repro_matrix.execution.observe import CellObservation, observe
 from repro_matrix.execution.run import tasks_of
-from repro_matrix.results.check_result import Record
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.drift import across_cells, is_comparable
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.selection import Filters
@@ -39,21 +39,23 @@ class Unit:
     """Those that are to run, if not all."""
 
 
-def _listed(visit: Visit, case: Case) -> list[str]:
+def _listed(observed: CellObservation, case: Case) -> list[str]:
     """Empty where only running the case can tell."""
-    unimported = [seen.check for seen in visit.observations if seen.case == case.id]
+    unimported = [seen.check for seen in observed.observations if seen.case == case.id]
     if any("::" in check for check in unimported):  # the rest of its file still runs
         return []
-    tests = [check for checks in visit.collected.get(case.id, {}).values() for check in checks]
-    omitted = case.omitted(visit.facts)
+    tests = [check for checks in observed.collected.get(case.id, {}).values() for check in checks]
+    omitted = case.omitted(observed.facts)
     found = (*case.scripts, *unimported, *tests)
     return [check for check in found if not any(covers(glob, check) for glob in omitted)]
 
 
-def _matched(unit: Unit, records: Sequence[Record]) -> dict[str, Record | str]:
+def _matched(unit: Unit, records: Sequence[CheckResult]) -> dict[str, CheckResult | str]:
     """For each check that was wanted, its record or why it has none."""
     listed, wanted = set(unit.checks), unit.wanted or unit.checks
-    found: dict[str, Record | str] = {record.check: record for record in records if record.check in listed}
+    found: dict[str, CheckResult | str] = {
+        record.check: record for record in records if record.check in listed
+    }
     strays = [record for record in records if record.check not in listed]
     missing = [check for check in wanted if check not in found]
     if len(strays) == len(missing):  # ids built from clocks or random numbers differ; their order does not
@@ -68,7 +70,7 @@ def _matched(unit: Unit, records: Sequence[Record]) -> dict[str, Record | str]:
     return found
 
 
-class Piecemeal:
+class OnDemandRun:
     """Processes that are given one `shared` folder run each unit once between them."""
 
     def __init__(self, path: Path, filters: Filters, options: Options, shared: Path) -> None:
@@ -76,28 +78,30 @@ class Piecemeal:
         self._tasks = {task.cell.id: task for task in tasks_of(self._work, options)}
         self._cases = {case.id: case for case in self._work.cases}
         self._options, self._shared = options, shared
-        self._answers: dict[tuple[str, str], dict[str, Record | str]] = {}
+        self._answers: dict[tuple[str, str], dict[str, CheckResult | str]] = {}
 
     def list_units(self) -> None:
         """Locks, builds, and collects inside each cell. One process does this before any other starts."""
         self._keep("logs", RunFolder.create(self._work.logs))
         cells, monitor = self._work.selection.cells, self._options.monitor
 
-        def visit(task: Task) -> tuple[Visit, list[Unit]]:
+        def collect(task: Task) -> tuple[CellObservation, list[Unit]]:
             seen = observe(self._lab, task.cell, task.cases, [NO_CHECK], task.selection.admits)
             return seen, list(self._units_of(task, seen))
 
         tasks = [self._tasks[cell.id] for cell in spread(cells)]
-        found = in_parallel(visit, tasks, self._options.workers, monitor)
+        found = in_parallel(collect, tasks, self._options.workers, monitor)
         for mistake in unmatched_names([seen for seen, _ in found], self._work.cases, ()):
             raise mistake
         by_cell = {seen.cell.id: units for seen, units in found}
         self._keep("units", [unit for cell in cells for unit in by_cell[cell.id]])
 
-    def _units_of(self, task: Task, visit: Visit) -> Iterator[Unit]:
+    def _units_of(self, task: Task, observed: CellObservation) -> Iterator[Unit]:
         cell = task.cell.id
-        listed = {c.id: _listed(visit, c) for c in task.cases if c.id in visit.finished and not visit.error}
-        unlisted = [case for case in task.cases if visit.error or listed.get(case.id) == []]
+        listed = {
+            c.id: _listed(observed, c) for c in task.cases if c.id in observed.finished and not observed.error
+        }
+        unlisted = [case for case in task.cases if observed.error or listed.get(case.id) == []]
         records = self._run(replace(task, cases=unlisted)) if unlisted else []
         for case in task.cases:
             if ran := [record for record in records if record.case == case.id]:
@@ -109,20 +113,20 @@ class Piecemeal:
         """In the matrix's order."""
         return list(pickle.loads((self._shared / "units").read_bytes()))
 
-    def answer(self, unit: Unit, check: str, others: Sequence[Unit]) -> Record | str:
+    def answer(self, unit: Unit, check: str, others: Sequence[Unit]) -> CheckResult | str:
         """Its record, or why it has none. Its values are held to those of the `others` before it."""
         own = self._answers_of(unit)[check]
         if isinstance(own, str) or not (self._cases[unit.case].settings.tolerances and is_comparable(own)):
             return own
         earlier = [other for other in others[: others.index(unit)] if other.case == unit.case]
         found = [self._answers_of(other).get(check) for other in earlier if check in other.checks]
-        alike = [replace(record, check=own.check) for record in found if isinstance(record, Record)]
+        alike = [replace(record, check=own.check) for record in found if isinstance(record, CheckResult)]
         return across_cells([*alike, own])[-1]
 
     def rerun(self, unit: Unit) -> str:
         return shlex.join([*self._work.command, "--cell", unit.cell, "--case", unit.case])
 
-    def _answers_of(self, unit: Unit) -> dict[str, Record | str]:
+    def _answers_of(self, unit: Unit) -> dict[str, CheckResult | str]:
         if (unit.cell, unit.case) not in self._answers:
             name = content_key(unit.cell, unit.case)
             task = replace(self._tasks[unit.cell], cases=[self._cases[unit.case]], checks=unit.wanted)
@@ -133,7 +137,7 @@ class Piecemeal:
             self._answers[unit.cell, unit.case] = _matched(unit, records)
         return self._answers[unit.cell, unit.case]
 
-    def _run(self, task: Task) -> list[Record]:
+    def _run(self, task: Task) -> list[CheckResult]:
         results, logs = examine(self._lab, task).results, pickle.loads((self._shared / "logs").read_bytes())
         for result in results:
             logs.write_log(result)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from repro_matrix.execution.examine import Executor
 from repro_matrix.monitor import Monitor
-from repro_matrix.packages.locker import Locks
+from repro_matrix.packages.locker import LockSource
 from repro_matrix.packages.lockfile import LockFile
-from repro_matrix.session import Lab, open_lab
+from repro_matrix.session import Session, open_lab
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.discovery import WHAT_IS_A_CHECK, idle_folders
 from repro_matrix.spec.matrix import Matrix, read_matrix
@@ -47,7 +47,7 @@ class Options:
         runtime = ["--runtime", self.runtime] if self.runtime != "auto" else []
         return runtime + (["--interpreter", self.interpreter] if self.interpreter else [])
 
-    def lab(self, locks: Locks) -> Lab:
+    def session(self, locks: LockSource) -> Session:
         return open_lab(self.runtime, self.interpreter, self.store, locks)
 
 
@@ -56,7 +56,7 @@ class Project:
     matrix: Matrix
     cases: Sequence[Case]
     """Those that the filters leave."""
-    locks: Locks
+    locks: LockSource
 
 
 def open_project(path: Path, filters: Filters, options: Options, *, needs_cases: bool = False) -> Project:
@@ -64,7 +64,7 @@ def open_project(path: Path, filters: Filters, options: Options, *, needs_cases:
     cases = cases_of(matrix, required=needs_cases)
     for folder in idle_folders(matrix.cases, cases) if needs_cases else ():
         options.monitor.note(f"{folder} holds no check, so nothing in it is run. {WHAT_IS_A_CHECK}")
-    locks = Locks(
+    locks = LockSource(
         LockFile(matrix.lock_path, options.store), any(case.tests for case in cases), options.upgrade
     )
     return Project(matrix, select_cases(cases, filters), locks)

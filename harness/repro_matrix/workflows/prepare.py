@@ -8,7 +8,7 @@ from repro_matrix.backends.docker import registry
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.packages.workshop import Place
-from repro_matrix.session import Lab
+from repro_matrix.session import Session
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.selection import Filters
 from repro_matrix.system.machine import Platform
@@ -32,11 +32,11 @@ class Prepared:
         return "built" if self.place else "locked"
 
 
-def _open(project: Project, options: Options) -> Lab:
-    lab = options.lab(project.locks)
-    if lab.runtime.name == "host":
+def _open(project: Project, options: Options) -> Session:
+    session = options.session(project.locks)
+    if session.runtime.name == "host":
         raise ConfigError("the host runtime locks and installs nothing. Use --runtime docker or local.")
-    return lab
+    return session
 
 
 def _each(items: list[Prepared], work: Callable[[Prepared], None], options: Options) -> list[Prepared]:
@@ -62,14 +62,14 @@ def _by_environment(project: Project, filters: Filters, platform: Platform) -> d
 def lock(
     project: Project, filters: Filters, options: Options, platforms: Sequence[Platform]
 ) -> list[Prepared]:
-    lab = _open(project, options)
+    session = _open(project, options)
 
     def work(item: Prepared) -> None:
-        item.lock = lab.lock(item.environment, item.platform)
+        item.lock = session.lock(item.environment, item.platform)
 
     items = [
         Prepared(cells[0].environment, platform)
-        for platform in dict.fromkeys(platforms or [lab.require_runtime()])
+        for platform in dict.fromkeys(platforms or [session.require_runtime()])
         for cells in _by_environment(project, filters, platform).values()
     ]
     prepared = _each(items, work, options)
@@ -78,37 +78,39 @@ def lock(
 
 
 def build(project: Project, filters: Filters, options: Options, *, push: bool = False) -> list[Prepared]:
-    lab = _open(project, options)
-    send = _pusher(lab) if push else None
-    groups = _by_environment(project, filters, lab.require_runtime())
+    session = _open(project, options)
+    send = _pusher(session) if push else None
+    groups = _by_environment(project, filters, session.require_runtime())
 
     def work(item: Prepared) -> None:
         # What is pushed is for other machines, which may have the GPUs that this one lacks.
-        runnable = _runnable(lab, groups[item.environment.id], required=not push)
+        runnable = _runnable(session, groups[item.environment.id], required=not push)
         if any(cell.device.emulated for cell in runnable):
-            lab.emulator()  # or the first run would need a network
-        item.place = lab.place(item.environment)
-        item.lock = lab.lock(item.environment)
+            session.emulator()  # or the first run would need a network
+        item.place = session.place(item.environment)
+        item.lock = session.lock(item.environment)
         if send and item.place.image:
             send(item.place.image)
 
-    return _each([Prepared(cells[0].environment, lab.platform) for cells in groups.values()], work, options)
+    return _each(
+        [Prepared(cells[0].environment, session.platform) for cells in groups.values()], work, options
+    )
 
 
-def _pusher(lab: Lab) -> Callable[[str], None]:
-    if lab.engine is None:
+def _pusher(session: Session) -> Callable[[str], None]:
+    if session.engine is None:
         raise ConfigError("--push sends images, and the local runtime has none. Use --runtime docker.")
     if not (address := registry.named_registry()):
         raise ConfigError("--push needs a registry. Set REPRO_REGISTRY, as in registry.example.com/team.")
-    return partial(registry.push, lab.engine, lab.store, address)
+    return partial(registry.push, session.engine, session.store, address)
 
 
-def _runnable(lab: Lab, cells: Sequence[Cell], *, required: bool) -> list[Cell]:
+def _runnable(session: Session, cells: Sequence[Cell], *, required: bool) -> list[Cell]:
     """Raises if one is required, so that nothing large is downloaded for cells that could not run."""
     runnable, refusals = [], []
     for cell in cells:
         try:
-            lab.hardware.require(cell.device)
+            session.hardware.require(cell.device)
             runnable.append(cell)
         except UnavailableError as refusal:
             refusals.append(refusal)

@@ -7,7 +7,7 @@ from pathlib import Path
 from repro_matrix.agent.names import may_reach, selects
 from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
 from repro_matrix.execution.logs import Run
-from repro_matrix.execution.run import Work, carry_out
+from repro_matrix.execution.run import RunPlan, run_cells
 from repro_matrix.exports.bundle import compare
 from repro_matrix.exports.bundle.archive import open_bundle
 from repro_matrix.exports.bundle.machine import describe_machine
@@ -15,8 +15,8 @@ from repro_matrix.exports.bundle.replaying import bundle_lab
 from repro_matrix.exports.bundle.restore import Given, Grants, emulating, restore_cases, restore_cells
 from repro_matrix.packages.network import Indexes
 from repro_matrix.reports.replay import Replay, contents
-from repro_matrix.results.verdict import UNTELLING
-from repro_matrix.session import Lab, runtime_for_strangers
+from repro_matrix.results.verdict import NOT_CONCLUSIVE
+from repro_matrix.session import Session, runtime_for_strangers
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.matrix import Matrix
@@ -37,19 +37,19 @@ def replay(path: Path, grants: Grants, filters: Filters, options: Options) -> Re
         from_image = manifest.offline and runtime == "docker"
         for each in {each.cell.environment.id: each for each in given}.values():
             options.monitor.note(contents(each, from_image=from_image))
-        with bundle_lab(runtime, store, bundle, given, unpacked) as lab:
-            machine = describe_machine(lab)
-            given = [_on_a_device_here(lab, each) for each in given]
+        with bundle_lab(runtime, store, bundle, given, unpacked) as session:
+            machine = describe_machine(session)
+            given = [_on_a_device_here(session, each) for each in given]
             flags = [*["--network"] * grants.network, *Adhoc(indexes=grants.indexes).flags, *options.flags]
             selection = Selection([each.cell for each in given], machine.architecture)
             checks = filters.checks or manifest.checks
             command = ["repro", "replay", str(path), *flags]
             # A verdict is against the case, and would be misread as against the bundle.
-            work = Work(selection, cases, checks, store.root, command, summary=lambda _: "done")
-            run = carry_out(lab, work, options)
+            work = RunPlan(selection, cases, checks, store.root, command, summary=lambda _: "done")
+            run = run_cells(session, work, options)
     if run.error and filters.checks:
         raise run.error
-    for error in (result.visit.error for result in run.results):
+    for error in (result.observed.error for result in run.results):
         if from_image and isinstance(error, ConfigError):  # its image is damaged
             raise error
     matches = [match for each in given for match in _matches(each, run, cases, filters.checks)]
@@ -66,13 +66,13 @@ def _chosen(given: Sequence[Given], filters: Filters, path: Path) -> list[Given]
     return [each for each in given if each.cell.id in ids]
 
 
-def _on_a_device_here(lab: Lab, given: Given) -> Given:
+def _on_a_device_here(session: Session, given: Given) -> Given:
     device = given.cell.device
     if device.kind == "cuda" and device.is_real_gpu:
         try:
-            lab.hardware.require(device)
+            session.hardware.require(device)
         except (UnavailableError, BrokenError) as lack:
-            lab.store.monitor.note(f"{given.cell.id} runs on an emulated GPU here: {lack}.")
+            session.store.monitor.note(f"{given.cell.id} runs on an emulated GPU here: {lack}.")
             return emulating(given)
     return given
 
@@ -85,5 +85,5 @@ def _matches(given: Given, run: Run, cases: Sequence[Case], only: Sequence[str])
     for case in cases:
         results = [r for r in run.results if (r.cell, r.seen.case) == (given.cell.id, case.id)]
         for saved in given.saved.results:
-            if saved.case == case.id and saved.verdict not in UNTELLING and wanted(saved.check, case):
+            if saved.case == case.id and saved.verdict not in NOT_CONCLUSIVE and wanted(saved.check, case):
                 yield compare.match(given, saved, results, case)

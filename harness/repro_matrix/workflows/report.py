@@ -12,12 +12,12 @@ from repro_matrix.history.record import compared, folder_of, is_recorded, record
 from repro_matrix.monitor import Monitor
 from repro_matrix.reports.merge import merged
 from repro_matrix.reports.results_file import read_report
-from repro_matrix.results.run_result import Report, timestamp
+from repro_matrix.results.run_result import RunResult, timestamp
 
 ONE_NIGHT = timedelta(hours=12)
 
 
-def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> Report:
+def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> RunResult:
     folder = folder_of(matrix)
     parts = _read(sources or [_last(folder)])
     sharded = any(part.shard for part in parts.values())
@@ -49,9 +49,9 @@ def _last(folder: Path) -> Path:
     return max(found, key=lambda path: (path.parent.name.split("-")[:2], path.stat().st_mtime_ns))
 
 
-def _read(sources: Sequence[Path]) -> dict[Path, Report]:
+def _read(sources: Sequence[Path]) -> dict[Path, RunResult]:
     """A folder stands for every JSON file below it. A copy of a file counts once."""
-    parts: dict[str, tuple[Path, Report]] = {}
+    parts: dict[str, tuple[Path, RunResult]] = {}
     for source in sources:
         paths = sorted(source.rglob("*.json")) if source.is_dir() else [source]
         if not paths:

@@ -4,45 +4,45 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repro_matrix.execution.inputs import plan_key
-from repro_matrix.execution.reuse import Memory, Reuse
-from repro_matrix.execution.run import Work, carry_out, save
+from repro_matrix.execution.reuse import ResultCache, Reuse
+from repro_matrix.execution.run import RunPlan, run_cells, save
 from repro_matrix.execution.shards import split
 from repro_matrix.history.record import compared, recorded
-from repro_matrix.results.run_result import Report, Shard
-from repro_matrix.session import Lab
+from repro_matrix.results.run_result import RunResult, Shard
+from repro_matrix.session import Session
 from repro_matrix.spec.selection import Filters, select_cells
 from repro_matrix.workflows.options import Options, open_project
 
 
 @dataclass(frozen=True)
-class Night:
+class RunOptions:
     shard: tuple[int, int] | None = None
     reuse: Reuse = None
     bisect: bool = False
 
 
-def run(path: Path, filters: Filters, night: Night, options: Options) -> Report:
-    lab, work = matrix_work(path, filters, options)
-    if night.shard:
-        work = _shard_of(work, *night.shard)
-    memory = Memory(lab, work.logs, work.cases, (work.checks, options.cold), night.reuse)
-    finished = carry_out(lab, work, options, memory)
+def run(path: Path, filters: Filters, asked: RunOptions, options: Options) -> RunResult:
+    session, work = matrix_work(path, filters, options)
+    if asked.shard:
+        work = _shard_of(work, *asked.shard)
+    cache = ResultCache(session, work.logs, work.cases, (work.checks, options.cold), asked.reuse)
+    finished = run_cells(session, work, options, cache)
     report = finished.report
-    if night.bisect or night.shard:
+    if asked.bisect or asked.shard:
         news = compared(report, work.logs)
         report = replace(report, news=news)
-        if night.bisect:
+        if asked.bisect:
             from repro_matrix.search.nightly import with_causes  # most runs need none of the search
 
-            report = replace(report, news=with_causes(news, lab, work.selection.cells, work.cases))
-    if not night.shard:  # `repro report` adds the shards, as one run
+            report = replace(report, news=with_causes(news, session, work.selection.cells, work.cases))
+    if not asked.shard:  # `repro report` adds the shards, as one run
         report = recorded(report, work.logs, options.monitor)
     save(report, finished.folder.path)
-    memory.complete(report.records)
+    cache.complete(report.results)
     return report
 
 
-def _shard_of(work: Work, index: int, count: int) -> Work:
+def _shard_of(work: RunPlan, index: int, count: int) -> RunPlan:
     cells = work.selection.cells
     shards = split(cells, count)
     own = {position: cell for position, cell in enumerate(cells) if shards[cell.id] == index}
@@ -53,10 +53,10 @@ def _shard_of(work: Work, index: int, count: int) -> Work:
     return replace(work, selection=replace(work.selection, cells=list(own.values())), shard=shard)
 
 
-def matrix_work(path: Path, filters: Filters, options: Options) -> tuple[Lab, Work]:
+def matrix_work(path: Path, filters: Filters, options: Options) -> tuple[Session, RunPlan]:
     project = open_project(path, filters, options, needs_cases=True)
-    lab = options.lab(project.locks)
-    selection = select_cells(project.matrix, filters, lab.platform)
+    session = options.session(project.locks)
+    selection = select_cells(project.matrix, filters, session.platform)
     matrix = project.matrix.path
     command = [
         "repro",
@@ -64,4 +64,4 @@ def matrix_work(path: Path, filters: Filters, options: Options) -> tuple[Lab, Wo
         *([] if matrix == Path("matrix.yaml") else ["-f", str(matrix)]),
         *options.flags,
     ]
-    return lab, Work(selection, project.cases, filters.checks, matrix.parent / ".repro", command)
+    return session, RunPlan(selection, project.cases, filters.checks, matrix.parent / ".repro", command)

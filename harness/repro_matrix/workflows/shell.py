@@ -23,16 +23,16 @@ def open_shell(
     project: Project, filters: Filters, options: Options, command: Sequence[str]
 ) -> Callable[[], int]:
     """Builds the cell. What it returns takes over the terminal, and gives the command's exit status."""
-    lab = options.lab(project.locks)
-    cells = [cell for cell, _ in plan(project, filters, lab.require_runtime())]
+    session = options.session(project.locks)
+    cells = [cell for cell, _ in plan(project, filters, session.require_runtime())]
     if len(cells) > 1:
         listed = "".join(f"\n  {cell.id}" for cell in cells[:20])
         raise ConfigError(f"a shell needs one cell, and {len(cells)} match. Name one with --cell:{listed}")
     cell, environment = cells[0], cells[0].environment
-    lab.hardware.require(cell.device)
-    place = in_parallel(lab.place, [environment], 1, options.monitor)[0]
-    python, packages = lab.contents(environment)
-    facts = replace(lab.facts(cell), python=python, packages=packages, partial=False)
+    session.hardware.require(cell.device)
+    place = in_parallel(session.place, [environment], 1, options.monitor)[0]
+    python, packages = session.contents(environment)
+    facts = replace(session.facts(cell), python=python, packages=packages, partial=False)
     cases = [case for case in project.cases if case.applies(facts) is not False]
 
     files: dict[str, bytes | Path] = {"cases/.keep": b""}
@@ -54,11 +54,11 @@ def open_shell(
         )
         words = [place.location.python, posixpath.relpath(f"/{AGENT}", f"/{cwd}"), "emulation", *words]
     lease = ExitStack()
-    (equipment,) = in_parallel(lease.enter_context, [equipped(lab, cell, place)], 1, options.monitor)
+    (equipment,) = in_parallel(lease.enter_context, [equipped(session, cell, place)], 1, options.monitor)
 
     def enter() -> int:
         with lease:
-            return lab.runtime.interact(
+            return session.runtime.interact(
                 place.location, launch_for(environment, equipment.setup, files), words, cwd
             )
 

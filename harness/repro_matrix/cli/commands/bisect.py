@@ -8,7 +8,7 @@ from repro_matrix.cli import flags, groups, views
 from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.progress import showing_progress
-from repro_matrix.workflows.bisect import Question, bisect
+from repro_matrix.workflows.bisect import BisectOptions, bisect
 from repro_matrix.workflows.options import Options
 
 
@@ -38,8 +38,8 @@ def bisect_command(
     json: flags.Json = None,
 ) -> int:
     """Find the release in which a script or case broke, or was fixed."""
-    question = Question(package, good, bad, scan, pre, match or (), repeat)
+    asked = BisectOptions(package, good, bad, scan, pre, match or (), repeat)
     with showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, jobs=jobs)
-        found = bisect(target, question, adhoc, filters, options)
+        found = bisect(target, asked, adhoc, filters, options)
     return views.show_bisection(context.obj, found)

@@ -18,7 +18,7 @@ from repro_matrix.cli.progress import showing_progress
 from repro_matrix.errors import ConfigError
 from repro_matrix.exports.tox import caveats
 from repro_matrix.reports.closing import render
-from repro_matrix.reports.documents import run_document
+from repro_matrix.reports.documents import results_document
 from repro_matrix.reports.terminal import printable
 from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile, export_schema
 from repro_matrix.workflows.export_tox import export_tox
@@ -90,7 +90,7 @@ def _show_exported(output: Output, exported: Exported) -> int:
         "" if exported.path else str(run.error or "no check came to an outcome, so no bundle was written.")
     )
     error = {"error": {"message": problem}} if problem else {}
-    output.json(error | {"file": exported.path and str(exported.path.absolute())} | run_document(run))
+    output.json(error | {"file": exported.path and str(exported.path.absolute())} | results_document(run))
     if run.results:
         output.show(render(run.report, output.width))
     if problem:

@@ -19,7 +19,7 @@ from repro_matrix.reports.reply import reply
 from repro_matrix.reports.terminal import printable
 from repro_matrix.reports.triage import fact_lines, triage_document
 from repro_matrix.spec.cell import parse_moment
-from repro_matrix.workflows.issue import Errand, reproduce
+from repro_matrix.workflows.issue import IssueOptions, reproduce
 from repro_matrix.workflows.options import Options
 
 
@@ -76,7 +76,7 @@ def issue_command(
         raise ConfigError("the report and --script cannot both be standard input. Put one in a file.")
     output: Output = context.obj
     moment = _moment(day) if day is not None else None
-    errand = Errand(source, script, moment, dry_run, bisect, save, network, groups.deadline_of(timeout))
+    asked = IssueOptions(source, script, moment, dry_run, bisect, save, network, groups.deadline_of(timeout))
 
     def show_facts(triage: Triage) -> None:
         code = triage.reading.script.code if triage.reading.script and dry_run else ""
@@ -84,7 +84,7 @@ def issue_command(
         output.show([*fact_lines(triage, output.width), Text(""), *listed])
 
     with showing_progress(output.errors) as monitor:
-        triage = reproduce(errand, Options(monitor, runtime, jobs=jobs), show_facts)
+        triage = reproduce(asked, Options(monitor, runtime, jobs=jobs), show_facts)
     output.json(triage_document(triage))
     if triage.verdict:
         output.show(map(Text, ["", *reply(triage).splitlines()]))

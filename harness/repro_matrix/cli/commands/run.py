@@ -13,7 +13,7 @@ from repro_matrix.cli.progress import showing_progress
 from repro_matrix.execution.examine import Executor
 from repro_matrix.execution.shards import parse_shard
 from repro_matrix.workflows.options import Options
-from repro_matrix.workflows.run import Night, run
+from repro_matrix.workflows.run import RunOptions, run
 
 
 class ExecutorName(StrEnum):
@@ -62,7 +62,7 @@ def run_command(
     json: flags.Json = None,
 ) -> int:
     """Run the cases in their cells, building what is missing, and say what is new."""
-    night = Night(
+    asked = RunOptions(
         None if shard is None else parse_shard(shard),
         "changed" if changed else "resume" if resume else None,
         bisect,
@@ -72,5 +72,5 @@ def run_command(
     elsewhere = _executor(executor, runtime, interpreter)
     with formats.on_error(), showing_progress(context.obj.errors) as monitor:
         options = Options(monitor, runtime, interpreter, jobs, upgrade, strict, cold, repeat - 1, elsewhere)
-        report = run(file, filters, night, options)
+        report = run(file, filters, asked, options)
     return formats.show(context.obj, report, fold=not (filters.cells or filters.cases or filters.checks))

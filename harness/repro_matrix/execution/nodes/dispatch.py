@@ -149,14 +149,14 @@ class _Dispatcher:
             self._link.send(("note", f"run {job.id} on {node.name} ..."))
             call = _Call(node, partial(self._finished, job, node), partial(self._failed, job, node))
             arguments = self._terms, self._parcels[job.id], self._cargo
-            self._start(call, work.carry_out, *arguments, num_cpus=1, num_gpus=job.gpus)
+            self._start(call, work.run_task, *arguments, num_cpus=1, num_gpus=job.gpus)
 
     def _finished(self, job: Job, node: Node, answer: tuple[Examined, list[str]]) -> None:
         node.jobs.remove(job)
         examined, notes = answer
         for note in notes:
             self._link.send(("note", f"{node.name}: {note}"))
-        if isinstance(examined.visit.error, UnavailableError) and not examined.visit.place:
+        if isinstance(examined.observed.error, UnavailableError) and not examined.observed.place:
             job.unsuited.add(node.id)
             self._skips[job.id] = examined
             self._waiting.append(job)

@@ -14,7 +14,7 @@ from repro_matrix.execution.nodes.parcel import Cargo, Parcel, unpack
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.locker import GivenLock
 from repro_matrix.packages.lockfile import Lock, LockFile
-from repro_matrix.session import Lab, open_lab
+from repro_matrix.session import Session, open_lab
 from repro_matrix.store.store import Store, home
 from repro_matrix.system.owners import UNTIL_EXIT
 
@@ -47,7 +47,7 @@ def version() -> str:
     return f"{metadata.version('repro-matrix')} (source {digest.hexdigest()[:8]})"
 
 
-def _lab(terms: Terms, lock: Lock | None, store: Store, scratch: Path) -> Lab:
+def _lab(terms: Terms, lock: Lock | None, store: Store, scratch: Path) -> Session:
     locks = GivenLock(LockFile(scratch / "unused.lock", store), needs_pytest=False, lock=lock)
     return open_lab(terms.runtime, terms.interpreter, store, locks)
 
@@ -57,15 +57,15 @@ def survey(terms: Terms, images: list[str]) -> set[str] | str:
     store = Store(home(), Monitor())
     try:
         with store.scratch() as scratch:
-            lab = _lab(terms, None, store, scratch)
-            if (platform := lab.require_runtime()) != terms.platform:
+            session = _lab(terms, None, store, scratch)
+            if (platform := session.require_runtime()) != terms.platform:
                 return f"it is {platform}, and the run is for {terms.platform}"
-            return {tag for tag in images if lab.engine and Images(lab.engine).find(tag)}
+            return {tag for tag in images if session.engine and Images(session.engine).find(tag)}
     except ReproError as error:
         return str(error)
 
 
-def carry_out(terms: Terms, parcel: Parcel, cargo: Cargo) -> tuple[Examined, list[str]]:
+def run_task(terms: Terms, parcel: Parcel, cargo: Cargo) -> tuple[Examined, list[str]]:
     """The answer, and the notes made on the way."""
     # Or Ray could not cancel it, on a node that was started in a shell's background and so ignores SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -12,7 +12,7 @@ from repro_matrix.results.emulation import judge_emulated
 from repro_matrix.results.likeness import headline, same_failure
 from repro_matrix.results.observation import Failure
 from repro_matrix.results.signature import Signature
-from repro_matrix.results.verdict import UNTELLING, Verdict
+from repro_matrix.results.verdict import NOT_CONCLUSIVE, Verdict
 from repro_matrix.spec.case import Case
 
 Finding = Literal["reproduced", "different", "not-reproduced", "incomplete"]
@@ -57,7 +57,7 @@ def _doubt(recorded: Failure | None, result: Result, case: Case) -> str:
     """On an emulator, the recorded failure is the expected one, whatever the case expects."""
     seen = result.seen
     if not seen.emulation or result.verdict in (Verdict.SKIPPED, Verdict.BROKEN):
-        return result.reason if result.verdict in UNTELLING else ""
+        return result.reason if result.verdict in NOT_CONCLUSIVE else ""
     if recorded and seen.failure and same_failure(recorded, seen.failure):
         expected = [Signature(seen.failure.kind)]
     else:
@@ -77,7 +77,9 @@ def _stand_in(check: str, results: Sequence[Result]) -> Result | None:
     file = check.partition("::")[0]
     named = [result for result in results if result.seen.check == check]
     related = [r for r in results if r.seen.check == file or r.seen.check.startswith(f"{check}::")]
-    return min(named or related, key=lambda r: (r.seen.failure is None, r.verdict in UNTELLING), default=None)
+    return min(
+        named or related, key=lambda r: (r.seen.failure is None, r.verdict in NOT_CONCLUSIVE), default=None
+    )
 
 
 def _withheld(given: Given) -> str:
@@ -97,7 +99,7 @@ def match(given: Given, saved: SavedResult, results: Sequence[Result], case: Cas
     if result is None:
         return replace(unknown, doubt="it did not run here: it was not collected, or its `needs` are not met")
     if doubt := _doubt(recorded, result, case):
-        verdict = result.verdict if result.verdict in UNTELLING else Verdict.INCONCLUSIVE
+        verdict = result.verdict if result.verdict in NOT_CONCLUSIVE else Verdict.INCONCLUSIVE
         return replace(unknown, replayed=str(verdict), doubt=doubt)
     finding, replayed = _finding(recorded, result.seen.failure), _told(result.seen.failure)
     if finding != "reproduced" and (withheld := _withheld(given)):
@@ -125,7 +127,7 @@ def _gpus(emulated: bool, names: Sequence[str]) -> dict[str, str | None]:
 
 
 def cell_differences(given: Given, results: Sequence[Result]) -> Iterator[Difference]:
-    here = found_in(results[0].visit) if results else None
+    here = found_in(results[0].observed) if results else None
     if here is None:
         return
     cell, there, used = given.cell, given.environment.found, given.environment.used
@@ -134,7 +136,7 @@ def cell_differences(given: Given, results: Sequence[Result]) -> Iterator[Differ
     systems = ({"base": found.base, **found.apt} for found in (there, here))
     yield from (Difference("system", cell.id, *change) for change in _changes(*systems))
     recorded = _gpus(given.saved.device.emulated, [gpu.name for gpu in given.saved.gpus])
-    replayed = _gpus(cell.device.emulated, [gpu.name for gpu in results[0].visit.gpus])
+    replayed = _gpus(cell.device.emulated, [gpu.name for gpu in results[0].observed.gpus])
     yield from (Difference("device", cell.id, *change) for change in _changes(recorded, replayed))
     had = {"network": "on" if used.network else "off", "data": ", ".join(used.data) or None}
     has = {"network": "on" if cell.environment.network else "off"}

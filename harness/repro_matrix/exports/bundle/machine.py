@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from repro_matrix.exports.bundle.manifest import Machine
-from repro_matrix.session import Lab
+from repro_matrix.session import Session
 
 
 def _cpu_model() -> str | None:
@@ -18,16 +18,16 @@ def _cpu_model() -> str | None:
     return None
 
 
-def describe_machine(lab: Lab) -> Machine:
+def describe_machine(session: Session) -> Machine:
     """Where the checks run. An engine elsewhere does not say what its CPU is."""
-    engine = lab.engine
+    engine = session.engine
     info = engine.info if engine else {}
     return Machine(
-        architecture=lab.require_runtime(),
+        architecture=session.require_runtime(),
         cpu=_cpu_model() if engine is None or engine.is_here else None,
         cores=info.get("NCPU") or os.cpu_count(),
         kernel=info.get("KernelVersion") or platform.release(),
-        runtime=lab.runtime.name,
+        runtime=session.runtime.name,
         engine=info.get("ServerVersion"),
         tool=version("repro-matrix"),
     )

@@ -17,10 +17,10 @@ from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
 from repro_matrix.exports.bundle.archive import Bundle
 from repro_matrix.exports.bundle.manifest import ASK_AGAIN, SavedEnvironment
 from repro_matrix.exports.bundle.restore import Given
-from repro_matrix.packages.locker import Locks
+from repro_matrix.packages.locker import LockSource
 from repro_matrix.packages.lockfile import Lock, LockFile
 from repro_matrix.packages.workshop import Place, Workshop
-from repro_matrix.session import Lab, open_lab
+from repro_matrix.session import Session, open_lab
 from repro_matrix.spec.cell import Environment
 from repro_matrix.store.store import Store
 from repro_matrix.system.machine import Platform
@@ -30,7 +30,7 @@ KIND = f"{LABEL}.kind"
 
 
 @dataclass(frozen=True)
-class _BundledLocks(Locks):
+class _BundledLocks(LockSource):
     saved: Mapping[str, SavedEnvironment] = field(default_factory=dict)
     platform: Platform | None = None
 
@@ -83,11 +83,11 @@ class _FromImages(ImageWorkshop):
         return Place(Location(f"{PREFIX}/bin/python", tag), PREFIX, tag, saved.found.base, saved.found.apt)
 
 
-class _OfflineLab(Lab):
+class _OfflineLab(Session):
     """Its store is thrown away, with whatever the bundle's image and emulator said of themselves."""
 
     def __init__(
-        self, engine: Engine, workshop: Workshop, locks: Locks, unpacked: Path, lasting: Store
+        self, engine: Engine, workshop: Workshop, locks: LockSource, unpacked: Path, lasting: Store
     ) -> None:
         store = Store(unpacked / "store", lasting.monitor)
         super().__init__(DockerRuntime(engine), workshop, store, locks, engine)
@@ -101,7 +101,7 @@ class _OfflineLab(Lab):
 @contextmanager
 def bundle_lab(
     runtime: str, store: Store, bundle: Bundle, given: Sequence[Given], unpacked: Path
-) -> Iterator[Lab]:
+) -> Iterator[Session]:
     """`runtime` is docker or local."""
     locks = _BundledLocks(
         LockFile(unpacked / "never-written.lock", store),
@@ -118,4 +118,4 @@ def bundle_lab(
             workshop = _FromImages(engine, store, bundle, locks, cleanup)
             yield _OfflineLab(engine, workshop, locks, unpacked, store)
         else:
-            yield Lab(DockerRuntime(engine), _FromLocks(engine, store), store, locks, engine)
+            yield Session(DockerRuntime(engine), _FromLocks(engine, store), store, locks, engine)
