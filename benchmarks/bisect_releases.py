@@ -23,7 +23,7 @@ from repro_matrix.backends.docker.builder import STORE_VOLUME
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.conda import Conda
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.packages.workshop import index_for
+from repro_matrix.packages.uv import open_uv
 from repro_matrix.store.store import Store
 from repro_matrix.system.machine import host_platform
 
@@ -81,7 +81,7 @@ def prepare(peers: Peers, made: Sequence[dict[str, Any]]) -> list[Probe]:
     @cache
     def interpreters(python: str) -> tuple[str, Path]:
         Conda(peers.store, host_platform()).install(conda[python], peers.folder / python)
-        with peers.workshop.bench(PLAIN, conda[python], index_for(PLAIN, peers.store)) as uv:
+        with open_uv(peers.backend, PLAIN, conda[python]) as uv:
             return peers.with_pip(uv.builder.image), peers.folder / python / "bin/python"
 
     def probe(lock: Lock, outcome: str) -> Probe:

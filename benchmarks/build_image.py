@@ -24,7 +24,7 @@ BY_PIP, BY_UV, BY_HAND = "Dockerfile + pip", "Dockerfile + uv", "a Dockerfile la
 
 
 def write_matrix(peers: Peers, name: str, version: str) -> None:
-    parent = peers.workshop.base(None).tag
+    parent = peers.backend.images.base(None).tag
     base = peers.build(
         f"FROM {parent}", f"LABEL {peers.label} repro-matrix.kind=peer", f"RUN echo {peers.label} >/run-id"
     )

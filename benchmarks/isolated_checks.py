@@ -7,7 +7,7 @@ from pairs import parser, print_table, race, row, run
 from workload import CHECKS, FILE, checked, project
 
 from repro_matrix.backends.layout import PREFIX
-from repro_matrix.packages.workshop import TOOLING
+from repro_matrix.packages.lockfile import TOOLING
 
 
 def main() -> None:

@@ -19,12 +19,13 @@ from pathlib import Path
 from pairs import run
 from uv import find_uv_bin
 
-from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.docker.image_store import ImageWorkshop
-from repro_matrix.packages.index import File
+from repro_matrix.backends.base import PrepareOptions
+from repro_matrix.backends.docker.backend import DockerBackend
+from repro_matrix.packages.index import File, index_for
 from repro_matrix.packages.lockfile import Lock, LockModel, Package
+from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.tags import Target
-from repro_matrix.packages.workshop import index_for, sources_for
+from repro_matrix.packages.uv import open_uv
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.request import python_request
@@ -61,8 +62,8 @@ class Peers:
     """Images that have it, or are built on one that has, are removed at the end."""
 
     @property
-    def workshop(self) -> ImageWorkshop:
-        return ImageWorkshop(Engine(self.store.monitor), self.store)
+    def backend(self) -> DockerBackend:
+        return DockerBackend("docker", self.store, PrepareOptions())
 
     @property
     def from_wheels(self) -> list[str]:
@@ -88,10 +89,10 @@ class Peers:
 
     def _built(self, lock: Lock, source: File) -> str:
         """The wheel that we built from a source distribution, so that no peer has to."""
-        index, when, content = index_for(PLAIN, self.store), datetime.fromisoformat(lock.as_of), io.BytesIO()
+        when, content = datetime.fromisoformat(lock.as_of), io.BytesIO()
         with (
-            self.workshop.bench(PLAIN, lock.conda, index) as uv,
-            sources_for(self.workshop, PLAIN, lock.conda, index, self.store, when) as sources,
+            open_uv(self.backend, PLAIN, lock.conda) as uv,
+            Sources(self.backend, PLAIN, lock.conda, when) as sources,
         ):
             uv.builder.export(
                 sources.wheel_folder(uv, source, f"numpy=={lock.packages['numpy'].version}"), content

@@ -9,6 +9,11 @@ class ReproError(Exception):
 
     exit_status = 3
 
+    def __init__(self, message: str, *, packages: Iterable[str] = ()) -> None:
+        """`packages` are those that the trouble may lie with, where an environment does not resolve."""
+        super().__init__(message)
+        self.packages = frozenset(packages)
+
 
 class ConfigError(ReproError):
     """The user's files or arguments are wrong."""
@@ -37,3 +42,11 @@ def did_you_mean(word: str, known: Iterable[str], *, show: int = 12) -> str:
         return "There are none to choose from."
     more = f" and {len(choices) - show} more" if len(choices) > show else ""
     return f"Choose from: {', '.join(choices[:show])}{more}."
+
+
+def crash_message(error: Exception) -> str:
+    """What to tell the user of an exception that we did not foresee."""
+    return (
+        f"repro-matrix crashed: {type(error).__name__}: {error}\n"
+        "This is a bug in it. Run again with --verbose, and report what that prints."
+    )

@@ -1,10 +1,13 @@
 """What long work reports its progress to, and how it is told to stop."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from repro_matrix.errors import Interrupted
+
+logger = logging.getLogger(__name__)
 
 
 class Monitor:
@@ -30,7 +33,12 @@ class Monitor:
     @contextmanager
     def step(self, text: str) -> Iterator[None]:
         self.checkpoint()
+        logger.debug("%s", text)
         yield
+
+    def running(self, cell: str) -> AbstractContextManager[None]:
+        """The step in which a cell's checks run."""
+        return self.step(f"run {cell}")
 
     def cancel(self) -> None:
         with self._guard:

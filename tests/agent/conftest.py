@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
-from repro_matrix.backends.base import Location
 from repro_matrix.backends.job import Assignment, observation_from, run_agent
-from repro_matrix.backends.local import ProcessRuntime
+from repro_matrix.backends.prepared import BackendFeatures
+from repro_matrix.backends.process import ProcessEnvironment
 from repro_matrix.devices.setup import without_gpus
 from repro_matrix.monitor import Monitor
 from repro_matrix.spec.cell import Environment
@@ -20,8 +20,7 @@ def observed(repro):
     def observe(*, warm=True):
         work = [Assignment(case, warm=warm) for case in find_cases({repro.folder / "c": "here"})]
         events = run_agent(
-            ProcessRuntime("local", Monitor()),
-            Location(sys.executable),
+            ProcessEnvironment(python=sys.executable, features=BackendFeatures(), monitor=Monitor()),
             Environment("e", python_request("auto", "here")),
             without_gpus(Device("cpu", "cpu"), ()),
             work,

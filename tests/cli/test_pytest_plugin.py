@@ -162,7 +162,7 @@ def test_it_is_inert_unless_asked_for(repro):
         import sys
         def test_own():
             ours = {name for name in sys.modules if name.startswith("repro_matrix")}
-            assert ours == {"repro_matrix", "repro_matrix.pytest_plugin"}
+            assert ours == {"repro_matrix", "repro_matrix.backends", "repro_matrix.pytest_plugin"}
         """,
     )
     assert run_pytest(repro).status == 0

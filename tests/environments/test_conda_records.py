@@ -1,6 +1,6 @@
 import pytest
 
-from repro_matrix.backends.docker.conda_records import anonymise, is_bare_python
+from repro_matrix.backends.docker.conda_layer import anonymise, is_bare_python
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.conda import Conda
 from repro_matrix.store.store import Store

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from repro_matrix.backends.docker.builder import docker_builder
 from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.docker.image_store import ImageWorkshop
+from repro_matrix.backends.docker.image_store import DockerImageStore
 from repro_matrix.backends.docker.images import Images
 from repro_matrix.backends.docker.layers import BIG, Distribution, Survey, divide
 from repro_matrix.backends.docker.streams import layers_from
@@ -131,7 +131,7 @@ def test_images_built_at_once_share_a_big_package_and_outlive_each_other(repro, 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")  # the SDK leaves a stream's socket to the collector
 def test_a_packer_that_fails_leaves_no_image(home, novel, script, words):
     engine = Engine(Monitor())
-    parent = ImageWorkshop(engine, Store(home, engine.monitor)).base(None).tag
+    parent = DockerImageStore(engine, Store(home, engine.monitor)).base(None).tag
     with docker_builder(engine, parent) as builder, pytest.raises(BrokenError, match=words):
         Images(engine).add_layers(
             parent, layers_from(engine, builder.container, ["sh", "-c", script]), novel, {}

@@ -33,7 +33,6 @@ SAVED = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
     "colours": lambda text: re.sub(r"\w+", lambda word: f"\x1b[1;31m{word[0]}\x1b[0m", text).encode(),
     "quoted": lambda text: re.sub("(?m)^", "> ", text).encode(),
     "quoted with no gap": lambda text: re.sub("(?m)^", ">", text).encode(),
@@ -68,8 +67,10 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, way):
         (b"x\n" * 20_001, "20,000 lines"),
         (b" \n", "is empty"),
         (bytes(range(256)) * 9, "is not text"),
+        (REPORT.encode("utf-16-be"), "Save it as plain UTF-8"),
+        (REPORT.encode("utf-32"), "Save it as plain UTF-8"),
     ],
-    ids=["large", "long", "empty", "binary"],
+    ids=["large", "long", "empty", "binary", "utf-16 with no mark", "utf-32"],
 )
 def test_what_is_no_report_is_refused(tmp_path, content, said):
     (tmp_path / "r.md").write_bytes(content)

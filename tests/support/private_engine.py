@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.docker.image_store import ImageWorkshop
+from repro_matrix.backends.docker.image_store import DockerImageStore
 from repro_matrix.monitor import Monitor
 from repro_matrix.store.store import Store
 from support.engine import docker
@@ -71,7 +71,7 @@ class PrivateEngine:
     def load_base(self, home):
         """From the machine's engine, since this one has no network."""
         engine = Engine(Monitor())
-        tag = ImageWorkshop(engine, Store(home, Monitor())).base(None).tag
+        tag = DockerImageStore(engine, Store(home, Monitor())).base(None).tag
         engine.api.close()
         if not self("images", "--quiet", tag):
             with subprocess.Popen(["docker", "save", tag], stdout=subprocess.PIPE) as saving:

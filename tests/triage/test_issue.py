@@ -6,6 +6,9 @@ import subprocess
 import pytest
 
 from repro_matrix import session as session
+from repro_matrix.backends.base import PrepareOptions
+from repro_matrix.backends.choose import open_backend
+from repro_matrix.backends.docker.backend import DockerBackend
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.store.store import Store
@@ -161,9 +164,9 @@ def test_the_check_has_no_network_unless_asked(issue, releases):
 
 
 def test_without_an_engine_it_does_not_fall_back_to_a_plain_process(monkeypatch, tmp_path):
-    monkeypatch.setattr(session, "engine_is_configured", lambda: False)  # the machine's own is left alone
+    monkeypatch.setattr(DockerBackend, "is_configured", lambda: False)  # the machine's own is left alone
     with pytest.raises(BrokenError, match="only in a container"):
-        session.runtime_for_strangers("auto", Store(tmp_path, Monitor()))
+        open_backend("auto", Store(tmp_path, Monitor()), PrepareOptions(trusted=False))
 
 
 @x86_only

@@ -2,11 +2,12 @@
 
 import faulthandler
 import json
+import linecache
 import os
 import signal
 import sys
 import traceback
-from typing import Any, Dict, Optional, Set
+from typing import Any, Dict, Set
 
 from . import hooks, modules
 
@@ -82,11 +83,18 @@ def _asserted(error: BaseException, top: str) -> bool:
     return own and opcode.opname[code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
 
 
-def _asserted_at(error: BaseException, top: str) -> Optional[str]:
-    """For an assertion: the last line of the case's own that it passed through."""
+def _assertion(error: BaseException, top: str) -> Dict[str, str]:
+    """For an assertion: the last line of the case's own that it passed through, by number and by text."""
     frames = traceback.extract_tb(error.__traceback__) if isinstance(error, AssertionError) else []
     own = [frame for frame in frames if os.path.abspath(frame.filename).startswith(top + os.sep)]
-    return "{}:{}".format(os.path.relpath(own[-1].filename, top), own[-1].lineno) if own else None
+    if not own:
+        return {}
+    frame, file = own[-1], os.path.relpath(own[-1].filename, top)
+    found = {"asserted_at": "{}:{}".format(file, frame.lineno)}
+    if frame.line:
+        lines = [line.strip() for line in linecache.getlines(frame.filename)[: frame.lineno]]
+        found["assertion"] = "{}: {} (#{})".format(file, frame.line[:300], lines.count(frame.line))
+    return found
 
 
 def describe(error: BaseException, top: str) -> Dict[str, Any]:
@@ -98,7 +106,7 @@ def describe(error: BaseException, top: str) -> Dict[str, Any]:
         message = message[: MESSAGE_LIMIT // 2] + "\n[...]\n" + message[-MESSAGE_LIMIT // 2 :]
     kind = type(error)
     about = {"type": kind.__name__, "module": kind.__module__, "asserted": _asserted(error, top)}
-    return dict(about, kind="exception", message=message, asserted_at=_asserted_at(error, top))
+    return dict(about, kind="exception", message=message, **_assertion(error, top))
 
 
 def format_error(error: BaseException) -> str:

@@ -1,1 +1,11 @@
-"""Where processes run: docker, local and host. Only this package imports the Docker SDK."""
+"""Back ends build an environment and start the agent in it. Users call them runtimes.
+
+Every pytest beside us loads the plugin that reads this table, so this file imports nothing.
+"""
+
+BACKENDS = {
+    "docker": "repro_matrix.backends.docker.backend:DockerBackend",
+    "local": "repro_matrix.backends.local:LocalBackend",
+    "host": "repro_matrix.backends.host:HostBackend",
+}
+"""Each name that --runtime takes, with its class. `auto` takes the first that is configured."""

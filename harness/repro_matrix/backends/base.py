@@ -1,51 +1,117 @@
-"""What the rest of the program may ask of a runtime."""
+"""What every back end offers. CONTRIBUTING.md says how to add one."""
 
-from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar
 
-from repro_matrix.devices.discovery import GpuAccess
-from repro_matrix.spec.cell import Limits
-from repro_matrix.system.archives import Files
-from repro_matrix.system.machine import Platform
-
-
-@dataclass(frozen=True)
-class Launch:
-    """Files to lay out in a fresh folder, and the conditions to run in there."""
-
-    files: Files
-    env: Mapping[str, str] = field(default_factory=dict)
-    limits: Limits = field(default_factory=Limits)
-    network: bool = False
-    data: Mapping[str, Path] = field(default_factory=dict)
-    gpus: GpuAccess = field(default_factory=GpuAccess)
+from repro_matrix.backends.apt import require_system_here
+from repro_matrix.backends.diagnosis import Diagnosis
+from repro_matrix.backends.images import ImageStore, ImageToLoad
+from repro_matrix.backends.prepared import BackendFeatures, PreparedEnvironment
+from repro_matrix.devices.discovery import Gpu, fitting_gpus, gpus_here
+from repro_matrix.errors import UnavailableError
+from repro_matrix.packages.builder import Builder
+from repro_matrix.packages.conda import CondaPackages
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.spec.device import Device, DeviceKind
+from repro_matrix.store.policy import Item
+from repro_matrix.store.store import Store, content_key
+from repro_matrix.system.machine import MachineFacts, Platform, host_platform, this_machine
 
 
 @dataclass(frozen=True)
-class Location:
-    """Where an environment's Python is."""
+class PrepareOptions:
+    """How a command wants its environments."""
 
-    python: str
-    image: str = ""
-    in_store: bool = False
-    """Whether it lies in the store's volume, and not in the image."""
-    project: Path | None = None
-    """A folder of this machine's, with the user's own project installed in it as in a prefix."""
+    lasting: bool = True
+    """If false, each is a folder that is removed after one probe, and never an image."""
+    trusted: bool = True
+    """If false, they come from a stranger's report or bundle, which may not choose an image to fetch."""
+    interpreter: str | None = None
+    """The Python of a back end that installs nothing."""
+    imported: Sequence[str] = ()
+    """The files that earlier probes imported, which are worth compiling."""
+    images: Mapping[str, ImageToLoad] = field(default_factory=dict)
+    """By environment id: an image to run in place of building one."""
+    emulator: Path | None = None
+    """A built GPU emulator to use in place of ours."""
 
 
-class Runtime(Protocol):
+class Backend(ABC):
+    """A subclass writes `builder` and `prepare`. The other methods assume that checks run on this machine."""
+
+    features: ClassVar[BackendFeatures] = BackendFeatures()
+    images: ImageStore | None = None
+
+    def __init__(self, name: str, store: Store, options: PrepareOptions) -> None:
+        self.name = name
+        self.store = store
+        self.options = options
+        self._gpus = cache(self.gpus)
+
+    @classmethod
+    def is_configured(cls) -> bool:
+        """Whether `--runtime auto` may choose it."""
+        return True
+
     @property
-    def name(self) -> str: ...
+    def lasting(self) -> bool:
+        return self.options.lasting
 
-    @property
-    def platform(self) -> Platform: ...
+    @abstractmethod
+    def builder(
+        self, environment: Environment, conda: CondaPackages, *, compiler: bool = False
+    ) -> AbstractContextManager[Builder]:
+        """Open a place to run installers, which holds these conda packages and so a Python."""
 
-    def stream(
-        self, place: Location, launch: Launch, arguments: Sequence[str], silence: float
-    ) -> Generator[bytes, None, None]:
-        """Run Python and yield its lines. Raises BrokenError if it fails, or says nothing for too long."""
+    @abstractmethod
+    def prepare(
+        self, environment: Environment, lock: Lock | None
+    ) -> AbstractContextManager[PreparedEnvironment]:
+        """Build the environment, unless that has been done. There is a lock if the back end installs."""
 
-    def interact(self, place: Location, launch: Launch, command: Sequence[str], cwd: str) -> int:
-        """Run a command on the user's own terminal."""
+    def require_system(self, environment: Environment) -> None:
+        """Raise UnavailableError if the environment's `apt` or `base` cannot be had."""
+        require_system_here(environment, self.name, self.store.monitor)
+
+    def platform(self) -> Platform:
+        return host_platform()
+
+    def machine(self) -> MachineFacts:
+        return this_machine()
+
+    def gpus(self, kind: DeviceKind) -> Sequence[Gpu]:
+        return gpus_here(kind, self.store.monitor)
+
+    def require_device(self, device: Device) -> list[Gpu]:
+        """Return the real GPUs that would do for this device, if it needs any. Raises UnavailableError."""
+        is_linux = self.features.hides_files or sys.platform == "linux"
+        if device.emulated and not (is_linux and self.platform() == "linux-x86_64"):
+            raise UnavailableError("GPUs can be emulated only on x86-64 Linux")
+        return fitting_gpus(device, self._gpus(device.kind)) if device.is_real_gpu else []
+
+    def fingerprint(self, cell: Cell, lock: Lock | None) -> str:
+        """Hash all that this back end gives the cell. A result is reused only while this stays the same."""
+        gpus = [gpu.name for gpu in self.require_device(cell.device)]
+        return content_key(self.name, self.platform(), asdict(cell.device), gpus, lock and lock.contents)
+
+    def orphans(self) -> Iterable[Item]:
+        """What killed runs left outside the store's folder."""
+        return ()
+
+    def disk_items(self, orphans: Sequence[str] = ()) -> Iterable[Item]:
+        """What it keeps outside the store's folder. What only the named `orphans` use is not in use."""
+        return ()
+
+    def diagnose(self) -> Iterable[Diagnosis]:
+        """Its lines of `repro doctor`. The first says whether it works at all."""
+        return [Diagnosis("runtime", "ok", f"{self.name}: checks run as plain processes, with no container")]
+
+    def close(self) -> None:  # noqa: B027 (most back ends have nothing to close)
+        """End its connections."""

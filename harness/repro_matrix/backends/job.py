@@ -3,19 +3,20 @@
 import json
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from repro_matrix import agent
 from repro_matrix.agent import emulation
-from repro_matrix.backends.base import Launch, Location, Runtime
-from repro_matrix.devices.setup import DeviceSetup
+from repro_matrix.backends.prepared import Launch, PreparedEnvironment
+from repro_matrix.devices.setup import DeviceSetup, without_gpus
 from repro_matrix.errors import BrokenError, ConfigError
-from repro_matrix.packages.workshop import TOOLING
+from repro_matrix.packages.lockfile import TOOLING
 from repro_matrix.results.observation import Emulation, Failure, Observation, Value
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
+from repro_matrix.spec.device import Device
 
 AGENT = "_repro_agent"
 PROBE_TIMEOUT = 300.0
@@ -80,9 +81,9 @@ def _entry(source: str, timeout: float, **fields: Any) -> Event:
     return defaults | {"source": source, "timeout": timeout} | fields
 
 
-def _built_into(case: Case, place: Location) -> dict[str, Path]:
+def _built_into(case: Case, project: Path | None) -> dict[str, Path]:
     """What the project's build added to its packages. Tests may import those from the checkout's copy."""
-    sites = place.project.glob("lib/*/site-packages") if place.project and case.project else ()
+    sites = project.glob("lib/*/site-packages") if project and case.project else ()
     own = set(case.files)
     tops = {name.partition("/")[0] for name in own}
     built = {path.relative_to(site): path for site in sites for path in site.glob("*/**/*")}
@@ -94,11 +95,7 @@ def _built_into(case: Case, place: Location) -> dict[str, Path]:
 
 
 def run_agent(
-    runtime: Runtime,
-    place: Location,
-    environment: Environment,
-    setup: DeviceSetup,
-    work: Sequence[Assignment],
+    prepared: PreparedEnvironment, environment: Environment, setup: DeviceSetup, work: Sequence[Assignment]
 ) -> Generator[Event, None, None]:
     """The agent's events: what is installed, the probe's outcome if there is a probe, then the work's."""
     files: dict[str, bytes | Path] = {"probe/probe.py": setup.probe.encode()}
@@ -106,7 +103,9 @@ def run_agent(
     for number, assignment in enumerate(work):
         case, settings = assignment.case, assignment.case.settings
         files |= {f"cases/{number}/{name}": case.root / name for name in case.files}
-        files |= {f"cases/{number}/{name}": path for name, path in _built_into(case, place).items()}
+        files |= {
+            f"cases/{number}/{name}": path for name, path in _built_into(case, prepared.project).items()
+        }
         cases.append(
             _entry(
                 f"cases/{number}",
@@ -130,21 +129,30 @@ def run_agent(
         "emulator": bool(setup.emulator),
         "tooling": TOOLING,
         "memory": environment.limits.memory,
-        "in_container": runtime.name == "docker",
-        "fresh_home": runtime.name != "host",
-        "list_imports": place.in_store,
+        "in_container": prepared.features.limits_memory,
+        "fresh_home": not prepared.features.keeps_variables,
+        "list_imports": prepared.lists_imports,
         "after_import": setup.after_import,
         "guarded": setup.guarded,
     }
     launch = launch_for(environment, setup, files | {"job.json": json.dumps(job).encode()})
     silence = max([PROBE_TIMEOUT, *(case["timeout"] for case in cases)]) + SLACK
-    with closing(runtime.stream(place, launch, [AGENT, "supervisor", "job.json"], silence)) as lines:
+    with closing(prepared.stream(launch, [AGENT, "supervisor", "job.json"], silence)) as lines:
         for line in lines:
             if line.startswith(b'{"'):  # a .pth file may print as Python starts
                 try:
                     yield json.loads(line)
                 except ValueError as error:
                     raise BrokenError(f"the agent's report is garbled: {line[:200]!r}") from error
+
+
+def installed_in(prepared: PreparedEnvironment, environment: Environment) -> Installed:
+    """Start the agent only to ask what is installed."""
+    setup = replace(without_gpus(Device("cpu", "cpu"), ()), probe="")
+    with closing(run_agent(prepared, environment, setup, ())) as events:
+        for event in events:
+            return Installed.from_event(event)
+    raise BrokenError(f"{prepared.python} did not run the agent. It must be a Python, 3.6 or newer.")
 
 
 def _text(text: str | None) -> str | None:

@@ -1,108 +1,91 @@
-"""The `local` and `host` runtimes: plain processes on this machine."""
+"""The `local` back end: each environment is a folder in the store, and checks are plain processes."""
 
-import os
 import shutil
-import signal
-import subprocess
-import tarfile
-import tempfile
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO
 
-from repro_matrix.backends.base import Launch, Location
-from repro_matrix.errors import BrokenError
-from repro_matrix.monitor import Monitor
-from repro_matrix.system.archives import Files, write_files
-from repro_matrix.system.machine import Platform, host_platform
-from repro_matrix.system.owners import claim, marked
-from repro_matrix.system.processes import Completed, run_process, signal_group, watched_lines
+from repro_matrix.backends.apt import apt_versions_here
+from repro_matrix.backends.base import Backend
+from repro_matrix.backends.prepared import EnvironmentInfo, PreparedEnvironment
+from repro_matrix.backends.process import LocalBuilder, ProcessEnvironment
+from repro_matrix.errors import UnavailableError
+from repro_matrix.packages.builder import Builder
+from repro_matrix.packages.conda import Conda, CondaPackages
+from repro_matrix.packages.install import compile_bytecode, install
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.packages.uv import Uv
+from repro_matrix.spec.cell import Environment
+from repro_matrix.store.orphans import clear_local_orphans
+from repro_matrix.store.store import content_key
 
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+FINISHED = ".finished"
 
 
-class ProcessRuntime:
-    """`local` starts from empty variables, as a container does. `host` keeps the caller's."""
-
-    def __init__(self, name: str, monitor: Monitor) -> None:
-        self.name = name
-        self._monitor = monitor
-
-    @property
-    def platform(self) -> Platform:
-        return host_platform()
+class LocalBackend(Backend):
+    @contextmanager
+    def builder(
+        self, environment: Environment, conda: CondaPackages, *, compiler: bool = False
+    ) -> Iterator[Builder]:
+        """The compiler, if one is needed, is this machine's."""
+        name = f"python-{conda['python'].version}-{content_key(conda)}"
+        prefix = self._folder(name, partial(self._conda().install, conda))
+        with self._builder_for(prefix) as builder:
+            yield builder
 
     @contextmanager
-    def _laid_out(self, place: Location, launch: Launch) -> Iterator[tuple[Path, dict[str, str]]]:
-        with tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as name:
-            root = Path(name)
-            claim(root)
-            write_files(root, launch.files)
-            for folder in ("data", "home", "tmp"):
-                (root / folder).mkdir()
-            for key, source in launch.data.items():
-                (root / "data" / key).symlink_to(source)
-            clean = {"PATH": SYSTEM_PATH, "HOME": str(root / "home"), "LANG": "C.UTF-8"}
-            env = dict(os.environ) if self.name == "host" else clean
-            env["PATH"] = os.pathsep.join([os.path.dirname(place.python), env.get("PATH", SYSTEM_PATH)])
-            if place.project:
-                shutil.copytree(place.project, root / "project")
-                env |= {"PYTHONUSERBASE": f"{root}/project", "PATH": f"{root}/project/bin:{env['PATH']}"}
-            yield root, env | {"TMPDIR": str(root / "tmp"), "REPRO_DATA": str(root / "data"), **launch.env}
-
-    def stream(
-        self, place: Location, launch: Launch, arguments: Sequence[str], silence: float
-    ) -> Generator[bytes, None, None]:
-        with self._laid_out(place, launch) as (root, env), tempfile.TemporaryFile() as errors:
-            process = subprocess.Popen(
-                [place.python, *arguments],
-                cwd=root,
-                env=marked(env),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                start_new_session=True,
+    def prepare(self, environment: Environment, lock: Lock | None) -> Iterator[PreparedEnvironment]:
+        assert lock
+        fill = partial(self._install, environment, lock)
+        with ExitStack() as cleanup:
+            if self.lasting:
+                prefix = self._folder(f"env-{content_key(lock.contents)}", fill)
+            else:
+                prefix = cleanup.enter_context(self.store.scratch())
+                fill(prefix)
+            yield ProcessEnvironment(
+                python=str(prefix / "bin/python"),
+                features=self.features,
+                info=EnvironmentInfo(str(prefix), apt=apt_versions_here(environment, self.store.monitor)),
+                monitor=self.store.monitor,
             )
-            with process:
-                assert process.stdout
+
+    def _conda(self) -> Conda:
+        if sys.platform != "linux":
+            raise UnavailableError(f"the {self.name} runtime needs Linux; use Docker")
+        return Conda(self.store, self.platform())
+
+    @contextmanager
+    def _builder_for(self, prefix: Path) -> Iterator[Builder]:
+        with self.store.scratch() as scratch:
+            yield LocalBuilder(prefix / "bin/python", scratch, self.store.folder("local"), self.store.monitor)
+
+    def _install(self, environment: Environment, lock: Lock, prefix: Path) -> None:
+        """Files are copied, and not linked to the cache: nothing here stops a check from writing to them."""
+        with self.store.monitor.step(f"{'build' if self.lasting else 'install'} {environment.id}"):
+            self._conda().install(lock.conda, prefix)
+            with self._builder_for(prefix) as builder:
+                uv = Uv(builder, self, environment)
+                install(self, environment, lock, uv, str(prefix))
+                if self.lasting:
+                    compile_bytecode(uv, lock, str(prefix))
+
+    def _folder(self, key: str, fill: Callable[[Path], None]) -> Path:
+        """Built in place, because a prefix cannot move. It counts only once it is marked."""
+        prefix = self.store.entry("envs", key)
+        if (prefix / FINISHED).exists():
+            return prefix
+        with self.store.exclusive(str(prefix)):
+            if not (prefix / FINISHED).exists():
+                clear_local_orphans(self.store)  # a killed builder's installer may still be writing here
+                shutil.rmtree(prefix, ignore_errors=True)
                 try:
-                    # SIGTERM lets the agent end its workers, which have groups of their own.
-                    with self._monitor.stoppable(lambda: signal_group(process, signal.SIGTERM)):
-                        yield from watched_lines(process.stdout, silence, lambda: signal_group(process))
-                        process.wait()
+                    self.store.require_room()
+                    fill(prefix)
+                    (prefix / FINISHED).touch()
                 finally:
-                    process.terminate()
-                    with suppress(subprocess.TimeoutExpired):
-                        process.wait(15)
-                    process.kill()
-            if process.returncode:
-                errors.seek(0)
-                said = Completed(process.returncode, "", errors.read().decode(errors="replace")).tail()
-                raise BrokenError(f"the agent ended with status {process.returncode}\n{said}".strip())
-
-    def interact(self, place: Location, launch: Launch, command: Sequence[str], cwd: str) -> int:
-        with self._laid_out(place, launch) as (root, env):
-            env.setdefault("TERM", os.environ.get("TERM", "dumb"))
-            return subprocess.run(command, cwd=root / cwd, env=env, check=False).returncode
-
-
-class LocalBuilder:
-    def __init__(self, scratch: Path, store: Path, monitor: Monitor) -> None:
-        self.scratch = str(scratch)
-        self.store = str(store)
-        self._monitor = monitor
-
-    def put(self, files: Files) -> None:
-        write_files(Path(self.scratch), files)
-
-    def tool(self, program: Path) -> str:
-        return str(program)
-
-    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
-        clean = {"PATH": SYSTEM_PATH, "HOME": self.scratch, "TMPDIR": self.scratch, "LANG": "C.UTF-8"}
-        return run_process(command, self._monitor, clean | dict(env or {}), self.scratch)
-
-    def export(self, folder: str, into: IO[bytes]) -> None:
-        with tarfile.open(fileobj=into, mode="w") as archive:
-            archive.add(folder, os.path.basename(folder))
+                    if not (prefix / FINISHED).exists():
+                        shutil.rmtree(prefix, ignore_errors=True)
+        return prefix

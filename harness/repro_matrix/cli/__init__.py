@@ -1,6 +1,7 @@
 """The command line: the only code that prints or exits."""
 
 import importlib
+import logging
 import os
 import pkgutil
 import re
@@ -14,8 +15,9 @@ import typer
 from repro_matrix.cli import commands
 from repro_matrix.cli.app import app
 from repro_matrix.cli.output import Output
-from repro_matrix.errors import Interrupted, ReproError
+from repro_matrix.errors import Interrupted, ReproError, crash_message
 
+logger = logging.getLogger(__name__)
 INTERRUPTED = 130
 
 
@@ -69,6 +71,9 @@ def _dispatch(arguments: list[str], output: Output) -> int:
         return output.fail(f"{error.filename or 'the system'}: {error.strerror or error}", 3)
     except Interrupted:
         return output.fail("interrupted", INTERRUPTED)
+    except Exception as error:  # Python's own status, 1, would read as a check's surprise
+        logger.debug("crashed", exc_info=True)
+        return output.fail(crash_message(error), 3)
 
 
 def main() -> None:

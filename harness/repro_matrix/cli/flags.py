@@ -4,14 +4,18 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+from repro_matrix.backends import BACKENDS
+from repro_matrix.errors import did_you_mean
+
+RUNTIMES = ("auto", *BACKENDS)
 
 
-class RuntimeName(StrEnum):
-    AUTO = "auto"
-    DOCKER = "docker"
-    LOCAL = "local"
-    HOST = "host"
+def _known_runtime(name: str) -> str:
+    if name not in RUNTIMES:
+        raise BadParameter(f"there is no runtime named '{name}'. {did_you_mean(name, RUNTIMES)}")
+    return name
 
 
 class PlatformName(StrEnum):
@@ -28,7 +32,12 @@ Cells = Annotated[Repeated, Option("--cell", metavar="GLOB", help="Only these ce
 Cases = Annotated[Repeated, Option("--case", metavar="GLOB", help="Only these cases.")]
 Checks = Annotated[Repeated, Option("--check", metavar="GLOB", help="Only these checks.")]
 Runtime = Annotated[
-    RuntimeName, Option(help="auto is docker where an engine is configured, otherwise local.")
+    str,
+    Option(
+        metavar="|".join(RUNTIMES),
+        callback=_known_runtime,
+        help="Where checks run. auto is docker if an engine is configured, and otherwise local.",
+    ),
 ]
 Interpreter = Annotated[str | None, Option(metavar="PATH", help="The Python for --runtime host.")]
 Jobs = Annotated[
@@ -58,8 +67,12 @@ Target = Annotated[
 ]
 IdleJobs = Annotated[int | None, Option("-j", "--jobs", hidden=True)]
 """For commands with nothing to run in parallel, so that scripts can pass the same flags to all."""
-IdleRuntime = Annotated[RuntimeName | None, Option("--runtime", hidden=True)]
+IdleRuntime = Annotated[str, Option("--runtime", callback=_known_runtime, hidden=True)]
 Cold = Annotated[bool, Option("--cold", help="Start each check afresh, and fork none.")]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown, for a step summary.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page.")]
+
+
+Brief = Annotated[bool, Option("--brief", help="Print one line for each case, in place of the tables.")]
+Verbose = Annotated[bool, Option("--verbose", help="Log each step and each program that is started.")]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repro_matrix.cli.output import NEVER_REPORTS, Output, require_writable
-from repro_matrix.errors import ConfigError, Interrupted, ReproError
+from repro_matrix.errors import ConfigError, Interrupted
 from repro_matrix.reports.closing import render
 from repro_matrix.results.documents import run_document
 from repro_matrix.results.run_result import RunResult, unfinished, without_results
@@ -64,17 +64,17 @@ class Formats:
         """Or the last run's files, which may be green, would pass for this one's."""
         try:
             yield
-        except (ReproError, OSError, Interrupted) as error:
+        except (Exception, Interrupted) as error:
             with suppress(OSError):
                 self._write(without_results(str(error) or "interrupted"))
             raise
 
-    def show(self, output: Output, report: RunResult, *, fold: bool = True) -> int:
+    def show(self, output: Output, report: RunResult, *, fold: bool = True, brief: bool = False) -> int:
         if output.wants_json:
             output.json(run_document(report))
         self._write(report)
-        if report.results or not report.error:
-            output.show(render(report, output.width, fold=fold))
         if report.error:
             output.complain(report.error)
+        if report.results or not report.error:
+            output.show(render(report, output.width, fold=fold, brief=brief))
         return report.exit_status

@@ -51,8 +51,8 @@ ProfilesAndGlobs = Annotated[Filters, _filters]
 Environment = Annotated[Adhoc, _environment]
 
 
-def ungrouped(command: Callable[..., int]) -> Callable[..., int]:
-    """The command as Typer must see it: with each group's flags in the place of its parameter."""
+def with_shared_flags(command: Callable[..., int]) -> Callable[..., int]:
+    """The command as Typer must see it: with --verbose, and each group's flags in place of its parameter."""
     groups: dict[str, Callable[..., object]] = {}
     parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
@@ -62,7 +62,13 @@ def ungrouped(command: Callable[..., int]) -> Callable[..., int]:
         else:
             parameters.append(parameter)
 
+    parameters.append(
+        inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=flags.Verbose)
+    )
+
     def flat(**given: Any) -> int:
+        if given.pop("verbose"):
+            given["context"].obj.show_log()
         for name, make in groups.items():
             given[name] = make(*map(given.pop, inspect.signature(make).parameters))
         return command(**given)

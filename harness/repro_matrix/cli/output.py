@@ -1,5 +1,6 @@
 """Where words go: the report to standard output, unless JSON has it, and the rest to standard error."""
 
+import logging
 import os
 import re
 import sys
@@ -11,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.reports.terminal import printable
+from repro_matrix.reports.terminal import aligned, printable
 from repro_matrix.results.documents import Document, dumps
 
 PLAIN_WIDTH = 120
@@ -32,6 +33,18 @@ def require_writable(flag: str, path: Path) -> None:
         ) from error
 
 
+class _LogLines(logging.Handler):
+    """Prints through the console, which keeps the lines clear of a progress bar."""
+
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+        self.setFormatter(logging.Formatter("%(asctime)s %(module)s: %(message)s", "%H:%M:%S"))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._console.print(Text(printable(self.format(record)), "dim"))
+
+
 class Output:
     def __init__(self, json_target: str | None) -> None:
         self._json_target = json_target
@@ -39,6 +52,12 @@ class Output:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         self.errors = Console(stderr=True, soft_wrap=True, highlight=False)
         self._report = self.errors if json_target == "-" else Console(soft_wrap=True, highlight=False)
+
+    def show_log(self) -> None:
+        """Show our own log alone, since a library's may hold an index's token."""
+        logger = logging.getLogger("repro_matrix")
+        logger.setLevel(logging.DEBUG)
+        logger.addHandler(_LogLines(self.errors))
 
     @property
     def wants_json(self) -> bool:
@@ -69,10 +88,7 @@ class Output:
         self._report.print(text)
 
     def columns(self, rows: Sequence[Sequence[str]]) -> None:
-        """The first row is the heading."""
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        self.show([Text(lines[0], "bold"), *map(Text, lines[1:])])
+        self.show(aligned(rows))
 
     def json(self, document: Document) -> None:
         if self._json_target == "-":

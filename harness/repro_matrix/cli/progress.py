@@ -46,6 +46,12 @@ class Lines(Monitor):
             self.note(f"{text} took {seconds:.0f} s")
 
 
+class BriefLines(Lines):
+    """Says what has finished, and not what has begun."""
+
+    step = Monitor.step
+
+
 class Bars(Lines):
     def __init__(self, progress: Progress) -> None:
         super().__init__(progress.console)
@@ -70,18 +76,18 @@ class Bars(Lines):
 
     @contextmanager
     def step(self, text: str) -> Iterator[None]:
-        self.checkpoint()
-        task = self._progress.add_task(text, total=None)
-        try:
-            yield
-        finally:
-            self._progress.remove_task(task)
+        with Monitor.step(self, text):
+            task = self._progress.add_task(text, total=None)
+            try:
+                yield
+            finally:
+                self._progress.remove_task(task)
 
 
 @contextmanager
-def showing_progress(console: Console) -> Iterator[Monitor]:
+def showing_progress(console: Console, *, brief: bool = False) -> Iterator[Monitor]:
     if not console.is_interactive:
-        yield Lines(console)
+        yield BriefLines(console) if brief else Lines(console)
         return
     columns = (
         SpinnerColumn(),

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from rich.text import Text
 
+from repro_matrix.backends.diagnosis import Diagnosis
 from repro_matrix.cli.output import Output
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.reports.bisection import bisect_document, markdown
@@ -13,7 +14,6 @@ from repro_matrix.results.documents import Document
 from repro_matrix.search.outcome import Bisection
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.workflows import prepare
-from repro_matrix.workflows.doctor import Diagnosis
 from repro_matrix.workflows.prepare import Prepared
 
 
@@ -43,7 +43,7 @@ def _prepared_document(item: Prepared) -> Document:
         "reason": str(item.error or ""),
         "python": item.lock and item.lock.python,
         "packages": item.lock.versions(item.environment) if item.lock else {},
-        "image": item.place and item.place.image,
+        "image": item.info and item.info.image,
     }
 
 
@@ -51,7 +51,7 @@ def show_prepared(output: Output, prepared: Sequence[Prepared]) -> int:
     rows = []
     for item in prepared:
         python, packages = _versions(item.environment, item.lock)
-        made = item.place and (item.place.image or item.place.prefix)
+        made = item.info and (item.info.image or item.info.prefix)
         detail = str(item.error) if item.status == "skipped" else made or packages
         rows.append((item.environment.id, item.platform, item.status, python, detail))
     problems = list(dict.fromkeys(str(item.error) for item in prepared if item.status == "broken"))

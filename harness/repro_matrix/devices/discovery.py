@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repro_matrix.errors import BrokenError
+from repro_matrix.errors import BrokenError, UnavailableError
 from repro_matrix.monitor import Monitor
-from repro_matrix.spec.device import DeviceKind
+from repro_matrix.spec.device import Device, DeviceKind
 from repro_matrix.system.processes import Completed, run_process
 
 
@@ -26,6 +26,11 @@ class GpuAccess:
 
 Look = Callable[[Sequence[str], GpuAccess], Completed]
 """Runs a command where the GPUs are."""
+
+VENDORS = {"cuda": "NVIDIA", "rocm": "AMD"}
+MEMORY_SLACK = 0.9
+"""A card reports less memory than it is sold with."""
+
 
 KFD = "/dev/kfd"
 NVIDIA_SMI = ("nvidia-smi", "--query-gpu=uuid,memory.total,compute_cap,name", "--format=csv,noheader,nounits")
@@ -120,3 +125,21 @@ def amd_gpus(look: Look, root: str = "") -> list[Gpu]:
     gpus = _narrowed(gpus, "ROCR_VISIBLE_DEVICES")
     hip = next(filter(os.environ.get, ("HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")), "CUDA_VISIBLE_DEVICES")
     return [gpu for _, gpu in _narrowed(gpus, hip)]
+
+
+def fitting_gpus(device: Device, found: Sequence[Gpu]) -> list[Gpu]:
+    """Those that would do for this device. Raises UnavailableError if they are too few."""
+    fitting = [
+        gpu
+        for gpu in found
+        if gpu.memory >= (device.memory or 0) * MEMORY_SLACK and device.capability in (None, gpu.capability)
+    ]
+    if len(fitting) < device.count:
+        wanted = [
+            f"{device.count} {VENDORS[device.kind]} GPU{'s' if device.count > 1 else ''}",
+            f"of {device.memory / 2**30:g} GiB or more" if device.memory else "",
+            device.capability and f"with capability {device.capability}",
+        ]
+        seen = f"only these are visible: {', '.join(map(str, found))}" if found else "none is visible"
+        raise UnavailableError(f"{device.name} needs {' '.join(filter(None, wanted))}, and {seen}")
+    return fitting

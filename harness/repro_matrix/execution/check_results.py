@@ -1,34 +1,59 @@
-"""Results as records: plain data, with a log's path and a command that reruns each."""
+"""Turns a cell's verdicts into results: plain data, each with a log and a command that reruns it."""
 
 import shlex
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from repro_matrix.agent.names import glob_matches
-from repro_matrix.execution.judge import Result
+from repro_matrix.backends.prepared import EnvironmentInfo
+from repro_matrix.execution.examine import Examined
+from repro_matrix.execution.judge import Judged
 from repro_matrix.execution.logs import RunFolder
-from repro_matrix.results.check_result import CheckResult, DeviceSummary, Tolerance
+from repro_matrix.execution.observe import CellObservation
+from repro_matrix.results.check_result import CheckResult, Tolerance
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.spec.case import Case
 
 KEPT_OUTPUT = 8000
 
 
-def records_of(
-    results: Sequence[Result], cases: Sequence[Case], folder: RunFolder, command: Sequence[str]
+def log_results(
+    examined: Examined, cases: Sequence[Case], runtime: str, folder: RunFolder, command: Sequence[str]
 ) -> list[CheckResult]:
-    """Of one cell. `command` starts its run again, before any filter."""
+    """Write one cell's logs, and return its results. `command` starts the run again, before any filter."""
     by_id = {case.id: case for case in cases}
-    packages = {result.with_pytest: result for result in results}
-    shared = {with_pytest: result.packages for with_pytest, result in packages.items()}
-    absolute = RunFolder(folder.path.absolute())
-    return [
-        _record(result, by_id[result.seen.case], shared[result.with_pytest], absolute.log_of(result), command)
-        for result in results
-    ]
+    examples = {judged.with_pytest: judged for judged in examined.results}
+    packages = {with_pytest: judged.packages for with_pytest, judged in examples.items()}
+    of_cell = partial(CheckResult, runtime=runtime, **_about(examined.observed))
+    results = []
+    for judged in examined.results:
+        seen, cell = judged.seen, examined.observed.cell.id
+        result = of_cell(
+            case=seen.case,
+            check=seen.check,
+            verdict=judged.verdict,
+            reason=judged.reason,
+            failure=seen.failure,
+            seconds=seen.seconds,
+            packages=packages[judged.with_pytest],
+            log=str(folder.log_of((cell, seen.case, seen.check))),
+            output="" if judged.verdict is Verdict.PASSED else seen.output[-KEPT_OUTPUT:],
+            rerun=shlex.join([*command, "--cell", cell, *_filters(judged)]),
+            cell_failed=seen.cell_failed,
+            runs=judged.runs,
+            surprises=judged.surprises or int(judged.is_surprise),
+            values=seen.values,
+            tolerances=_tolerances(judged, by_id[seen.case]),
+            needs_company=judged.needs_company,
+        )
+        crash = [str(seen.failure)] if seen.failure and seen.failure.kind != "exception" else []
+        folder.write_log(result, "\n".join([seen.output, *crash, ""]))
+        results.append(result)
+    return results
 
 
-def _tolerances(result: Result, case: Case) -> dict[str, Tolerance]:
+def _tolerances(result: Judged, case: Case) -> dict[str, Tolerance]:
     """The first entry that names a value wins."""
     return {
         name: Tolerance(entry.rtol, entry.atol)
@@ -38,37 +63,25 @@ def _tolerances(result: Result, case: Case) -> dict[str, Tolerance]:
     }
 
 
-def _record(
-    result: Result, case: Case, packages: Mapping[str, str], log: Path, command: Sequence[str]
-) -> CheckResult:
-    seen, observed, failure = result.seen, result.observed, result.seen.failure
-    place, device, environment = observed.place, observed.cell.device, observed.cell.environment
-    rerun = [*command, "--cell", result.cell, "--case", seen.case]
-    rerun += [] if result.needs_company else ["--check", seen.check]
+def _filters(judged: Judged) -> list[str]:
+    """The flags that choose no more of the cell than it takes to see this again."""
+    if judged.seen.cell_failed:
+        return []
+    case = ["--case", judged.seen.case]
+    return case if judged.needs_company else [*case, "--check", judged.seen.check]
+
+
+def _about(observed: CellObservation) -> dict[str, Any]:
+    """The fields that all of a cell's results share."""
+    info, environment = observed.info or EnvironmentInfo(), observed.cell.environment
     requests = (environment.python, *environment.requests)
-    return CheckResult(
-        cell=result.cell,
-        case=seen.case,
-        check=seen.check,
-        verdict=result.verdict,
-        reason=result.reason,
-        runtime=result.runtime,
-        device=DeviceSummary(device.name, device.kind, device.count, device.emulated),
-        failure=failure and failure.bare,
-        seconds=seen.seconds,
-        python=observed.installed.python if observed.installed else None,
-        packages=packages,
-        image=place.image if place else None,
-        base=place.base if place else None,
-        apt=place.apt if place else {},
-        gpus=tuple(gpu.name for gpu in observed.gpus),
-        log=str(log),
-        output="" if result.verdict is Verdict.PASSED else seen.output[-KEPT_OUTPUT:],
-        rerun=shlex.join(rerun),
-        floating=tuple(request.name for request in requests if request.kind in ("latest", "series")),
-        cell_failed=observed.error is not None and seen.problem == str(observed.error),
-        runs=result.runs,
-        surprises=result.surprises or int(result.is_surprise),
-        values=seen.values,
-        tolerances=_tolerances(result, case),
-    )
+    return {
+        "cell": observed.cell.id,
+        "device": observed.cell.device.summary,
+        "python": observed.installed.python if observed.installed else None,
+        "image": info.image,
+        "base": info.base,
+        "apt": info.apt,
+        "gpus": tuple(gpu.name for gpu in observed.gpus),
+        "floating": tuple(request.name for request in requests if request.kind in ("latest", "series")),
+    }

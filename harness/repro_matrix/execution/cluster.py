@@ -1,34 +1,29 @@
 """`--executor ray`: this machine locks, and the nodes of a Ray cluster build and run."""
 
-import copy
 import os
 from collections.abc import Callable, Sequence
 
-from repro_matrix.backends.docker.image_store import ImageWorkshop
-from repro_matrix.devices.discovery import Gpu
 from repro_matrix.errors import BrokenError, Interrupted, ReproError, UnavailableError
-from repro_matrix.execution.examine import Examined, Executor, Task, examine
-from repro_matrix.execution.hardware import Hardware
+from repro_matrix.execution.examine import Examined, Executor, Task, examine, stopped
 from repro_matrix.execution.nodes.link import ADVICE, Link, cluster_address, knock, linked
 from repro_matrix.execution.nodes.parcel import Parcel, pack
 from repro_matrix.execution.nodes.work import Terms
 from repro_matrix.session import Session
-from repro_matrix.spec.device import Device
 from repro_matrix.system.threads import default_jobs, in_parallel
 
 CONNECTING = 120.0
 Done = Callable[[Examined], None]
 
 
-def on_ray(runtime: str, interpreter: str | None) -> Executor:
+def on_ray(interpreter: str | None) -> Executor:
     address = cluster_address()
     if interpreter and os.sep in interpreter and not interpreter.startswith("~"):
         interpreter = os.path.abspath(interpreter)
 
     def execute(session: Session, tasks: Sequence[Task], done: Done) -> None:
-        monitor = session.store.monitor
+        monitor = session.monitor
         # `auto` is settled here, or a node with no engine would run checks outside a container.
-        terms = Terms(session.runtime.name if runtime == "auto" else runtime, interpreter, session.platform)
+        terms = Terms(session.backend.name, interpreter, session.platform)
         with linked(address, monitor) as link:
             gpus = _connect(link, address)
             ready = in_parallel(
@@ -71,13 +66,13 @@ def _prepare(session: Session, task: Task, gpus: int, done: Done) -> Parcel | No
             raise UnavailableError(
                 f"{need}, and no node of the Ray cluster has {'so many' if gpus else 'one'}"
             )
-        if session.runtime.name == "host":
+        if not session.backend.features.installs:
             return Parcel(task, session.locks.known(environment, session.platform), environment.id)
         lock = session.lock(environment)
-        image = session.engine and ImageWorkshop(session.engine, session.store).tag_of(environment, lock)
-        return Parcel(task, lock, image or environment.id)
+        images = session.backend.images
+        return Parcel(task, lock, images.tag_of(environment, lock) if images else environment.id)
     except ReproError as error:
-        done(_stopped(session, task, error))
+        done(stopped(session, task, error))
         return None
 
 
@@ -87,28 +82,13 @@ def _gather(session: Session, link: Link, due: dict[str, Task], done: Done) -> N
             message = link.receive()
         except BrokenError as error:
             for task in due.values():
-                done(_stopped(session, task, BrokenError(f"lost the Ray cluster: {error}")))
+                done(stopped(session, task, BrokenError(f"lost the Ray cluster: {error}")))
             return
         match message:
             case "note", text:
                 link.monitor.note(text)
             case "broken", cell, why:
-                done(_stopped(session, due.pop(cell), BrokenError(why)))
+                done(stopped(session, due.pop(cell), BrokenError(why)))
             case "answer", cell, examined:
                 examined.observed.cell = due.pop(cell).cell  # with this machine's paths again
                 done(examined)
-
-
-class _Refusing(Hardware):
-    def __init__(self, error: ReproError) -> None:
-        self._error = error
-
-    def require(self, device: Device) -> list[Gpu]:
-        raise self._error
-
-
-def _stopped(session: Session, task: Task, error: ReproError) -> Examined:
-    """A result for each of its checks, exactly as a cell gets that fails at its first step."""
-    twin = copy.copy(session)
-    twin.hardware = _Refusing(error)
-    return examine(twin, task)

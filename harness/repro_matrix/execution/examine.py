@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from repro_matrix.execution.judge import Result, results_of
-from repro_matrix.execution.observe import CellObservation, observe
+from repro_matrix.errors import ReproError
+from repro_matrix.execution.judge import Judged, judge_cell
+from repro_matrix.execution.observe import CellObservation, not_observed, observe
 from repro_matrix.execution.repeats import confirmed
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
@@ -31,7 +32,7 @@ class Task:
 @dataclass(frozen=True)
 class Examined:
     observed: CellObservation
-    results: Sequence[Result]
+    results: Sequence[Judged]
 
 
 Executor = Callable[[Session, Sequence[Task], Callable[[Examined], None]], None]
@@ -41,18 +42,25 @@ Executor = Callable[[Session, Sequence[Task], Callable[[Examined], None]], None]
 def examine(session: Session, task: Task) -> Examined:
     def run(cases: Sequence[Case], checks: Sequence[str] | None, warm: bool) -> Examined:
         observed = observe(session, task.cell, cases, checks or task.checks, task.selection.admits, warm=warm)
-        return Examined(observed, results_of(observed, cases, session.runtime.name))
+        return Examined(observed, judge_cell(observed, cases))
 
     first = run(task.cases, None, task.warm)
     results = confirmed(first.results, task.cases, task.repeats, lambda *again: run(*again).results)
+    first.observed.observations = [result.seen for result in results]
     return Examined(first.observed, results)
+
+
+def stopped(session: Session, task: Task, error: ReproError) -> Examined:
+    """A result for each check of a cell that could not be started."""
+    observed = not_observed(session, task.cell, task.cases, task.checks, error)
+    return Examined(observed, judge_cell(observed, task.cases))
 
 
 def on_this_machine(jobs: int) -> Executor:
     def execute(session: Session, tasks: Sequence[Task], done: Callable[[Examined], None]) -> None:
         by_cell = {task.cell.id: task for task in tasks}
         ordered = [by_cell[cell.id] for cell in spread([task.cell for task in tasks])]
-        in_parallel(lambda task: done(examine(session, task)), ordered, jobs, session.store.monitor)
+        in_parallel(lambda task: done(examine(session, task)), ordered, jobs, session.monitor)
 
     return execute
 

@@ -6,9 +6,12 @@ from hashlib import sha256
 from pathlib import Path
 
 import repro_matrix
+from repro_matrix.backends.layout import FOLDER
+from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.cell import Environment
+from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.store.store import content_key
+from repro_matrix.system.files import files_below
 
 REPORTS = (".json", ".xml", ".html", ".md")
 
@@ -19,10 +22,10 @@ def _hashes(files: Sequence[Path]) -> list[str]:
 
 @cache
 def harness_key() -> str:
+    """Hash our own source, with the emulator's. It is the same in a wheel and in a checkout."""
     package = Path(repro_matrix.__file__).parent
-    return content_key(
-        _hashes(sorted(p for p in package.rglob("*") if p.suffix in (".py", ".c", ".h", ".txt")))
-    )
+    sources = [path for path in package.rglob("*") if path.suffix in (".py", ".c", ".h", ".txt")]
+    return content_key(_hashes(sorted(path for path in sources if not path.is_relative_to(FOLDER))))
 
 
 def case_key(case: Case) -> str:
@@ -32,16 +35,17 @@ def case_key(case: Case) -> str:
     return content_key(about, _hashes(files), runnable)
 
 
-def surroundings_key(environment: Environment) -> str:
-    """All of an environment but its lock. Data may be large, so it counts by size and date."""
+def cell_key(session: Session, cell: Cell) -> str:
+    """Hash all that a cell gives its checks. Data may be large, so it counts by size and date."""
+    environment = cell.environment
     data = [
         (name, str(path), path.stat().st_size, path.stat().st_mtime_ns)
         for name, folder in environment.data.items()
-        for path in sorted(folder.rglob("*"))
-        if path.exists()
+        for path in files_below(folder)
     ]
-    system = (environment.base, environment.apt, environment.env, environment.network, environment.limits)
-    return content_key(system, data, environment.project and environment.project.digest)
+    system = (environment.name, environment.apt, environment.env, environment.network, environment.limits)
+    project = environment.project and environment.project.digest
+    return content_key(harness_key(), session.fingerprint(cell), system, data, project)
 
 
 def plan_key(

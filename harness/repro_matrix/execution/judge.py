@@ -16,22 +16,19 @@ from repro_matrix.spec.selector import any_matches
 
 
 @dataclass(frozen=True)
-class Result:
+class Judged:
+    """A verdict while it may still be repeated. Outside this package, a result is a `CheckResult`."""
+
     observed: CellObservation
     seen: Observation
     verdict: Verdict
     reason: str
-    runtime: str
     with_pytest: bool = False
     runs: int = 1
     surprises: int = 0
     """How many of its runs were one, where it was repeated."""
     needs_company: bool = False
     """It ends so only beside the other tests of its case."""
-
-    @property
-    def cell(self) -> str:
-        return self.observed.cell.id
 
     @property
     def is_surprise(self) -> bool:
@@ -46,12 +43,10 @@ class Result:
         return dict(sorted({**tooling, **found.versions(self.observed.cell.environment)}.items()))
 
 
-def results_of(observed: CellObservation, cases: Sequence[Case], runtime: str) -> list[Result]:
+def judge_cell(observed: CellObservation, cases: Sequence[Case]) -> list[Judged]:
     by_id = {case.id: case for case in cases}
     return [
-        Result(
-            observed, seen, *_judge(seen, case, observed), runtime, with_pytest=seen.check not in case.scripts
-        )
+        Judged(observed, seen, *_judge(seen, case, observed), with_pytest=seen.check not in case.scripts)
         for seen in observed.observations
         for case in [by_id[seen.case]]
     ]

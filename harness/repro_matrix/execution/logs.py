@@ -1,17 +1,19 @@
-"""A run, and the folder that keeps its logs."""
+"""The folder that keeps a run's logs and its results file."""
 
 import hashlib
 import re
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from repro_matrix.errors import BrokenError, ConfigError
-from repro_matrix.execution.judge import Result
+from repro_matrix.errors import BrokenError
+from repro_matrix.results.check_result import CheckResult, Key
+from repro_matrix.results.documents import dumps, run_document
 from repro_matrix.results.run_result import RunResult
-from repro_matrix.system.owners import claim
+from repro_matrix.system.files import write_whole
+
+RESULTS, UNFINISHED = "results.json", "unfinished.json"
 
 
 def _slug(name: str) -> str:
@@ -19,6 +21,11 @@ def _slug(name: str) -> str:
     safe = re.sub(r"[^A-Za-z0-9_.,+-]+", "-", name.replace("::", "-"))[:80].strip("-.")
     plain = safe == name.replace("::", "-").replace("/", "-") == safe.lower() and "/" not in name
     return safe if plain else f"{safe}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
+
+
+def _heading(result: CheckResult) -> str:
+    verdict = ": ".join(filter(None, [result.verdict, result.reason]))
+    return f"{result.cell}  {result.case}  {result.check}\n{verdict}\n\n"
 
 
 @dataclass(frozen=True)
@@ -33,31 +40,36 @@ class RunFolder:
             stamp = (started or datetime.now(UTC)).strftime("%Y%m%d-%H%M%S-")
             path = parent / "runs" / Path(tempfile.mkdtemp(prefix=stamp, dir=parent / "runs")).name
             path.chmod(parent.stat().st_mode & 0o777)
-            claim(path)
+
         except OSError as error:
             raise BrokenError(f"cannot keep logs in {parent}: {error.strerror}. Make it writable.") from error
         return cls(path)
 
-    def log_of(self, result: Result) -> Path:
-        folders = map(_slug, (*result.cell.split("/"), result.seen.case))
-        return self.path.joinpath(*folders, _slug(result.seen.check) + ".log")
+    def log_of(self, key: Key) -> Path:
+        cell, case, check = key
+        return self.path.absolute().joinpath(*map(_slug, (*cell.split("/"), case)), _slug(check) + ".log")
 
-    def write_log(self, result: Result) -> None:
-        seen, path = result.seen, self.log_of(result)
-        head = [
-            f"{result.cell}  {seen.case}  {seen.check}",
-            ": ".join(filter(None, [result.verdict, result.reason])),
-        ]
-        tail = [str(seen.failure)] if seen.failure and seen.failure.kind != "exception" else []
+    def write_log(self, result: CheckResult, body: str) -> None:
+        path = self.log_of(result.key)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("\n".join([*head, "", seen.output, *tail, ""]), encoding="utf-8", errors="replace")
+        path.write_text(_heading(result) + body, encoding="utf-8", errors="replace")
 
+    def with_final_log(self, result: CheckResult) -> CheckResult:
+        """Give a result whose values were compared across cells a log that states its final verdict.
 
-@dataclass(frozen=True)
-class Run:
-    results: Sequence[Result]
-    """Those that were not reused."""
-    folder: RunFolder
-    report: RunResult
-    error: ConfigError | None = None
-    """A mistake that only running could reveal."""
+        A log is written as its cell ends, before that comparison. An earlier run's is copied, never changed.
+        """
+        log = Path(result.log)
+        if not (result.tolerances or result.drifted) or not log.is_file():
+            return result
+        text = log.read_text(encoding="utf-8", errors="replace")
+        if text.startswith(_heading(result)):
+            return result
+        self.write_log(result, text.partition("\n\n")[2])
+        return replace(result, log=str(self.log_of(result.key)))
+
+    def save(self, run: RunResult, name: str = RESULTS) -> None:
+        """Write it whole or not at all, since `repro report` takes the newest for the last run."""
+        write_whole(self.path / name, dumps(run_document(run)).encode())
+        if name == RESULTS:
+            (self.path / UNFINISHED).unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Observe these checks in this cell. Every command reaches an environment through `observe`."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -7,13 +8,13 @@ from functools import partial
 
 from repro_matrix.agent.names import covers, may_reach, selects
 from repro_matrix.backends.job import Assignment, Event, Installed, observation_from, run_agent
+from repro_matrix.backends.prepared import EnvironmentInfo, PreparedEnvironment
 from repro_matrix.devices.discovery import Gpu
 from repro_matrix.devices.setup import DeviceSetup
-from repro_matrix.errors import BrokenError, ReproError, UnavailableError
+from repro_matrix.errors import BrokenError, ReproError, UnavailableError, crash_message
 from repro_matrix.execution.equipment import equipped
 from repro_matrix.execution.refills import with_reruns
 from repro_matrix.frameworks import missing_system_library
-from repro_matrix.packages.workshop import Place
 from repro_matrix.results.observation import Observation
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
@@ -21,6 +22,7 @@ from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.outline import visible_checks
 from repro_matrix.spec.selector import Facts
 
+logger = logging.getLogger(__name__)
 Admits = Callable[[Cell, str, Mapping[str, str]], bool]
 
 
@@ -30,7 +32,8 @@ class CellObservation:
 
     cell: Cell
     facts: Facts
-    place: Place | None = None
+    info: EnvironmentInfo | None = None
+    """Set once its environment is prepared."""
     installed: Installed | None = None
     gpus: Sequence[Gpu] = ()
     """The real ones that it was leased."""
@@ -61,27 +64,40 @@ def observe(
     if not any(case.applies(observed.facts) is not False for case in cases):
         return observed
     try:
-        session.hardware.require(cell.device)
+        session.backend.require_device(cell.device)
         python, packages = session.contents(environment)
         observed.facts = replace(observed.facts, python=python, packages=packages, partial=False)
         if _assign(cases, only, observed.facts) and admits(cell, python, packages):
-            observed.place = session.place(environment)
-            with equipped(session, cell, observed.place) as equipment:
+            prepared = session.prepare(environment)
+            observed.info = prepared.info
+            with equipped(session, cell, prepared) as equipment:
                 observed.facts, observed.gpus = (
                     replace(observed.facts, device=equipment.device),
                     equipment.gpus,
                 )
                 work = [replace(each, warm=warm) for each in _assign(cases, only, observed.facts)]
                 if work and admits(replace(cell, device=equipment.device), python, packages):
-                    _run(session, observed, observed.place, equipment.setup, work)
+                    _run(session, observed, prepared, equipment.setup, work)
     except ReproError as error:
         observed.error = error
     except OSError as error:
         observed.error = BrokenError(
             f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
         )
+    except Exception as error:  # a bug of ours must not stop the other cells
+        logger.debug("crashed in %s", cell.id, exc_info=True)
+        observed.error = BrokenError(crash_message(error))
     if observed.error:
         observed.observations += list(_unobserved(observed, cases, only, observed.error))
+    return observed
+
+
+def not_observed(
+    session: Session, cell: Cell, cases: Sequence[Case], only: Sequence[str], error: ReproError
+) -> CellObservation:
+    """What `observe` gives for a cell that this error stops at its first step."""
+    observed = CellObservation(cell, session.facts(cell), error=error)
+    observed.observations = list(_unobserved(observed, cases, only, error))
     return observed
 
 
@@ -90,10 +106,14 @@ def _assign(cases: Sequence[Case], only: Sequence[str], facts: Facts) -> list[As
 
 
 def _run(
-    session: Session, observed: CellObservation, place: Place, setup: DeviceSetup, work: Sequence[Assignment]
+    session: Session,
+    observed: CellObservation,
+    prepared: PreparedEnvironment,
+    setup: DeviceSetup,
+    work: Sequence[Assignment],
 ) -> None:
-    start = partial(run_agent, session.runtime, place.location, observed.cell.environment)
-    with session.store.monitor.step(f"run {observed.cell.id}"):
+    start = partial(run_agent, prepared, observed.cell.environment)
+    with session.monitor.running(observed.cell.id):
         with closing(start(setup, work)) as events:
             for event in events:
                 try:
@@ -126,7 +146,7 @@ def _take(session: Session, observed: CellObservation, event: Event) -> None:
             observed.observations.append(observation_from(event["case"], event["check"], event["outcome"]))
             observed.imported.update(event["outcome"].get("imported", ()))
         case "cold":
-            session.store.monitor.note(
+            session.monitor.note(
                 f"{event['file']} is imported anew for each test in {observed.cell.id}: {event['why']}."
             )
         case "finished":
@@ -151,7 +171,7 @@ def _unobserved(
                 if isinstance(error, UnavailableError):
                     yield Observation(case.id, check, skipped=str(error))
                 else:
-                    yield Observation(case.id, check, problem=str(error))
+                    yield Observation(case.id, check, problem=str(error), cell_failed=True)
 
 
 def _likely_checks(assignment: Assignment) -> list[str]:

@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from repro_matrix.execution.judge import Result
+from repro_matrix.execution.judge import Judged
+from repro_matrix.results.check_result import standing_for
 from repro_matrix.results.verdict import NOT_CONCLUSIVE, Verdict
 from repro_matrix.spec.case import Case
 
 Name = tuple[str, str]
-Rerun = Callable[[Sequence[Case], Sequence[str] | None, bool], Sequence[Result]]
+Rerun = Callable[[Sequence[Case], Sequence[str] | None, bool], Sequence[Judged]]
 """Takes the cases, which checks (None for all that the run chose), and whether they may be forked."""
 MAX_NAMED = 200
 """Past this many checks, their whole files are run."""
 WARM_REPEATS = 2
 
 
-def _name(result: Result) -> Name:
+def _name(result: Judged) -> Name:
     return result.seen.case, result.seen.check
 
 
@@ -26,35 +27,37 @@ class _Repeater:
         self._rerun = rerun
 
     def again(
-        self, results: Sequence[Result], times: int, *, warm: bool = False, together: bool = False
-    ) -> dict[Name, list[Result]]:
+        self, results: Sequence[Judged], times: int, *, warm: bool = False, together: bool = False
+    ) -> dict[Name, list[Judged]]:
         """`together` runs them with the rest of their case."""
-        repeats: dict[Name, list[Result]] = {_name(result): [] for result in results}
+        repeats: dict[Name, list[Judged]] = {_name(result): [] for result in results}
         cases = [self.cases[case] for case in dict.fromkeys(case for case, _ in repeats)]
         checks = [check if len(repeats) <= MAX_NAMED else check.split("::")[0] for _, check in repeats]
         for _ in range(times if repeats else 0):
             found = self._rerun(cases, None if together else list(dict.fromkeys(checks)), warm)
-            # A file that failed to import and now does is answered for by its first test.
-            imported = {(r.seen.case, r.seen.check.split("::")[0]): r for r in reversed(found)}
-            for name, result in (imported | {_name(result): result for result in found}).items():
-                repeats.get(name, []).append(result)
+            by_name = {_name(result): result for result in found}
+            for (case, check), earlier in repeats.items():
+                own = by_name.get((case, check))
+                candidates = [own] if own else [result for result in found if result.seen.case == case]
+                for result in standing_for(check, candidates, lambda each: each.seen.check)[:1]:
+                    earlier.append(replace(result, seen=replace(result.seen, check=check)))
         return repeats
 
 
-def _telling(results: Sequence[Result]) -> list[Result]:
+def _conclusive(results: Sequence[Judged]) -> list[Judged]:
     return [result for result in results if result.verdict not in NOT_CONCLUSIVE]
 
 
-def _verdicts(results: Sequence[Result]) -> set[Verdict]:
-    return {result.verdict for result in _telling(results)}
+def _verdicts(results: Sequence[Judged]) -> set[Verdict]:
+    return {result.verdict for result in _conclusive(results)}
 
 
-def _noted(result: Result, note: str) -> Result:
+def _noted(result: Judged, note: str) -> Judged:
     return replace(result, reason="; ".join(filter(None, [result.reason, note])))
 
 
-def _judged(first: Result, repeats: Sequence[Result]) -> Result:
-    runs = [first, *_telling(repeats)]
+def _judged(first: Judged, repeats: Sequence[Judged]) -> Judged:
+    runs = [first, *_conclusive(repeats)]
     surprises = sum(run.is_surprise for run in runs)
     if len(_verdicts(runs)) == 1:
         cold = next((run for run in runs if not run.seen.forked), first)
@@ -64,7 +67,7 @@ def _judged(first: Result, repeats: Sequence[Result]) -> Result:
     return replace(first, verdict=Verdict.FLAKY, reason=reason, runs=len(runs), surprises=surprises)
 
 
-def confirmed(results: Sequence[Result], cases: Sequence[Case], times: int, rerun: Rerun) -> list[Result]:
+def confirmed(results: Sequence[Judged], cases: Sequence[Case], times: int, rerun: Rerun) -> list[Judged]:
     """`times` is how often to repeat. A forked surprise is repeated at least once."""
     repeater = _Repeater(cases, rerun)
     doubtful = [result for result in results if result.seen.forked and result.verdict.exit_status == 3]
@@ -86,15 +89,13 @@ def confirmed(results: Sequence[Result], cases: Sequence[Case], times: int, reru
     # One that is steady when forked and steady when cold is not flaky. The cold result is the true one.
     forked = [r for r in disputed if r.seen.forked and len(_verdicts(repeats[_name(r)])) == 1]
     for result, warm in zip(forked, repeater.again(forked, WARM_REPEATS, warm=True).values(), strict=True):
-        cold = _telling(repeats[_name(result)])[0]
+        cold = _conclusive(repeats[_name(result)])[0]
         if [other.verdict for other in warm] == [result.verdict] * WARM_REPEATS:
-            true = replace(result, seen=replace(cold.seen, check=result.seen.check), verdict=cold.verdict)
-            settled[_name(result)] = _noted(
-                replace(true, reason=cold.reason), "it ends otherwise when forked"
-            )
+            true = replace(result, seen=cold.seen, verdict=cold.verdict, reason=cold.reason)
+            settled[_name(result)] = _noted(true, "it ends otherwise when forked")
         repeats[_name(result)] += warm
     return _replaced(results, {_name(r): _judged(r, repeats[_name(r)]) for r in suspects} | settled)
 
 
-def _replaced(results: Sequence[Result], others: Mapping[Name, Result]) -> list[Result]:
+def _replaced(results: Sequence[Judged], others: Mapping[Name, Judged]) -> list[Judged]:
     return [others.get(_name(result), result) for result in results]

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from repro_matrix.backends.docker.image_store import ImageWorkshop
 from repro_matrix.errors import BrokenError, ReproError
 from repro_matrix.execution.examine import Task
-from repro_matrix.execution.inputs import case_key, harness_key, surroundings_key
+from repro_matrix.execution.inputs import case_key, cell_key
 from repro_matrix.execution.judge import unmatched_names
 from repro_matrix.execution.observe import CellObservation
 from repro_matrix.history import finished
@@ -32,7 +31,7 @@ class ResultCache:
         self, session: Session, folder: Path, cases: Sequence[Case], manner: object, reuse: Reuse
     ) -> None:
         """`manner` stands for the flags that could change a result."""
-        self._lab, self._folder, self._manner, self._reuse = session, folder, manner, reuse
+        self._session, self._folder, self._manner, self._reuse = session, folder, manner, reuse
         self._cases = {case.id: case for case in cases}
         # Hashed before anything runs, so that an edit made meanwhile counts as a change next time.
         self._keys = {case.id: case_key(case) for case in cases}
@@ -45,45 +44,36 @@ class ResultCache:
             yield
         except BrokenError as error:
             if str(error) != self._trouble:
-                self._lab.store.monitor.note(f"No result is reused or kept for reuse: {error}")
+                self._session.monitor.note(f"No result is reused or kept for reuse: {error}")
             self._trouble = str(error)
 
     def _cell_key(self, cell: Cell) -> str | None:
         """None where the cell cannot be had. Running it will say why."""
-        session, environment, device = self._lab, cell.environment, cell.device
         try:
-            gpus = [gpu.name for gpu in session.hardware.require(device)]
-            contents = session.contents(environment)
-            if session.runtime.name == "host":
-                exact: object = session.place(environment).location.python
-            else:
-                lock = session.lock(environment)  # a tag covers the content of the user's own base too
-                images = session.engine and ImageWorkshop(session.engine, session.store)
-                exact = images.tag_of(environment, lock) if images else lock.contents
+            self._session.backend.require_device(cell.device)  # first, or it would be resolved in vain
+            return content_key(cell_key(self._session, cell), self._manner)
         except ReproError:
             return None
-        where = (session.runtime.name, session.platform, asdict(device), gpus, environment.name)
-        return content_key(harness_key(), self._manner, where, contents, exact, surroundings_key(environment))
 
     def recall(self, tasks: Sequence[Task], jobs: int) -> tuple[list[Task], dict[str, list[CheckResult]]]:
         """The tasks that are left to run, and by cell the results that need not."""
         if not self._reuse:
             return list(tasks), {}
-        found = in_parallel(self._recall, tasks, jobs, self._lab.store.monitor)
+        found = in_parallel(self._recall, tasks, jobs, self._session.monitor)
         reused = {task.cell.id: results for task, results in zip(tasks, found, strict=True) if results}
         left = []
         for task, results in zip(tasks, found, strict=True):
-            answered, facts = {result.case for result in results}, self._lab.facts(task.cell)
+            answered, facts = {result.case for result in results}, self._session.facts(task.cell)
             cases = [case for case in task.cases if case.id not in answered]
             if not answered or any(case.applies(facts) is not False for case in cases):
                 left.append(replace(task, cases=cases))
         return left, reused
 
     def _recall(self, task: Task) -> list[CheckResult]:
-        facts, texts = self._lab.facts(task.cell), []
+        facts, texts = self._session.facts(task.cell), []
         cases = [case.id for case in task.cases if case.applies(facts) is not False]
         key = self._cell_key(task.cell) if cases else None
-        if key and task.selection.admits(task.cell, *self._lab.contents(task.cell.environment)):
+        if key and task.selection.admits(task.cell, *self._session.contents(task.cell.environment)):
             with self._forgiving(), transaction(self._folder, write=False) as database:
                 resume = self._reuse == "resume"
                 texts = [

@@ -1,26 +1,40 @@
-"""What every run does: spec, cell, lock, environment, observation, verdict, report."""
+"""What every run does: spec, cell, lock, environment, observation, verdict, result."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from repro_matrix.execution.check_results import records_of
-from repro_matrix.execution.examine import Examined, Task, on_this_machine
+from repro_matrix.errors import ConfigError
+from repro_matrix.execution.check_results import log_results
+from repro_matrix.execution.examine import Examined, Executor, Task, on_this_machine
 from repro_matrix.execution.judge import unmatched_names
-from repro_matrix.execution.logs import Run, RunFolder
+from repro_matrix.execution.logs import UNFINISHED, RunFolder
+from repro_matrix.execution.observe import CellObservation
 from repro_matrix.execution.reuse import ResultCache
-from repro_matrix.reports.terminal import tally
 from repro_matrix.results.check_result import CheckResult
-from repro_matrix.results.documents import dumps, run_document
-from repro_matrix.results.run_result import RunResult, Shard, finalize, timestamp, unfinished
-from repro_matrix.results.verdict import Verdict
+from repro_matrix.results.run_result import RunResult, Shard, finalize, unfinished
+from repro_matrix.results.verdict import Verdict, tally
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.selection import Selection
-from repro_matrix.workflows.options import Options
+from repro_matrix.system.clock import timestamp
+from repro_matrix.system.owners import claimed
+from repro_matrix.system.threads import default_jobs
 
-RESULTS, UNFINISHED = "results.json", "unfinished.json"
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    jobs: int | None = None
+    strict: bool = False
+    cold: bool = False
+    repeats: int = 0
+    executor: Executor | None = None
+    """None is this machine."""
+
+    @property
+    def workers(self) -> int:
+        return self.jobs or default_jobs()
 
 
 @dataclass(frozen=True)
@@ -35,65 +49,71 @@ class RunPlan:
     shard: Shard | None = None
 
 
-def tasks_of(work: RunPlan, options: Options) -> list[Task]:
-    rules = replace(work.selection, cells=())
+@dataclass(frozen=True)
+class Run:
+    report: RunResult
+    cells: Mapping[str, CellObservation]
+    """By id: what was seen in each cell that was not reused."""
+    folder: RunFolder
+    error: ConfigError | None = None
+    """A mistake that only running could reveal."""
+
+
+def tasks_of(plan: RunPlan, settings: RunSettings) -> list[Task]:
+    rules = replace(plan.selection, cells=())
     return [
-        Task(cell, work.cases, work.checks, rules, options.repeats, warm=not options.cold)
-        for cell in work.selection.cells
+        Task(cell, plan.cases, plan.checks, rules, settings.repeats, warm=not settings.cold)
+        for cell in plan.selection.cells
     ]
 
 
-def run_cells(session: Session, work: RunPlan, options: Options, cache: ResultCache | None = None) -> Run:
-    """With a `cache`, the caller saves the report, since history will add to it."""
-    started, folder, monitor = datetime.now(UTC), RunFolder.create(work.logs), options.monitor
-    tasks, reused = tasks_of(work, options), dict[str, list[CheckResult]]()
+def run_cells(
+    session: Session, plan: RunPlan, settings: RunSettings, cache: ResultCache | None = None
+) -> Run:
+    """Run the plan, and save its results. With a `cache` the caller saves them, after adding the news."""
+    started, folder = datetime.now(UTC), RunFolder.create(plan.logs)
+    session.store.holds.enter_context(claimed(folder.path))
+    tasks, reused = tasks_of(plan, settings), dict[str, list[CheckResult]]()
     if cache:
-        save(replace(unfinished(), id=folder.path.name), folder.path, UNFINISHED)
-        tasks, reused = cache.recall(tasks, options.workers)
-    done: dict[str, tuple[Examined, list[CheckResult]]] = {}
+        folder.save(replace(unfinished(), id=folder.path.name), UNFINISHED)
+        tasks, reused = cache.recall(tasks, settings.workers)
+    observed: dict[str, CellObservation] = {}
+    fresh: dict[str, list[CheckResult]] = {}
 
     def keep(examined: Examined) -> None:
-        cell, records = examined.observed.cell, records_of(examined.results, work.cases, folder, work.command)
-        done[cell.id] = examined, records
-        for result in examined.results:
-            folder.write_log(result)
+        cell = examined.observed.cell.id
+        observed[cell] = examined.observed
+        fresh[cell] = log_results(examined, plan.cases, session.backend.name, folder, plan.command)
         if cache:
-            cache.keep(examined.observed, records)
-        monitor.advance(f"{cell.id}: {work.summary(r.verdict for r in records) or 'no check applies'}")
+            cache.keep(examined.observed, fresh[cell])
+        summary = plan.summary(result.verdict for result in fresh[cell])
+        session.monitor.advance(f"{cell}: {summary or 'no check applies'}")
 
     if tasks:
-        monitor.begin(len(tasks), "cells")
-        (options.executor or on_this_machine(options.workers))(session, tasks, keep)
-    finished = [done[task.cell.id][0] for task in tasks]
-    order, records = {case.id: position for position, case in enumerate(work.cases)}, list[CheckResult]()
-    for cell in work.selection.cells:
-        fresh = done[cell.id][1] if cell.id in done else []
-        records += sorted([*fresh, *reused.get(cell.id, ())], key=lambda record: order[record.case])
+        session.monitor.begin(len(tasks), "cells")
+        (settings.executor or on_this_machine(settings.workers))(session, tasks, keep)
+
+    order, results = {case.id: position for position, case in enumerate(plan.cases)}, list[CheckResult]()
+    for cell in plan.selection.cells:
+        results += sorted([*fresh.get(cell.id, ()), *reused.get(cell.id, ())], key=lambda r: order[r.case])
     # A --check may name a test that only the cells of another shard, or of another day, have.
-    globs = () if reused or work.shard else work.checks
-    mistake = next(unmatched_names([each.observed for each in finished], work.cases, globs), None)
-    answered = {record.case for record in records}
-    report = RunResult(
-        folder.path.name,
-        timestamp(started),
-        records,
-        mistake.exit_status if mistake else 0,
-        str(mistake or ""),
-        unsuited=[] if work.checks else [case.id for case in work.cases if case.id not in answered],
-        strict=options.strict,
-        shard=work.shard,
-        folder=folder.path,
+    globs = () if reused or plan.shard else plan.checks
+    mistake = next(unmatched_names([observed[task.cell.id] for task in tasks], plan.cases, globs), None)
+    answered = {result.case for result in results}
+    report = finalize(
+        RunResult(
+            folder.path.name,
+            timestamp(started),
+            results,
+            mistake.exit_status if mistake else 0,
+            str(mistake or ""),
+            unsuited=[] if plan.checks else [case.id for case in plan.cases if case.id not in answered],
+            strict=settings.strict,
+            shard=plan.shard,
+            folder=folder.path,
+        )
     )
-    run = Run([result for each in finished for result in each.results], folder, finalize(report), mistake)
+    report = replace(report, results=list(map(folder.with_final_log, report.results)))
     if not cache:
-        save(run.report, folder.path)
-    return run
-
-
-def save(report: RunResult, folder: Path, name: str = RESULTS) -> None:
-    """Whole or absent, since `repro report` takes the newest for the last run."""
-    draft = folder / f"{name}.draft"
-    draft.write_text(dumps(run_document(report)), encoding="utf-8")
-    draft.replace(folder / name)
-    if name == RESULTS:
-        (folder / UNFINISHED).unlink(missing_ok=True)
+        folder.save(report)
+    return Run(report, observed, folder, mistake)

@@ -10,7 +10,7 @@ from repro_matrix.backends.layout import PREFIX, ROOT
 from repro_matrix.devices.setup import DeviceSetup
 from repro_matrix.exports.bundle.archive import case_folder
 from repro_matrix.exports.bundle.record import top_of
-from repro_matrix.packages.workshop import TOOLING
+from repro_matrix.packages.lockfile import TOOLING
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.outline import visible_checks

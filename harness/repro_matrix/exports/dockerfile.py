@@ -18,11 +18,11 @@ from repro_matrix.exports.check_script import PLUGINS, check_script, checks_of, 
 from repro_matrix.exports.embedding import instructions, writing
 from repro_matrix.exports.target import signed
 from repro_matrix.packages.conda import SUBDIRS
-from repro_matrix.packages.lockfile import Lock, Package
+from repro_matrix.packages.interpreter import tools_date
+from repro_matrix.packages.lockfile import TOOLING, Lock, Package
 from repro_matrix.packages.sources import FIRST_BUILD_BACKEND
-from repro_matrix.packages.uv import timestamp
-from repro_matrix.packages.workshop import TOOLING, tools_date
 from repro_matrix.spec.cell import Cell
+from repro_matrix.system.clock import timestamp
 from repro_matrix.system.machine import Platform
 
 PARTS = FOLDER / "export"

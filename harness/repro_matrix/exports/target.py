@@ -1,12 +1,11 @@
 """The file that an export writes: whole or not at all, and never over something else."""
 
-import os
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
+from repro_matrix.system.files import replacing
 
 
 def signed(signature: str) -> Callable[[Path], bool]:
@@ -26,14 +25,11 @@ def drafted(target: Path, is_export: Callable[[Path], bool]) -> Iterator[Path]:
         raise ConfigError(f"{target}: is a folder. Give a file's name with -o.")
     if target.exists() and not (target.is_file() and (not target.stat().st_size or is_export(target))):
         raise ConfigError(f"{target}: exists, and is not an earlier export. Remove it, or choose another -o.")
-    real = target.resolve()
+    stack = ExitStack()
     try:
-        real.parent.mkdir(parents=True, exist_ok=True)
-        folder = tempfile.TemporaryDirectory(dir=real.parent, prefix=".repro-")
+        target.resolve().parent.mkdir(parents=True, exist_ok=True)
+        draft = stack.enter_context(replacing(target))
     except OSError as error:
         raise ConfigError(f"{target}: cannot be written: {error.strerror}. Choose another -o.") from error
-    with folder:
-        draft = Path(folder.name, "draft")
+    with stack:
         yield draft
-        if draft.exists():
-            os.replace(draft, real)

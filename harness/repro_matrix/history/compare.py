@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.drift import differences, is_comparable
 from repro_matrix.results.likeness import same_failure
-from repro_matrix.results.news import Change, Drift, Move, News
+from repro_matrix.results.news import Change, Drift, Move, News, moves_between
 from repro_matrix.results.observation import Failure, Value
 from repro_matrix.results.verdict import NOT_CONCLUSIVE, Verdict
 
@@ -42,10 +42,8 @@ def versions_of(result: CheckResult) -> Versions:
 
 
 def moved(before: Versions, after: Versions) -> list[Move]:
-    if before == after or not (before and after):
-        return []
-    names = sorted({*before, *after})
-    return [Move(n, before.get(n), after.get(n)) for n in names if before.get(n) != after.get(n)]
+    """Nothing, if either side is not known."""
+    return moves_between(before, after) if before and after and before != after else []
 
 
 def _is_known(result: CheckResult, earlier: CheckHistory) -> bool:

@@ -11,7 +11,7 @@ from repro_matrix.history.compare import Past, compare
 from repro_matrix.history.database import transaction
 from repro_matrix.monitor import Monitor
 from repro_matrix.results.news import News
-from repro_matrix.results.news_document import causes_in, news_document, news_from
+from repro_matrix.results.news_document import StoredNews, news_document
 from repro_matrix.results.run_result import RunResult
 
 
@@ -24,7 +24,7 @@ def _compare(report: RunResult, database: sqlite3.Connection) -> tuple[News, Pas
     news, now = compare(report.results, report.started, runs.read_past(database))
     found = {c.result.key: c.cause for c in (*report.news.failures, *report.news.known) if c.cause}
     last = runs.last_news(database) if news.known else None
-    kept = (causes_in(json.loads(last)) if last else {}) | found
+    kept = (StoredNews(**json.loads(last)).causes() if last else {}) | found
     failures = [replace(change, cause=found.get(change.result.key)) for change in news.failures]
     known = [replace(change, cause=kept.get(change.result.key)) for change in news.known]
     return replace(news, failures=failures, known=known), now
@@ -44,7 +44,7 @@ def recorded(report: RunResult, folder: Path, monitor: Monitor) -> RunResult:
     try:
         with transaction(folder, write=True) as database:
             if text := runs.news_of(database, report.id):
-                news = news_from(json.loads(text), report.results)
+                news = StoredNews(**json.loads(text)).about(report.results)
             else:
                 news, now = _compare(report, database)
                 entry = runs.Entry(report.id, report.started, report.exit_status, {})

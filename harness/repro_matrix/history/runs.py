@@ -8,6 +8,7 @@ from functools import cache
 
 from repro_matrix.history.compare import CheckHistory, Past, Versions
 from repro_matrix.results.check_result import CheckResult, Key
+from repro_matrix.results.documents import failure_document
 from repro_matrix.results.news import Timeline
 from repro_matrix.results.observation import Failure, Value
 from repro_matrix.results.verdict import Verdict
@@ -53,13 +54,7 @@ def read_past(database: sqlite3.Connection) -> Past:
 
 
 def _row(history: CheckHistory) -> tuple[str | None, ...]:
-    failure = history.failure
-    said = failure and {
-        "kind": failure.kind,
-        "type": failure.type,
-        "signal": failure.signal,
-        "message": failure.message,
-    }
+    said = failure_document(history.failure)
     numbers = {name: (value.shape, value.numbers) for name, value in history.values.items()}
     texts = (json.dumps(part) if part else None for part in (said, numbers))
     return history.verdict, history.since, history.last_conclusive, history.conclusive_since, *texts

@@ -1,22 +1,25 @@
 """Tries the plausible environments, and compares what happens with what was reported."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from repro_matrix.errors import UnavailableError
 from repro_matrix.frameworks import SYSTEM_LIBRARIES, unloadable_library
-from repro_matrix.issue.bench import Bench
+from repro_matrix.issue.settle import settle
 from repro_matrix.issue.text import names
 from repro_matrix.issue.text.guess import ANY, Guess
 from repro_matrix.issue.text.questions import ASK_NOT_TO_WAIT, ask_about_line, ask_for_module
 from repro_matrix.issue.text.reading import Reading
-from repro_matrix.issue.text.symptom import own_lines
+from repro_matrix.issue.text.symptom import ReportedFailure, own_lines
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Lock
+from repro_matrix.results.matchers import FailureMatcher
 from repro_matrix.results.observation import Failure, Observation
-from repro_matrix.search.bisector import Trial
 from repro_matrix.search.criterion import brief, doubt
+from repro_matrix.search.probes import Prober, Trial
+from repro_matrix.spec.case import Case
 from repro_matrix.spec.device import Device
 from repro_matrix.store.store import content_key
 
@@ -91,14 +94,14 @@ def _merely_waits(seen: Observation, line: str) -> bool:
     return is_late and bool(idles) and not re.search("site-packages|multiprocessing|concurrent", stack)
 
 
-def _judge(guess: Guess, trial: Trial, reading: Reading, bench: Bench) -> Attempt:
+def _judge(guess: Guess, trial: Trial, reading: Reading, case: Case) -> Attempt:
     script = reading.script
     assert script
     run = trial.probe.runs[0] if trial.probe.runs else []
-    doubts = [text for seen in run if (text := doubt(seen, bench.case))]
-    failed = [seen for seen in run if seen.failure and not doubt(seen, bench.case)]
-    own = script if script.is_reporters else None
-    same = [seen for seen in failed if any(symptom.shown_by(seen, own) for symptom in reading.symptoms)]
+    doubts = [text for seen in run if (text := doubt(seen, case))]
+    failed = [seen for seen in run if seen.failure and not doubt(seen, case)]
+    reported: FailureMatcher = ReportedFailure(reading.symptoms, script if script.is_reporters else None)
+    same = list(filter(reported.matches, failed))
     if not same and (doubts or not run):
         return Attempt(guess, trial, Reproduction.INCOMPLETE, doubts[0] if doubts else trial.probe.trouble)
     attempt = Attempt(guess, trial, Reproduction.NOT_REPRODUCED, "the script passed")
@@ -140,15 +143,22 @@ def _repaired(attempt: Attempt, index: Index) -> Guess | None:
 
 @dataclass(frozen=True)
 class Attempter:
-    bench: Bench
+    prober: Prober
     reading: Reading
     index: Index
-    provide: Callable[[Device], Device]
-    """The reporter's device, or what this machine has in its place."""
+
+    def _provide(self, device: Device) -> Device:
+        """The reporter's device, or what this machine has in its place."""
+        try:
+            self.prober.session.backend.require_device(device)
+        except UnavailableError:
+            return device.as_emulated() if device.kind == "cuda" else device
+        return device
 
     def _once(self, guess: Guess, tried: set[str]) -> Attempt | None:
         """None if it comes to an environment that has been tried."""
-        monitor, settled = self.bench.store.monitor, self.bench.settle(guess)
+        prober = replace(self.prober, device=guess.device)
+        monitor, settled = prober.session.monitor, settle(guess, prober)
         lock = settled.lock
         key = content_key(lock.contents if lock else settled.trouble, guess.device, guess.apt)
         if key in tried:
@@ -157,7 +167,7 @@ class Attempter:
         if lock:
             listed = ", ".join(f"{name} {package.version}" for name, package in lock.packages.items())
             monitor.note(f"Trying it {guess.why}, on {guess.device.name}: Python {lock.python}, {listed}")
-        attempt = _judge(guess, self.bench.run(settled, guess.device, afresh=True), self.reading, self.bench)
+        attempt = _judge(guess, settled.run(prober, afresh=True), self.reading, prober.cases[0])
         monitor.note(f"{attempt.verdict}: {attempt.reason}")
         return attempt
 
@@ -167,7 +177,7 @@ class Attempter:
         apt: tuple[str, ...] = ()
         for start in guesses:
             guess: Guess | None = replace(
-                start, needed={**added, **start.needed}, apt=apt, device=self.provide(start.device)
+                start, needed={**added, **start.needed}, apt=apt, device=self._provide(start.device)
             )
             attempt = None
             for _ in range(MAX_REPAIRS):

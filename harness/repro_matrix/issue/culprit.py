@@ -10,9 +10,8 @@ from packaging.version import Version
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.issue.attempts import Attempt
-from repro_matrix.issue.bench import Bench
 from repro_matrix.issue.rewind import MAX_SUSPECTS, Moment, Rewinder, changed
-from repro_matrix.issue.settle import PLACE
+from repro_matrix.issue.settle import PLACE, settle
 from repro_matrix.issue.text import names
 from repro_matrix.issue.text.guess import ANY, Guess
 from repro_matrix.issue.text.mentions import Weight
@@ -20,15 +19,15 @@ from repro_matrix.issue.text.reading import Reading
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.results.news import Move
-from repro_matrix.search.bisector import Bisector, Trial
+from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.blame import moves
 from repro_matrix.search.confirm import Finding, confirm
-from repro_matrix.search.criterion import Criterion, Learner
-from repro_matrix.search.releases import read_releases
-from repro_matrix.search.steps import Known, Outcome, boundaries, narrow, seek
+from repro_matrix.search.criterion import Criterion
+from repro_matrix.search.probes import Prober, Trial
+from repro_matrix.search.releases import ReleaseAxis, read_releases
+from repro_matrix.search.steps import Outcome
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import Request, python_request
-from repro_matrix.system.machine import Platform
 
 MAX_CANDIDATES = 6
 
@@ -37,7 +36,7 @@ MAX_CANDIDATES = 6
 class Culprit:
     package: str
     finding: Finding
-    bisector: Bisector
+    bisector: Bisector[ReleaseAxis]
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,6 @@ def _version(lock: Lock, package: str) -> str:
 @dataclass(frozen=True)
 class _Inquiry:
     rewinder: Rewinder
-    platform: Platform
     suspects: Sequence[str]
     cleared: set[tuple[str, str]] = field(default_factory=set)
 
@@ -94,46 +92,39 @@ class _Inquiry:
         else:
             guess = replace(guess, needed=pins | {package: version}, firm=forced)
         fixed = [package] if together else [*pins, package]
-        settled = self.rewinder.bench.settle(guess, now.lock.packages, fixed)
+        settled = settle(guess, self.rewinder.prober, now.lock.packages, fixed)
         return replace(settled.environment, axes=(package,))
 
     def _in_its_time(self, package: str, version: str) -> Environment:
         """For a release that does not bear the reporter's newer companions."""
         guess = self.rewinder.guess_at(self.rewinder.released(package, version) + timedelta(days=1))
         guess = replace(guess, needed={**guess.needed, package: version})
-        return replace(self.rewinder.bench.settle(guess, (), [package]).environment, axes=(package,))
+        return replace(settle(guess, self.rewinder.prober, (), [package]).environment, axes=(package,))
 
     def accuse(self, package: str, good: Lock, *, together: bool = False) -> Culprit | None:
         """If moving it back makes the script pass. `together` lets other imported packages follow."""
-        bench, now = self.rewinder.bench, self.rewinder.now
+        prober, now = self.rewinder.prober, self.rewinder.now
         ends = [_version(good, package), _version(now.lock, package)]
         python = "auto" if package == "python" else self.rewinder.guess.python or "auto"
         start = replace(now.trial.environment, python=python_request(python, PLACE))
         subject = Request(package, ANY, "range", "", place=PLACE)
+        environment_of = cache(partial(self._moved, package, together))
         try:
-            history = read_releases(subject, start, ends, False, bench.store, self.platform)
-            earlier, reported = (history.position_of(end, PLACE) for end in ends)
+            axis = read_releases(subject, start, ends, False, prober.session, environment_of)
+            earlier, reported = (axis.position_of(end, PLACE) for end in ends)
         except ConfigError:
             return None
-        environment_of = cache(partial(self._moved, package, together))
-        bisector = Bisector(
-            history,
-            environment_of,
-            bench.prober(self.rewinder.guess.device),
-            Learner(bench.cases, ()),
-            1,
-            bench.jobs,
+        retrying = (
+            axis if package == "python" else replace(axis, second_chance=partial(self._in_its_time, package))
         )
-        bisector.criterion, bisector.trials[reported] = self.rewinder.criterion, now.trial
-        if together and package != "python":
-            bisector.second_chance = partial(self._in_its_time, package)
+        bisector = Bisector(retrying if together else axis, prober, self.rewinder.criterion)
+        bisector.trials[reported] = now.trial
         bisector.visit([earlier])
         if bisector.known[earlier] is not Outcome.GOOD:
             return None
-        if package != "python":
-            bisector.second_chance = partial(self._in_its_time, package)
-        bisector.follow(narrow)
-        finding = confirm(bisector, boundaries(bisector.known)[0])
+        bisector.axis = retrying
+        bisector.narrow()
+        finding = confirm(bisector, bisector.boundaries[0])
         other = finding.blame and finding.blame.package
         if other and other != package and other in changed(finding.good.lock, now.lock):
             key = other, _version(finding.good.lock, other)
@@ -190,18 +181,11 @@ def _nearest_pass(culprit: Culprit, reported: Trial) -> Trial:
     """Back to the last good release, or forward to a fix that is fewer releases away."""
     bisector, finding = culprit.bisector, culprit.finding
     start = next(position for position, trial in bisector.trials.items() if trial is reported)
-    back = start - bisector.history.usable.index(finding.good.release)
-    limit = min(start + back - 1, len(bisector.history.usable) - 1)
-
-    def ahead(known: Known) -> Known:
-        return {position: outcome for position, outcome in known.items() if position >= start}
-
-    if limit > start:
-        bisector.second_chance = None
-        bisector.follow(lambda known: seek(ahead(known), start, limit))
-        bisector.follow(lambda known: narrow(ahead(known)))
-    fixes = boundaries(ahead(bisector.known)) if limit > start else []
-    return bisector.trials[fixes[0].after] if fixes else finding.good.trial
+    back = start - bisector.axis.usable.index(finding.good.release)
+    limit = min(start + back - 1, len(bisector.axis) - 1)
+    bisector.axis = replace(bisector.axis, second_chance=None)
+    fix = bisector.boundary_after(start, limit) if limit > start else None
+    return bisector.trials[fix.after] if fix else finding.good.trial
 
 
 def _remedy(trial: Trial, reported: Lock) -> Remedy:
@@ -210,25 +194,26 @@ def _remedy(trial: Trial, reported: Lock) -> Remedy:
     return Remedy(trial, [move for move in moved if move.package in {*trial.probe.lock.packages, "python"}])
 
 
-def _today(bench: Bench, guess: Guess, criterion: Criterion, reported: Lock) -> Remedy | None:
+def _today(prober: Prober, guess: Guess, criterion: Criterion, reported: Lock) -> Remedy | None:
     newest = replace(guess, needed=dict.fromkeys(guess.needed, ANY), held={}, as_of="now")
-    trial = bench.run(bench.settle(newest), guess.device)
+    trial = settle(newest, prober).run(prober)
     return _remedy(trial, reported) if criterion.judge(trial.probe).outcome is Outcome.GOOD else None
 
 
-def blame(attempt: Attempt, reading: Reading, bench: Bench, index: Index, platform: Platform) -> Blamed:
+def blame(attempt: Attempt, reading: Reading, prober: Prober, index: Index) -> Blamed:
     lock, seen = attempt.lock, attempt.seen
     assert lock
     assert seen
-    criterion, suspects = Criterion(bench.case, seen), suspects_of(reading, attempt)
+    prober = replace(prober, device=attempt.guess.device)
+    criterion, suspects = Criterion.like(prober.cases[0], seen), suspects_of(reading, attempt)
     now = Moment(datetime.fromisoformat(lock.as_of), attempt.trial, Outcome.BAD)
     guess = replace(attempt.guess, python=attempt.guess.python or f"3.{lock.minor}", as_of=lock.as_of)
     for python in (guess.python, None):  # the release to blame may be older than the reporter's Python
-        rewinder = Rewinder(bench, index, criterion, replace(guess, python=python), now)
+        rewinder = Rewinder(prober, index, criterion, replace(guess, python=python), now)
         if good := rewinder.last_good(suspects):
-            if culprit := _Inquiry(rewinder, platform, suspects).latest(good):
+            if culprit := _Inquiry(rewinder, suspects).latest(good):
                 return Blamed(culprit, _remedy(_nearest_pass(culprit, attempt.trial), lock))
             reason = f"it passes as of {good.when:%Y-%m-%d}, but moving no one package back makes it pass"
             return Blamed(None, _remedy(good.trial, lock), reason)
     reason = "it passed on none of the earlier days that were tried, so it may never have worked"
-    return Blamed(None, _today(bench, guess, criterion, lock), reason)
+    return Blamed(None, _today(prober, guess, criterion, lock), reason)

@@ -14,7 +14,7 @@ from repro_matrix.issue.settle import NAME
 from repro_matrix.packages.lockfile import LockFile
 from repro_matrix.results.likeness import stable_part
 from repro_matrix.results.observation import Failure
-from repro_matrix.search.bisector import Trial
+from repro_matrix.search.probes import Trial
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.device import Device, built_in_device
 from repro_matrix.spec.matrix import read_matrix

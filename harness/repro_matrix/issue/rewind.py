@@ -7,14 +7,15 @@ from itertools import pairwise
 
 from packaging.version import Version
 
-from repro_matrix.issue.bench import Bench
+from repro_matrix.issue.settle import settle
 from repro_matrix.issue.text.guess import ANY, Guess
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.packages.uv import timestamp
-from repro_matrix.search.bisector import Trial
+from repro_matrix.results.news import moves_between
 from repro_matrix.search.criterion import Criterion
+from repro_matrix.search.probes import Prober, Trial
 from repro_matrix.search.steps import Outcome
+from repro_matrix.system.clock import timestamp
 
 STEPS = (30, 120, 365, 730, 1460, 2920)
 """Days before the newest suspect's release."""
@@ -37,14 +38,13 @@ class Moment:
 
 def changed(good: Lock, bad: Lock) -> list[str]:
     """The packages that both have, at different versions."""
-    return [
-        n for n, p in bad.packages.items() if n in good.packages and good.packages[n].version != p.version
-    ]
+    before, after = ({name: p.version for name, p in lock.packages.items()} for lock in (good, bad))
+    return [move.package for move in moves_between(before, after) if move.before and move.after]
 
 
 @dataclass(frozen=True)
 class Rewinder:
-    bench: Bench
+    prober: Prober
     index: Index
     criterion: Criterion
     guess: Guess
@@ -67,9 +67,11 @@ class Rewinder:
 
     def at(self, when: datetime) -> Moment:
         if when not in self.seen:
-            trial = self.bench.run(self.bench.settle(self.guess_at(when)), self.guess.device)
+            trial = settle(self.guess_at(when), self.prober).run(self.prober)
             judgement = self.criterion.judge(trial.probe)
-            self.bench.store.monitor.note(f"as of {when:%Y-%m-%d}: {judgement.outcome}, {judgement.reason}")
+            self.prober.session.monitor.note(
+                f"as of {when:%Y-%m-%d}: {judgement.outcome}, {judgement.reason}"
+            )
             self.seen[when] = Moment(when, trial, judgement.outcome)
         return self.seen[when]
 

@@ -1,12 +1,12 @@
 """Turns a guess into an environment that resolves, giving up as little of the report as it can."""
 
-import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
 from repro_matrix.issue.text.guess import ANY, Guess
 from repro_matrix.packages.lockfile import Lock
+from repro_matrix.search.probes import Probe, Prober, ProbeRequest, Trial
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import package_request, python_request
 
@@ -22,6 +22,11 @@ class Settled:
     trouble: str = ""
     """Why there is no lock."""
 
+    def run(self, prober: Prober, *, afresh: bool = False) -> Trial:
+        if self.lock is None:
+            return Trial(self.environment, Probe(trouble=self.trouble))
+        return prober.probe(ProbeRequest(self.environment, self.lock), afresh=afresh)
+
 
 def _environment(guess: Guess, versions: Mapping[str, str], forced: Collection[str]) -> Environment:
     return Environment(
@@ -31,13 +36,14 @@ def _environment(guess: Guess, versions: Mapping[str, str], forced: Collection[s
         as_of=guess.as_of,
         force=tuple(sorted(forced)),
         apt=guess.apt,
+        network=guess.network,
         place=PLACE,
     )
 
 
 def settle(
     guess: Guess,
-    resolve: Callable[[Environment], Lock],
+    prober: Prober,
     expected: Collection[str] = (),
     fixed: Collection[str] = (),
 ) -> Settled:
@@ -55,11 +61,10 @@ def settle(
     for _ in range(MAX_ROUNDS):
         environment = _environment(guess, versions, forced)
         try:
-            lock = resolve(environment)
+            lock = prober.resolve(environment)
         except (ConfigError, UnavailableError) as error:
             trouble = str(error)
-            words = set(re.findall(r"[a-z0-9][a-z0-9-]*", trouble))
-            blamed = [name for name, text in versions.items() if name in words and text != ANY]
+            blamed = [name for name, text in versions.items() if name in error.packages and text != ANY]
             if firm := {n for n in blamed if n in guess.firm and versions[n][0].isdigit()} - forced:
                 soft = [name for name in blamed if name not in guess.firm and name not in guess.needed]
                 if not soft:

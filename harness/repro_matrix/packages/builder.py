@@ -1,15 +1,24 @@
 """Where installers run. Each back end supplies its own."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Protocol
 
+from repro_matrix.packages.conda import CondaPackages
+from repro_matrix.spec.cell import Environment
+from repro_matrix.store.store import Store
 from repro_matrix.system.archives import Files
+from repro_matrix.system.machine import Platform
 from repro_matrix.system.processes import Completed
 
 
 class Builder(Protocol):
     """A place to run installers. Unlike a check, it has a network and may write to the store."""
+
+    @property
+    def python(self) -> str:
+        """The Python that it installs for."""
 
     @property
     def scratch(self) -> str:
@@ -29,3 +38,20 @@ class Builder(Protocol):
 
     def export(self, folder: str, into: IO[bytes]) -> None:
         """Write one of its folders as a tar, whose entries start with the folder's own name."""
+
+
+class BuilderSource(Protocol):
+    """What resolving and installing need of a back end."""
+
+    name: str
+    store: Store
+
+    @property
+    def lasting(self) -> bool:
+        """False if its environments are thrown away after one probe."""
+
+    def platform(self) -> Platform: ...
+
+    def builder(
+        self, environment: Environment, conda: CondaPackages, *, compiler: bool = False
+    ) -> AbstractContextManager[Builder]: ...

@@ -18,6 +18,7 @@ from repro_matrix.packages.lockfile import CondaPackage
 from repro_matrix.packages.network import certificates
 from repro_matrix.packages.tags import GLIBC
 from repro_matrix.store.store import Store, content_key
+from repro_matrix.system.files import write_whole
 from repro_matrix.system.machine import Platform
 from repro_matrix.system.processes import run_process
 
@@ -53,7 +54,6 @@ class Conda:
             "action": action,
             "specs": specs,
             "cache": str(self._store.folder("conda")),
-            "channel": os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge",
             "subdir": SUBDIRS[self.platform],
             **fields,
         }
@@ -124,5 +124,5 @@ class Conda:
             self.install(packages, prefix)
             folders = map(str, prefix.glob("lib/python*/site-packages"))
             found = dict(sorted(installed(str(prefix), folders)["packages"].items()))
-        record.write_text(json.dumps(found), encoding="utf-8")
+        write_whole(record, json.dumps(found).encode())
         return found

@@ -37,7 +37,7 @@ def _describe(record: rattler.RepoDataRecord) -> dict[str, Any]:
 async def _serve(request: dict[str, Any]) -> list[rattler.RepoDataRecord]:
     cache, channels, subdirs = (
         Path(request["cache"]),
-        [request["channel"]],
+        [os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge"],  # not an argument: it may hold a token
         [rattler.Subdir(request["subdir"]), rattler.Subdir("noarch")],
     )
     client = rattler.Client.default_client()

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ from urllib3.util import Retry
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.network import Indexes, certificates, patience
+from repro_matrix.spec.cell import Environment
+from repro_matrix.store.store import Store
 
 # pypi_simple takes a third of the time of starting up, and a run that is locked and built never needs it.
 if TYPE_CHECKING:
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 else:
     File = object
 
+logger = logging.getLogger(__name__)
 RETRIES = 3
 MAX_WAIT = 60
 """Seconds, whatever Retry-After asks for."""
@@ -90,6 +94,7 @@ class Index:
         from pypi_simple import UnsupportedContentTypeError, UnsupportedRepoVersionError
 
         self._monitor.checkpoint()
+        logger.debug("%s", doing)
         retry = _Retry(RETRIES, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
         try:
             with requests.Session() as session:
@@ -184,3 +189,7 @@ class Index:
                 digest.update(chunk)
                 out.write(chunk)
         return digest.hexdigest()
+
+
+def index_for(environment: Environment, store: Store) -> Index:
+    return Index(Indexes.expand(environment.index, environment.place), store.monitor)

@@ -5,13 +5,13 @@ from datetime import datetime
 from typing import Literal
 
 from repro_matrix.errors import BrokenError
+from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.index import File, Index
-from repro_matrix.packages.lockfile import Lock, Package
+from repro_matrix.packages.lockfile import TOOLING, Lock, Package
+from repro_matrix.packages.probe_cache import trim_probe_cache
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.uv import Uv
-from repro_matrix.packages.workshop import TOOLING, Workshop, sources_for
 from repro_matrix.spec.cell import Environment
-from repro_matrix.store.store import Store
 
 
 def _site(prefix: str, lock: Lock) -> str:
@@ -24,23 +24,24 @@ def importable(prefix: str, lock: Lock) -> list[str]:
 
 
 def install(
-    workshop: Workshop,
+    source: BuilderSource,
     environment: Environment,
     lock: Lock,
     uv: Uv,
     prefix: str,
-    store: Store,
     *,
     files: Literal["copy", "hardlink", "symlink"] = "copy",
 ) -> None:
-    """Links lead into uv's cache, so nothing may ever write to them."""
+    """Install the wheels at `prefix`. Linked files lead into uv's cache, so nothing may write to them."""
+    if not source.lasting:
+        trim_probe_cache(uv)
     site = _site(prefix, lock)
     numpy = f"numpy=={lock.packages['numpy'].version}" if "numpy" in lock.packages else "numpy"
     when = datetime.fromisoformat(lock.as_of)
     by_pip = any(package.via == "pip" for package in lock.packages.values())
     uv.env["UV_LINK_MODE"] = "copy" if by_pip else files  # an old pip overwrites a file through its link
     uv.shell("mkdir", "-p", site).require("make the prefix")
-    with sources_for(workshop, environment, lock.conda, uv.index, store, when) as sources:
+    with Sources(source, environment, lock.conda, when) as sources:
         _install(uv, sources, lock.packages, ("--prefix", prefix), site, numpy)
         _install(uv, sources, lock.tooling or {}, ("--target", f"{prefix}/{TOOLING}"), site, numpy)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from repro_matrix.errors import ReproError, UnavailableError
+from repro_matrix.errors import ConfigError, ReproError, UnavailableError
 from repro_matrix.packages.conda import CondaRecord
 from repro_matrix.packages.index import Release
 from repro_matrix.packages.pins import CondaPin, Pin, nearest
@@ -22,6 +22,11 @@ def release_date(minor: int) -> datetime:
     return {6: datetime(2016, 12, 23, tzinfo=UTC), 7: datetime(2018, 6, 27, tzinfo=UTC)}.get(
         minor, datetime(2011 + minor, 10, 15, tzinfo=UTC)
     )
+
+
+def tools_date(minor: int, when: datetime) -> datetime:
+    """pip and setuptools must be of the period, but no older than the Python that runs them."""
+    return max(when, release_date(minor) + timedelta(days=90))
 
 
 def other_platform(platform: Platform) -> Platform:
@@ -118,10 +123,12 @@ class Wants:
             return UnavailableError(f"conda-forge has no Python for {platform} that these releases support")
         if minors & self._shared(other_platform(platform)):
             lacking = [pin for pin in self.pins if not minors & _supports(pin, platform)] or self.pins
-            return UnavailableError(f"no build of {' with '.join(map(str, lacking))} for {platform}")
+            message = f"no build of {' with '.join(map(str, lacking))} for {platform}"
+            return UnavailableError(message, packages=(pin.request.name for pin in lacking))
         needs = [f"{pin} supports {_span(_supports(pin, platform))}" for pin in self._all]
         subject = (
             "no Python suits" if self.python.text == "auto" else f"Python {self.python.text} does not suit"
         )
         advice = "Change the Python or a pin; in a matrix, `exclude` can drop the pair."
-        return self.python.error(f"{subject} what is pinned: {'; '.join(needs)}. {advice}")
+        message = f"{self.python.place}: {subject} what is pinned: {'; '.join(needs)}. {advice}"
+        return ConfigError(message, packages=(pin.request.name for pin in self._all))

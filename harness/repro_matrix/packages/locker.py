@@ -1,29 +1,26 @@
 """Gives each environment its lock: from the lock file while that is in force, otherwise resolved."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from repro_matrix.errors import UnavailableError
+from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.lockfile import Lock, LockFile
 from repro_matrix.packages.resolver import Resolver
-from repro_matrix.packages.workshop import Workshop
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.selector import Facts
 from repro_matrix.store.store import Store, content_key
 from repro_matrix.system.machine import Platform
 
 
-@dataclass(frozen=True)
-class LockSource:
-    """Where locks are kept, and what a command wants of them."""
-
-    file: LockFile
-    needs_pytest: bool
-    upgrade: bool = False
-
+class LockSource(ABC):
+    @abstractmethod
     def known(self, environment: Environment, platform: Platform) -> Lock | None:
-        found = None if self.upgrade else self.file.find(environment, platform)
-        return found if isinstance(found, Lock) else None
+        """The environment's lock, if it can be had without resolving."""
+
+    @abstractmethod
+    def obtain(self, environment: Environment, platform: Platform, source: BuilderSource) -> Lock: ...
 
     def facts(self, cell: Cell, platform: Platform) -> Facts:
         """What can be said of a cell without resolving anything."""
@@ -32,19 +29,37 @@ class LockSource:
             return replace(typed, python=lock.python, packages=lock.versions(cell.environment))
         return replace(typed, partial=True)
 
-    def obtain(self, environment: Environment, platform: Platform, workshop: Workshop, store: Store) -> Lock:
+
+@dataclass(frozen=True)
+class FileLocks(LockSource):
+    """Takes locks from a lock file. What is missing there is resolved, and written to it."""
+
+    file: LockFile
+    needs_pytest: bool
+    upgrade: bool = False
+    remembers_refusals: bool = True
+    """Whether a recorded lack of a build stands. The file keeps its text, and not the packages to blame."""
+
+    def known(self, environment: Environment, platform: Platform) -> Lock | None:
         found = None if self.upgrade else self.file.find(environment, platform)
-        resolver = Resolver(environment, platform, workshop, store)
+        return found if isinstance(found, Lock) else None
+
+    def obtain(self, environment: Environment, platform: Platform, source: BuilderSource) -> Lock:
+        found = self.file.find(environment, platform)
+        if self.upgrade or (isinstance(found, str) and not self.remembers_refusals):
+            found = None
+        resolver, monitor = Resolver(environment, platform, source), source.store.monitor
         if isinstance(found, Lock) and not resolver.suits_project(found):
-            store.monitor.note(f"The project's requirements changed, so {environment.id} is locked afresh.")
+            monitor.note(f"The project's requirements changed, so {environment.id} is locked afresh.")
             found = None
         if found is None or (isinstance(found, Lock) and self.needs_pytest and found.tooling is None):
-            with store.monitor.step(f"resolve {environment.id}"):
+            with monitor.step(f"resolve {environment.id}"):
                 try:
                     found = found or resolver.resolve()
                     found = resolver.add_tooling(found) if self.needs_pytest else found
                 except UnavailableError as reason:
-                    found = str(reason)
+                    self.file.record(environment, platform, str(reason))
+                    raise
         self.file.record(environment, platform, found)
         if isinstance(found, str):
             raise UnavailableError(found)
@@ -52,23 +67,28 @@ class LockSource:
 
 
 @dataclass(frozen=True)
-class GivenLock(LockSource):
-    """One lock for any environment, made by hand and not by resolving."""
+class GivenLocks(LockSource):
+    """Locks that were made elsewhere, by environment id. Nothing is resolved."""
 
-    lock: Lock | None = None
+    locks: Mapping[str, Lock] = field(default_factory=dict)
+    platform: Platform | None = None
+    """The platform that they are for, where it may not be this one."""
 
     def known(self, environment: Environment, platform: Platform) -> Lock | None:
-        return self.lock
+        return self.locks.get(environment.id)
 
-    def obtain(self, environment: Environment, platform: Platform, workshop: Workshop, store: Store) -> Lock:
-        assert self.lock
-        return self.lock
+    def obtain(self, environment: Environment, platform: Platform, source: BuilderSource) -> Lock:
+        if self.platform not in (None, platform):
+            raise UnavailableError(f"it is locked for {self.platform}, and this is {platform}")
+        return self.locks[environment.id]
 
 
-def stored_locks(environments: Sequence[Environment], store: Store, needs_pytest: bool) -> LockSource:
+def stored_locks(environments: Sequence[Environment], store: Store, needs_pytest: bool) -> FileLocks:
     """For environments that belong to no matrix. Their locks are kept in the store."""
     path = store.folder("locks") / f"{content_key(sorted({e.digest for e in environments}))}.lock"
-    return LockSource(LockFile(path, store), needs_pytest, upgrade=any(map(_floats, environments)))
+    return FileLocks(
+        LockFile(path, store), needs_pytest, any(map(_floats, environments)), remembers_refusals=False
+    )
 
 
 def _floats(environment: Environment) -> bool:

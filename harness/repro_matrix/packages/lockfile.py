@@ -1,7 +1,5 @@
 """matrix.lock: names, versions and hashes per platform, and no address."""
 
-import os
-import tempfile
 from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
@@ -14,9 +12,14 @@ from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.document import Document, Model, matching
 from repro_matrix.store.store import Store
+from repro_matrix.system.files import write_whole
 from repro_matrix.system.machine import Platform
 
 HEADER = "# Written by `repro lock`. Commit it; `repro lock --upgrade` resolves it afresh.\n"
+
+
+TOOLING = "repro-tooling"
+"""The folder, in the Python's prefix, that holds pytest. Only pytest checks have it on their path."""
 
 
 def _real_date(text: str) -> str:
@@ -173,12 +176,8 @@ class LockFile:
     def _write(self, entries: dict[str, Entry]) -> None:
         body = {name: entries[name].model_dump(exclude_defaults=True) for name in sorted(entries)}
         text = yaml.dump({"version": 1, "environments": body}, Dumper=_Dumper, sort_keys=False, width=10**6)
-        target = self.path.resolve()
         try:
-            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".repro-") as folder:
-                draft = Path(folder, target.name)
-                draft.write_text(HEADER + text, encoding="utf-8")
-                os.replace(draft, target)
+            write_whole(self.path, (HEADER + text).encode())
         except OSError as error:
             raise BrokenError(
                 f"{self.path}: cannot be written: {error.strerror}. Make its folder writable."

@@ -3,19 +3,17 @@
 import re
 import tarfile
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 from repro_matrix.agent.facts import installed
-from repro_matrix.backends.prefixes import PrefixWorkshop
 from repro_matrix.errors import BrokenError
+from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import CondaPackages
-from repro_matrix.packages.lockfile import Lock
-from repro_matrix.packages.uv import Uv
-from repro_matrix.packages.workshop import Place, Workshop, index_for
+from repro_matrix.packages.uv import Uv, open_uv
+from repro_matrix.projects.requirements import site_of
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.checkout import Checkout
-from repro_matrix.store.store import Store, content_key
+from repro_matrix.store.store import content_key
 from repro_matrix.system.processes import Completed
 
 COMPILED = re.compile(r"\.(c|cc|cpp|cxx|pyx)$")
@@ -24,32 +22,19 @@ PRETEND = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION")
 FINISH = 'find "$1" -exec touch -d @1000000000 {} + && { "$0" -m compileall -qq "$1/lib"; true; }'
 
 
-def with_project(
-    place: Place, environment: Environment, lock: Lock, workshop: Workshop, store: Store
-) -> Place:
-    if environment.project is None:
-        return place
-    folder = built_project(environment, lock.conda, workshop, store)
-    return replace(place, location=replace(place.location, project=folder))
-
-
-def built_project(environment: Environment, conda: CondaPackages, workshop: Workshop, store: Store) -> Path:
+def built_project(environment: Environment, conda: CondaPackages, source: BuilderSource) -> Path:
     """A prefix that holds the project alone. Environments that share a Python and a system share it."""
-    project = environment.project
+    project, store = environment.project, source.store
     assert project
-    system = (workshop.platform, isinstance(workshop, PrefixWorkshop), environment.base, environment.apt)
+    system = (source.platform(), source.name, environment.base, environment.apt)
     folder = store.entry("projects", content_key(project.digest, system, conda))
     with store.exclusive(str(folder)):
         if not folder.exists():
             step = store.monitor.step(f"build the project for Python {conda['python'].version}")
             with step, store.scratch() as scratch:
-                _build(environment, conda, workshop, store, scratch)
+                _build(environment, conda, source, scratch)
                 (scratch / "installed").replace(folder)
     return folder
-
-
-def site_of(folder: Path) -> Path:
-    return next(folder.glob("lib/*/site-packages"))
 
 
 def name_and_version(folder: Path) -> tuple[str, str]:
@@ -57,14 +42,12 @@ def name_and_version(folder: Path) -> tuple[str, str]:
     return name, version
 
 
-def _build(
-    environment: Environment, conda: CondaPackages, workshop: Workshop, store: Store, into: Path
-) -> None:
-    project, index = environment.project, index_for(environment, store)
+def _build(environment: Environment, conda: CondaPackages, source: BuilderSource, into: Path) -> None:
+    project = environment.project
     assert project
     # An optional extension is dropped in silence where there is no compiler.
     for compiler in [True] if any(map(COMPILED.search, project.files)) else [False, True]:
-        with workshop.bench(environment, conda, index, compiler=compiler) as uv:
+        with open_uv(source, environment, conda, compiler=compiler) as uv:
             done = _wheel(uv, project)
             if not done.status:
                 return _install(uv, into)

@@ -11,19 +11,22 @@ from packaging.markers import Marker
 
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
 from repro_matrix.packages import interpreter, pins
+from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import Conda, CondaPackages
-from repro_matrix.packages.index import Index
+from repro_matrix.packages.index import Index, index_for
+from repro_matrix.packages.interpreter import tools_date
 from repro_matrix.packages.lockfile import CondaPackage, Lock, Package, ProjectLock
 from repro_matrix.packages.pins import CondaPin, Pin
 from repro_matrix.packages.project import built_project
 from repro_matrix.packages.solver import Solver
+from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.tags import Target
-from repro_matrix.packages.uv import Problem, timestamp
-from repro_matrix.packages.workshop import Workshop, index_for, sources_for, tools_date
+from repro_matrix.packages.uv import Problem, open_uv
 from repro_matrix.projects.requirements import Needs, beside_pins, declared_python, needs_of
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import Request, satisfies
 from repro_matrix.store.store import Store
+from repro_matrix.system.clock import timestamp
 from repro_matrix.system.machine import Platform
 
 SEEDS = ("pip", "setuptools")
@@ -51,8 +54,11 @@ def _applies(request: Request, python: str, target: Target) -> bool:
 class Resolver:
     environment: Environment
     platform: Platform
-    workshop: Workshop
-    store: Store
+    source: BuilderSource
+
+    @property
+    def store(self) -> Store:
+        return self.source.store
 
     @cached_property
     def _index(self) -> Index:
@@ -113,7 +119,7 @@ class Resolver:
         when = cutoff or datetime.now(UTC)
         project, required = None, []
         if needs := self._project_needs(conda):
-            project = needs.locked
+            project = _locked(needs)
             self._require_python(needs, conda["python"].version)
             fixed = {p.request.name: str(p.release.version) for p in pinned if p.request.kind != "range"}
             fixed |= {request.name: conda[request.name].version for request in self.environment.conda}
@@ -151,8 +157,8 @@ class Resolver:
         target = Target(int(python.split(".")[1]), self.platform)
 
         def build() -> Path:
-            native = conda if self.platform == self.workshop.platform else self._bare_python(target)
-            return built_project(environment, native, self.workshop, self.store)
+            native = conda if self.platform == self.source.platform() else self._bare_python(target)
+            return built_project(environment, native, self.source)
 
         return needs_of(environment.project, _markers(python, target), build) if environment.project else None
 
@@ -167,11 +173,11 @@ class Resolver:
         """Whether the project, if there is one, still requires what it did."""
         if (needs := self._project_needs(lock.conda)) is None:
             return True
-        return lock.project == needs.locked and satisfies(lock.python, needs.python)
+        return lock.project == _locked(needs) and satisfies(lock.python, needs.python)
 
     def _bare_python(self, target: Target) -> CondaPackages:
         """One that runs here."""
-        return Conda(self.store, self.workshop.platform).solve([_python_spec(f"3.{target.minor}.*", target)])
+        return Conda(self.store, self.source.platform()).solve([_python_spec(f"3.{target.minor}.*", target)])
 
     def add_tooling(self, lock: Lock) -> Lock:
         """Today's pytest for this Python, as far as it goes with the locked versions. Those never move."""
@@ -212,18 +218,22 @@ class Resolver:
     ) -> Iterator[Solver]:
         # uv needs only a bare Python that runs here. The whole environment is made if a source needs it.
         bare = conda
-        if self.platform != self.workshop.platform or self.environment.conda:
+        if self.platform != self.source.platform() or self.environment.conda:
             bare = self._bare_python(target)
-        conda = conda if self.platform == self.workshop.platform else bare
+        conda = conda if self.platform == self.source.platform() else bare
         with (
-            self.workshop.bench(replace(self.environment, apt=()), bare, self._index) as uv,
-            sources_for(self.workshop, self.environment, conda, self._index, self.store, when) as sources,
+            open_uv(self.source, replace(self.environment, apt=()), bare) as uv,
+            Sources(self.source, self.environment, conda, when) as sources,
         ):
             try:
                 yield Solver(uv, sources, self.store, target, numpy)
             except ConfigError as error:
                 message = f"{trouble} on Python 3.{target.minor}. {error} Change or loosen a pin."
-                raise ConfigError(f"{self.environment.place}: {message}") from error
+                raise ConfigError(f"{self.environment.place}: {message}", packages=error.packages) from error
+
+
+def _locked(needs: Needs) -> ProjectLock:
+    return ProjectLock(name=needs.name, requires=[*needs.requires])
 
 
 def _without(packages: dict[str, Package], project: ProjectLock | None) -> dict[str, Package]:

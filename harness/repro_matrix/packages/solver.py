@@ -68,8 +68,10 @@ class Solver:
             )
         elif not self._allow_later(problem, refusal.too_young):
             if refusal.lacks_platform:
-                raise UnavailableError(f"no build for {self.target.platform}: {refusal.reason}")
-            raise ConfigError(refusal.reason)
+                raise UnavailableError(
+                    f"no build for {self.target.platform}: {refusal.reason}", packages=refusal.packages
+                )
+            raise ConfigError(refusal.reason, packages=refusal.packages)
 
     def _allow_later(self, problem: Problem, names: list[str]) -> bool:
         """A dependency that did not exist yet gets a later cutoff of its own, by growing steps."""
@@ -116,7 +118,9 @@ class Solver:
         files = self.uv.index.files(name, version)
         chosen = self.target.wheels(files) or [file for file in files if file.package_type == "sdist"][:1]
         if not chosen:
-            raise UnavailableError(f"no build of {name} {version} for {self.target.platform}")
+            raise UnavailableError(
+                f"no build of {name} {version} for {self.target.platform}", packages=[name]
+            )
         return chosen
 
     def _package(self, name: str, resolved: Resolved) -> Package:

@@ -1,16 +1,21 @@
 """Wheels made from source distributions, with the build tools of their time. They are kept in the store."""
 
 import email
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from repro_matrix.errors import BrokenError
+from repro_matrix.packages.builder import BuilderSource
+from repro_matrix.packages.conda import CondaPackages
 from repro_matrix.packages.index import File
-from repro_matrix.packages.uv import Refusal, Uv, timestamp
-from repro_matrix.store.store import Store, content_key
+from repro_matrix.packages.interpreter import tools_date
+from repro_matrix.packages.uv import Refusal, Uv, open_uv
+from repro_matrix.spec.cell import Environment
+from repro_matrix.store.store import content_key
+from repro_matrix.system.clock import timestamp
 
 FIRST_BUILD_BACKEND = datetime(2019, 3, 1, tzinfo=UTC)
 """Before setuptools 40.8, a bare setup.py could not be built through PEP 517."""
@@ -30,15 +35,15 @@ class Sources(ExitStack):
     """The builder with a compiler is slow to make, so it starts only if a wheel is missing."""
 
     def __init__(
-        self, store: Store, with_compiler: Callable[[], AbstractContextManager[Uv]], when: datetime, key: str
+        self, source: BuilderSource, environment: Environment, conda: CondaPackages, when: datetime
     ) -> None:
-        """`key` identifies the Python and the system that the wheels are for."""
         super().__init__()
-        self._store = store
-        self._with_compiler = with_compiler
+        self._store = source.store
+        self._with_compiler = partial(open_uv, source, environment, conda, compiler=True)
         self._compiler: Uv | None = None
+        when = tools_date(int(conda["python"].version.split(".")[1]), when)
         self._cutoff = ("--exclude-newer", timestamp(max(when, FIRST_BUILD_BACKEND)))
-        self._key = key
+        self._key = content_key(source.platform(), environment.base, environment.apt, conda)
 
     def wheel_folder(self, uv: Uv, file: File, numpy: str, sha256: str | None = None) -> str:
         """A folder that holds this file as a wheel. `numpy` is the requirement to compile against."""

@@ -5,27 +5,26 @@ import re
 import sys
 import tomllib
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from importlib.metadata import version as installed_version
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from repro_matrix.errors import BrokenError
-from repro_matrix.packages.builder import Builder
-from repro_matrix.packages.index import Index
+from repro_matrix.packages.builder import Builder, BuilderSource
+from repro_matrix.packages.conda import CondaPackages
+from repro_matrix.packages.index import Index, index_for
 from repro_matrix.packages.network import certificates, patience, proxies
 from repro_matrix.packages.tags import GLIBC, Target
+from repro_matrix.spec.cell import Environment
 from repro_matrix.store.store import Store, require_room
+from repro_matrix.system.clock import timestamp
 from repro_matrix.system.machine import Platform, host_platform
 from repro_matrix.system.processes import Completed
-
-
-def timestamp(moment: datetime) -> str:
-    """Always UTC: uv reads a bare date in the local time zone."""
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def uv_binary(platform: Platform, index: Index, store: Store) -> Path:
@@ -120,19 +119,27 @@ class Refusal:
         body = self.text.partition("No solution found")[2].partition("\n")[2].partition("\nhint:")[0]
         return " ".join(body.replace("cause:", "", 1).split())
 
+    @property
+    def packages(self) -> set[str]:
+        """Every word of the derivation that could be a package's name. uv lists them in no other form."""
+        return set(re.findall(r"[a-z0-9][a-z0-9-]*", self.reason))
+
 
 class Uv:
-    def __init__(self, builder: Builder, python: str, binary: Path, index: Index) -> None:
+    def __init__(self, builder: Builder, source: BuilderSource, environment: Environment) -> None:
         self.builder = builder
-        self.python = python
-        self.index = index
+        self.python = builder.python
+        self.index = index_for(environment, source.store)
+        binary = uv_binary(source.platform(), self.index, source.store)
         require_room(free_space(builder), "where packages are installed")
         self.program = builder.tool(binary)
-        self.launcher: Sequence[str] = ()
+        # Probes have a cache of their own, which is emptied when it is large and nobody holds its lock.
+        self.cache = f"{builder.store}/{'uv' if source.lasting else 'uv-probes'}"
+        self.launcher = () if source.lasting else ("flock", "--shared", f"{self.cache}.lock")
         builder.put({"ca.pem": certificates()})
         self.env = proxies() | {
             "SSL_CERT_FILE": self.path("ca.pem"),
-            "UV_CACHE_DIR": f"{builder.store}/uv",
+            "UV_CACHE_DIR": self.cache,
             "UV_CONFIG_FILE": self.path("uv.toml"),
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_HTTP_TIMEOUT": str(patience()),
@@ -197,3 +204,11 @@ class Uv:
             )
             for package in tomllib.loads(done.stdout).get("packages", ())
         }
+
+
+@contextmanager
+def open_uv(
+    source: BuilderSource, environment: Environment, conda: CondaPackages, *, compiler: bool = False
+) -> Iterator[Uv]:
+    with source.builder(environment, conda, compiler=compiler) as builder:
+        yield Uv(builder, source, environment)

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.projects import poetry
 from repro_matrix.projects.listing import Listing, from_file, from_lines
+from repro_matrix.projects.pyproject import declared_metadata, dependency_group, group_names, python_range
 from repro_matrix.spec.checkout import read_toml
-from repro_matrix.spec.yaml_text import read_text
+from repro_matrix.spec.text import read_text
 
 
 @dataclass
@@ -35,10 +35,7 @@ class Declared:
         """What an earlier file said stands."""
         self.sources += [path.name] * (path.name not in self.sources)
         self.name = self.name or canonicalize_name(name)
-        try:
-            self.python = self.python or str(SpecifierSet(python))
-        except InvalidSpecifier:
-            raise ConfigError(f"{path}: '{python}' is not a range of Pythons. Write it as >=3.9.") from None
+        self.python = self.python or python_range(python, str(path))
         self.requires = self.requires if self.requires.requirements else _listed(requires, path)
         self.extras = {canonicalize_name(k): _listed(v, path) for k, v in extras.items()} | self.extras
 
@@ -54,7 +51,7 @@ def well_formed(path: Path) -> Iterator[None]:
     """These files belong to other tools, which say best what is wrong with one."""
     try:
         yield
-    except (AttributeError, KeyError, TypeError, RecursionError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         advice = "Check its tables and lists of requirements."
         raise ConfigError(f"{path}: holds a value of the wrong kind ({error}). {advice}") from error
 
@@ -69,18 +66,6 @@ def read_ini(path: Path, text: str | None = None) -> dict[str, dict[str, str]]:
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
-def _group(groups: Mapping[str, Any], name: str, path: Path, above: tuple[str, ...] = ()) -> Listing:
-    if name not in groups or name in above:
-        raise ConfigError(
-            f"{path}: the dependency group '{name}' is missing, or includes itself. Correct it."
-        )
-    included = [
-        canonicalize_name(entry["include-group"]) for entry in groups[name] if isinstance(entry, dict)
-    ]
-    own = _listed([entry for entry in groups[name] if not isinstance(entry, dict)], path)
-    return sum((_group(groups, other, path, (*above, name)) for other in included), own)
-
-
 def _in_files(directive: Mapping[str, Any]) -> str:
     files = directive.get("file", [])
     return f"file:{files if isinstance(files, str) else ','.join(files)}" if files else ""
@@ -88,23 +73,25 @@ def _in_files(directive: Mapping[str, Any]) -> str:
 
 def _pyproject(path: Path, declared: Declared) -> None:
     data = read_toml(path)
-    project, tool = data.get("project", {}), data.get("tool", {})
+    project, tool = declared_metadata(data, str(path)), data.get("tool", {})
     dynamic = tool.get("setuptools", {}).get("dynamic", {})
     extras = {name: _in_files(files) for name, files in dynamic.get("optional-dependencies", {}).items()}
     declared.take(
         path,
-        project.get("name", ""),
-        project.get("requires-python", ""),
-        project.get("dependencies") or _in_files(dynamic.get("dependencies", {})),
-        extras | project.get("optional-dependencies", {}),
+        project.name,
+        project.python,
+        project.requires or _in_files(dynamic.get("dependencies", {})),
+        extras | dict(project.extras),
     )
-    groups: dict[str, Any] = {canonicalize_name(k): v for k, v in data.get("dependency-groups", {}).items()}
-    declared.extras = {name: _group(groups, name, path) for name in groups} | declared.extras
+    groups = {name: _listed(dependency_group(data, name, str(path)), path) for name in group_names(data)}
+    declared.extras = groups | declared.extras
     if own := tool.get("poetry"):
         declared.take(path, own.get("name", ""), poetry.python(own), poetry.required(own), poetry.extras(own))
         declared.groups = {name: _listed(lines, path) for name, lines in poetry.groups(own).items()}
     unpackaged = False in (tool.get("poetry", {}).get("package-mode"), tool.get("uv", {}).get("package"))
-    declared.installable = bool(declared.name or project or "build-system" in data) and not unpackaged
+    declared.installable = (
+        bool(declared.name or data.get("project") or "build-system" in data) and not unpackaged
+    )
 
 
 def _setup_cfg(path: Path, declared: Declared) -> None:

@@ -8,8 +8,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from repro_matrix.errors import ConfigError
-from repro_matrix.spec.yaml_text import read_text
+from repro_matrix.spec.requirements import RequirementLine, expanded, lines_in
 
 
 @dataclass
@@ -30,30 +29,26 @@ class Listing:
         return [requirement.name for requirement in self.requirements]
 
 
-def from_lines(lines: Iterable[str], path: Path, place: str, including: tuple[Path, ...] = ()) -> Listing:
+def _sorted_out(lines: Iterable[RequirementLine]) -> Listing:
     listing = Listing()
-    for line in filter(None, (re.sub(r"(^|\s)#.*", "", line).strip() for line in lines)):
-        if nested := re.fullmatch(r"(?:-r|--requirement)[= ]*([^{}]+)", line):
-            listing += Listing(files=[path.parent / nested[1]]) + from_file(
-                path.parent / nested[1], including
-            )
-        elif own := re.fullmatch(r"(?:(?:-e|--editable)[= ]*)?\.[./]*(?:\[(.*)\])?", line):
+    for line in lines:
+        if line.includes:
+            listing.files.append(line.includes)
+        elif own := re.fullmatch(r"(?:(?:-e|--editable)[= ]*)?\.[./]*(?:\[(.*)\])?", line.text):
             listing.extras += re.findall(r"[\w.-]+", own[1] or "")
-        elif requirement := _from_an_index(line):
+        elif requirement := _from_an_index(line.text):
             listing.requirements.append(requirement)
         else:
-            listing.unusable.append(place)
+            listing.unusable.append(line.place)
     return listing
 
 
-def from_file(path: Path, including: tuple[Path, ...] = ()) -> Listing:
-    if path.resolve() in including:
-        raise ConfigError(f"{path}: includes itself through -r. Remove one of the -r lines.")
-    listing = Listing()
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        bare = re.sub(r"--hash[= ]\S+|\\\s*$", "", line)
-        listing += from_lines([bare], path, f"{path}:{number}", (*including, path.resolve()))
-    return listing
+def from_lines(texts: Iterable[str], path: Path, place: str) -> Listing:
+    return _sorted_out(line for text in texts for line in expanded(text, path.parent, place))
+
+
+def from_file(path: Path) -> Listing:
+    return _sorted_out(lines_in(path))
 
 
 def _from_an_index(line: str) -> Requirement | None:

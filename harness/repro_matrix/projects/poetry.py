@@ -1,27 +1,13 @@
 """Poetry's own tables, as standard requirements."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from poetry.core.factory import Factory
 
 Table = Mapping[str, Any]
-
-
-def _clause(sign: str, version: str) -> str:
-    numbers = [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", version)[0])]
-    if sign not in ("^", "~"):
-        return f"{'==' if sign in ('', '=') else sign}{version}"
-    first_nonzero = next((i for i, number in enumerate(numbers) if number), len(numbers) - 1)
-    moving = first_nonzero if sign == "^" else min(1, len(numbers) - 1)
-    return f">={version},<{'.'.join(map(str, [*numbers[:moving], numbers[moving] + 1]))}"
-
-
-def _clauses(constraint: str) -> list[str]:
-    """A specifier cannot say `or`, so of several alternatives the last is taken."""
-    found = re.findall(r"([<>=!~^]*)\s*(\d[\w.*+!]*)", constraint.split("|")[-1])
-    return [clause for sign, version in found for clause in _clause(sign, version).split(",")]
 
 
 def _line(name: str, entry: Any) -> str:
@@ -29,16 +15,14 @@ def _line(name: str, entry: Any) -> str:
     entry = {"version": entry} if isinstance(entry, str) else entry
     if {"git", "path", "url"} & set(entry):
         return f"{name} @ elsewhere"
-    pythons = [
-        re.sub(r"([<>=!~]+)(.*)", r"python_version \1 '\2'", c) for c in _clauses(entry.get("python", ""))
-    ]
-    marker = " and ".join(f"({each})" for each in [*pythons, entry.get("markers")] if each)
-    wanted = f"{name}[{','.join(entry.get('extras', []))}]{','.join(_clauses(entry.get('version', '')))}"
-    return f"{wanted}; {marker}" if marker else wanted
+    # A specifier cannot say `or`, so of several alternatives the last is taken.
+    version = entry.get("version", "*").split("|")[-1].strip() or "*"
+    return Factory.create_dependency(name, {**entry, "version": version}).to_pep_508()
 
 
 def python(poetry: Table) -> str:
-    return ",".join(_clauses(poetry.get("dependencies", {}).get("python", "")))
+    typed = poetry.get("dependencies", {}).get("python", "*")
+    return str(Requirement(_line("python", typed)).specifier)
 
 
 def required(poetry: Table) -> list[str]:
@@ -58,5 +42,8 @@ def extras(poetry: Table) -> dict[str, list[str]]:
 
 
 def groups(poetry: Table) -> dict[str, list[str]]:
-    tables = {"dev": {"dependencies": poetry.get("dev-dependencies", {})}} | poetry.get("group", {})
-    return {canonicalize_name(name): lines for name, table in tables.items() if (lines := required(table))}
+    """The older `dev-dependencies` are part of the group `dev`."""
+    found: dict[str, list[str]] = {"dev": required({"dependencies": poetry.get("dev-dependencies", {})})}
+    for name, table in poetry.get("group", {}).items():
+        found.setdefault(canonicalize_name(name), []).extend(required(table))
+    return {name: lines for name, lines in found.items() if lines}

@@ -4,13 +4,15 @@ import sys
 
 import pytest
 
+from repro_matrix.backends import BACKENDS
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("repro-matrix").addoption
     add("--repro-matrix", metavar="FILE", help="Run this matrix's checks in their cells, and no other test.")
     add("--repro-profile", metavar="NAME", action="append", default=[], help="Only this profile's cells.")
     add("--repro-cell", metavar="GLOB", action="append", default=[], help="Only these cells.")
-    runtimes = ("auto", "docker", "local", "host")
+    runtimes = ("auto", *BACKENDS)
     add("--repro-runtime", choices=runtimes, default="auto", help="As --runtime in `repro run`.")
     add("--repro-interpreter", metavar="PATH", help="The Python for the host runtime.")
 

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from repro_matrix.pytest_plugin.items import CaseInCell, Check
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.spec.selection import Filters
 from repro_matrix.workflows.on_demand import OnDemandRun, Unit
-from repro_matrix.workflows.options import Options
+from repro_matrix.workflows.options import Options, open_matrix
 
 REPEATS = 2
 SHARED = "repro_matrix_folder"
@@ -38,9 +38,13 @@ class _Progress(Monitor):
     @contextmanager
     def step(self, text: str) -> Iterator[None]:
         self.checkpoint()
-        if not (self._quiet or text.startswith("run ")):  # running is pytest's to show
+        if not self._quiet:
             self.note(f"{text} ...")
         yield
+
+    def running(self, cell: str) -> AbstractContextManager[None]:
+        """Running is pytest's to show."""
+        return super().step(cell)
 
 
 class MatrixSession:
@@ -68,7 +72,10 @@ class MatrixSession:
         options = Options(monitor, option("repro_runtime"), option("repro_interpreter"), repeats=REPEATS)
         filters = Filters(option("repro_profile"), option("repro_cell"))
         try:
-            self._run = OnDemandRun(self._path, filters, options, Path(self._shared))
+            opened = ExitStack()
+            config.add_cleanup(opened.close)
+            session, plan = opened.enter_context(open_matrix(self._path, filters, options))
+            self._run = OnDemandRun(session, plan, options, Path(self._shared))
             if not self._given:
                 self._run.list_units()
         except ConfigError as error:

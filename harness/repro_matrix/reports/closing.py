@@ -1,24 +1,32 @@
-"""The report that closes a run on the terminal: what is new, then the tables, then the count."""
+"""The report that closes a run on the terminal: what is new, the tables, and how the run went."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
+from repro_matrix.backends import BACKENDS
+from repro_matrix.backends.choose import backend_class
 from repro_matrix.reports import digest
+from repro_matrix.reports.brief import brief_lines
 from repro_matrix.reports.digest import Story, counted, moment
 from repro_matrix.reports.tables import tables
-from repro_matrix.reports.terminal import printable, style_of, tally
+from repro_matrix.reports.terminal import printable, style_of
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.likeness import headline
 from repro_matrix.results.news import Change, News
 from repro_matrix.results.run_result import RunResult
-from repro_matrix.results.verdict import Verdict
+from repro_matrix.results.verdict import Verdict, tally
 
 MAX_STORIES = 30
 MAX_LINES = 10
 MAX_MESSAGE_LINES = 8
 MAX_NAMES = 8
+OUTCOMES = {
+    0: "Every check that ran went as expected",
+    1: "Some checks did not go as expected",
+    3: "Some checks could not be judged",
+}
 
 
 def _listed(names: Iterable[object], limit: int = MAX_NAMES) -> str:
@@ -57,7 +65,7 @@ def _story(story: Story) -> Iterator[Text]:
         if moves:
             yield _field(label, _listed(moves))
     yield _field("log", _near(result.log))
-    yield _field("rerun", result.rerun.partition(" --case ")[0] if result.cell_failed else result.rerun)
+    yield _field("rerun", result.rerun)
     yield Text()
 
 
@@ -125,7 +133,22 @@ def _notes(report: RunResult) -> Iterator[str]:
         yield f"reused from an earlier run, as their inputs are the same: {reused} of {len(results)}"
 
 
-def render(report: RunResult, width: int, *, fold: bool = True) -> Iterator[Text]:
+def _last_sentence(report: RunResult) -> str:
+    results, shard, runtime = report.results, report.shard, report.results[0].runtime
+    if report.error:
+        outcome = "This run is not complete"
+    elif problem := digest.problem(report):
+        outcome = problem.removesuffix(".")
+    else:
+        outcome = OUTCOMES[report.exit_status]
+    is_plain = runtime in BACKENDS and not backend_class(runtime).features.is_container
+    where = printable(runtime) + (", with no container" if is_plain else "")
+    cells = counted(len({result.cell for result in results}), "cell")
+    part = f", as shard {shard.index}/{shard.count}" if shard else ""
+    return f"{outcome}: {tally(result.verdict for result in results)} in {cells} ({where}){part}."
+
+
+def render(report: RunResult, width: int, *, fold: bool = True, brief: bool = False) -> Iterator[Text]:
     """Unless `fold`, known failures are told in full."""
     results, shard = report.results, report.shard
     if shard and not shard.cells:
@@ -135,13 +158,10 @@ def render(report: RunResult, width: int, *, fold: bool = True) -> Iterator[Text
         yield Text("No check ran: no case's `needs` match the chosen cells. See `repro plan`.", "bold yellow")
         return
     yield from _news(report, fold=fold)
-    yield from tables(results, width)
+    yield from brief_lines(results) if brief else tables(results, width)
     yield from (Text(note, "dim") for note in _notes(report))
-    cells, runtime = counted(len({result.cell for result in results}), "cell"), printable(results[0].runtime)
-    where = runtime if runtime == "docker" else f"{runtime}, with no container"
-    part = f", as shard {shard.index}/{shard.count}" if shard else ""
-    logs = f" Logs: {report.folder}" if report.folder else ""
-    style = {0: "bold green", 1: "bold red"}.get(report.exit_status, "bold yellow")
-    yield Text(f"{tally(result.verdict for result in results)} in {cells} ({where}){part}.{logs}", style)
-    if not report.error and (problem := digest.problem(report)):
-        yield Text(problem, style)
+    if report.folder:
+        yield Text(f"Logs: {report.folder}", "dim")
+    yield Text(
+        _last_sentence(report), {0: "bold green", 1: "bold red"}.get(report.exit_status, "bold yellow")
+    )

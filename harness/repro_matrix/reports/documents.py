@@ -1,10 +1,11 @@
 """The JSON that commands write. Its names are a promise: add to them, but never rename one."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 
-from repro_matrix.execution.logs import Run
+from repro_matrix.execution.run import Run
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.results.documents import Document, device_document, result_document
+from repro_matrix.results.documents import Document, result_document
 from repro_matrix.spec.cell import Cell
 
 
@@ -18,7 +19,7 @@ def plan_document(cells: Sequence[tuple[Cell, Lock | None]], shards: Mapping[str
                 "environment": cell.environment.name,
                 "python": cell.environment.python.text,
                 "packages": {request.name: request.text for request in cell.environment.requests},
-                "device": device_document(cell.device),
+                "device": asdict(cell.device.summary),
                 "locked": lock and {"python": lock.python, "packages": lock.versions(cell.environment)},
                 **({"shard": shards[cell.id]} if shards else {}),
             }

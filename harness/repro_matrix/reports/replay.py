@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from rich.text import Text
 
-from repro_matrix.execution.logs import Run
+from repro_matrix.execution.run import Run
 from repro_matrix.exports.bundle.compare import STATUSES, Difference, Finding, Match, overall
 from repro_matrix.exports.bundle.restore import Given
 from repro_matrix.reports.documents import results_document
@@ -79,7 +79,7 @@ def _row(label: str, text: str | None) -> Text:
 
 def _checks(replay: Replay) -> Iterator[Text]:
     """Surprises first. A check that passed in both places is only counted."""
-    logs = {(r.cell, r.seen.case, r.seen.check): replay.run.folder.log_of(r) for r in replay.run.results}
+    logs = {result.key: result.log for result in replay.run.report.results}
     notable = [m for m in replay.matches if m.finding != "reproduced" or m.recorded != "passed"]
     told: set[str] = set()
     for match in sorted(notable, key=lambda m: list(STATUSES).index(m.finding))[:MAX_ROWS]:
@@ -104,14 +104,16 @@ def _surroundings(replay: Replay) -> Iterator[Text]:
         yield Text("What differs (recorded -> here):", "bold")
         yield from (Text(printable(row)) for row in rows)
         yield Text()
-    elif any(result.observed.installed for result in replay.run.results):
+    elif any(observed.installed for observed in replay.run.cells.values()):
         yield Text("The packages and the machine's facts are as recorded.")
 
 
 def render_replay(replay: Replay) -> Iterator[Text]:
     yield from _checks(replay)
     yield from _surroundings(replay)
-    if emulated := list(dict.fromkeys(r.cell for r in replay.run.results if r.seen.emulation)):
+    if emulated := [
+        cell for cell, seen in replay.run.cells.items() if any(o.emulation for o in seen.observations)
+    ]:
         yield Text(printable(f"On an emulated GPU, where no kernel is run: {', '.join(emulated)}"))
     counts = Counter(match.finding for match in replay.matches)
     parts = [f"{n} check{'s' * (n != 1)} {SUMMARIES[f]}" for f in STATUSES if (n := counts[f])]

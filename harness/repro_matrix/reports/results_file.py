@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field, ValidationError
 from repro_matrix.errors import ConfigError
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.news import News
-from repro_matrix.results.news_document import news_from
-from repro_matrix.results.run_result import RunResult, Shard, timestamp
+from repro_matrix.results.news_document import StoredNews
+from repro_matrix.results.run_result import RunResult, Shard
 from repro_matrix.results.verdict import exit_status
+from repro_matrix.system.clock import timestamp
 
 MAX_BYTES = 2 * 2**30
 REMEDY = "Give a file that `repro run --json` wrote."
@@ -32,7 +33,7 @@ class _Results(BaseModel):
     error: _Error | None = None
     unsuited: list[str] = Field(default_factory=list)
     shard: Shard | None = None
-    news: dict[str, Any] | None = None
+    news: StoredNews | None = None
 
 
 def _parsed(path: Path) -> tuple[dict[str, Any], bytes]:
@@ -59,13 +60,13 @@ def read_report(path: Path) -> RunResult:
     document, data = _parsed(path)
     try:
         read = _Results.model_validate(document)
-        news = news_from(read.news, read.results) if read.news else News()
+        news = read.news.about(read.results) if read.news else News()
     except ValidationError as invalid:
         problem = invalid.errors()[0]
         raise ConfigError(
             f"{path}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}. {REMEDY}"
         ) from invalid
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
+    except KeyError as error:
         raise ConfigError(f"{path}: news: does not fit its results ({error!r}). {REMEDY}") from error
     try:
         started = timestamp(read.started or datetime.fromtimestamp(path.stat().st_mtime, UTC))

@@ -1,8 +1,9 @@
 """What all text for a terminal shares."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
+
+from rich.text import Text
 
 from repro_matrix.results.verdict import Verdict
 
@@ -18,7 +19,8 @@ def style_of(verdict: Verdict) -> str:
     return STYLES.get(verdict) or ("bold red" if verdict.exit_status == 1 else "bold yellow")
 
 
-def tally(verdicts: Iterable[Verdict] | Mapping[Verdict, int]) -> str:
-    counts = Counter(verdicts)
-    ordered = sorted(counts, key=lambda verdict: (verdict.exit_status == 0, list(Verdict).index(verdict)))
-    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in ordered)
+def aligned(rows: Sequence[Sequence[str]]) -> list[Text]:
+    """Lay rows out in columns. The first row is the heading."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [Text(lines[0], "bold"), *map(Text, lines[1:])]

@@ -12,7 +12,7 @@ from repro_matrix.issue.outcome import Triage
 from repro_matrix.issue.text.guess import Fact
 from repro_matrix.reports.reply import reply
 from repro_matrix.reports.terminal import printable
-from repro_matrix.results.documents import Document, device_document, failure_document
+from repro_matrix.results.documents import Document, failure_document
 
 MAX_ROWS = 16
 MAX_VALUE = 32
@@ -53,7 +53,7 @@ def _environment(triage: Triage) -> Document:
     attempt, inference = triage.conclusive, triage.inference
     if attempt and attempt.lock and attempt.trial.probe.runs:
         return _resolved(attempt)
-    device = device_document(triage.reading.hint.device)
+    device = asdict(triage.reading.hint.device.summary)
     return {"python": inference.python, "packages": dict(inference.packages), "device": device}
 
 
@@ -62,7 +62,7 @@ def _resolved(attempt: Attempt) -> Document:
     return {
         "python": lock and lock.python,
         "packages": lock.versions(attempt.trial.environment) if lock else {},
-        "device": device_document(attempt.guess.device),
+        "device": asdict(attempt.guess.device.summary),
     }
 
 

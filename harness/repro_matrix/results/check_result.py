@@ -1,10 +1,14 @@
 """A result as plain data: what JSON, history and every report are made from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from repro_matrix.results.observation import Failure, Value
 from repro_matrix.results.verdict import Verdict
+
+T = TypeVar("T")
+
 
 Key = tuple[str, str, str]
 """A cell, a case and a check."""
@@ -60,6 +64,8 @@ class CheckResult:
     """For the values that its case compares."""
     reused: bool = False
     """It did not run this time: it is an earlier run's, whose inputs were the same."""
+    needs_company: bool = False
+    """It ends so only beside the other tests of its case."""
 
     @property
     def key(self) -> Key:
@@ -68,3 +74,23 @@ class CheckResult:
     @property
     def is_surprise(self) -> bool:
         return self.verdict.exit_status != 0
+
+    @property
+    def drifted(self) -> bool:
+        """It ran to the end, but a value that it recorded differs from another cell's."""
+        return self.verdict is Verdict.REGRESSED and self.failure is None
+
+
+def standing_for(check: str, found: Iterable[T], name: Callable[[T], str]) -> list[T]:
+    """Those of one case's outcomes that answer for a check.
+
+    A file that fails to import has one outcome in place of its tests'. So where the check has none of its
+    own, its file answers for a test, and its tests answer for a file.
+    """
+    named = [(name(each), each) for each in found]
+    own = [each for other, each in named if other == check]
+    return own or [each for other, each in named if _holds(check, other) or _holds(other, check)]
+
+
+def _holds(outer: str, inner: str) -> bool:
+    return inner.startswith((f"{outer}::", f"{outer}["))

@@ -12,12 +12,12 @@ from repro_matrix.results.check_result import CheckResult, DeviceSummary
 from repro_matrix.results.news_document import news_document
 from repro_matrix.results.observation import Failure, Value
 from repro_matrix.results.run_result import RunResult
-from repro_matrix.spec.device import Device
 
 Document = dict[str, Any]
 
 
 RESULT_FIELDS = [field.name for field in fields(CheckResult)]
+DEVICE_FIELDS = [field.name for field in fields(DeviceSummary)]
 
 
 def dumps(document: Document) -> str:
@@ -32,14 +32,8 @@ def dumps(document: Document) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def device_document(device: Device | DeviceSummary) -> Document:
-    return {"name": device.name, "kind": device.kind, "count": device.count, "emulated": device.emulated}
-
-
 def failure_document(failure: Failure | None) -> Document | None:
-    if failure is None:
-        return None
-    return {"kind": failure.kind, "type": failure.type, "message": failure.message, "signal": failure.signal}
+    return dict(vars(failure)) if failure else None
 
 
 def _value(value: Value) -> Document:
@@ -49,7 +43,7 @@ def _value(value: Value) -> Document:
 
 def result_document(result: CheckResult) -> Document:
     return {name: getattr(result, name) for name in RESULT_FIELDS} | {
-        "device": device_document(result.device),
+        "device": {name: getattr(result.device, name) for name in DEVICE_FIELDS},
         "failure": failure_document(result.failure),
         "values": {name: _value(value) for name, value in result.values.items()},
         "tolerances": {name: asdict(tolerance) for name, tolerance in result.tolerances.items()},

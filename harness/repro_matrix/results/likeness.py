@@ -62,12 +62,16 @@ def _shared(one: list[str], other: list[str]) -> float:
 
 
 def same_failure(one: Failure, other: Failure) -> bool:
-    if (one.kind, one.signal, one.status) != (other.kind, other.signal, other.status):
+    """A field that either lacks matches anything, since earlier releases stored fewer."""
+    if (one.kind, one.signal) != (other.kind, other.signal):
         return False
     if one.kind != "exception":
-        return True
-    if one.type == other.type == "AssertionError" and one.asserted_at and other.asserted_at:
-        return one.asserted_at == other.asserted_at  # its message holds the wrong value, which varies
+        return one.status == other.status or None in (one.status, other.status)
+    if one.type == other.type == "AssertionError":  # its message holds the wrong value, which varies
+        if one.assertion and other.assertion:
+            return one.assertion == other.assertion
+        if one.asserted_at and other.asserted_at:
+            return one.asserted_at == other.asserted_at
     ours, theirs = _words(one.message), _words(other.message)
     if one.type == other.type:
         return _shared(ours, theirs) >= ENOUGH

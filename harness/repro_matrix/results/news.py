@@ -69,3 +69,9 @@ class Timeline:
     """When each began, oldest first. The last is the present one."""
     verdicts: Mapping[Key, Sequence[Verdict | None]] = field(default_factory=dict)
     """For each present result: a verdict a run, or None where that run lacked it."""
+
+
+def moves_between(before: Mapping[str, str], after: Mapping[str, str]) -> list[Move]:
+    """The packages whose versions differ, by name."""
+    names = sorted({*before, *after})
+    return [Move(n, before.get(n), after.get(n)) for n in names if before.get(n) != after.get(n)]

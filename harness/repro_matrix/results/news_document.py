@@ -1,8 +1,10 @@
 """The news as JSON, and back. It points at results by cell, case and check."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
+
+from pydantic import BaseModel
 
 from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.news import Cause, Change, Drift, Move, News
@@ -35,46 +37,54 @@ def news_document(news: News) -> dict[str, Any]:
     }
 
 
-def _move(fields: Mapping[str, Any]) -> Move:
-    before, after = (fields[side] and str(fields[side]) for side in ("before", "after"))
-    return Move(str(fields["package"]), before, after)
+class _Pointer(BaseModel):
+    cell: str
+    case: str
+    check: str
+
+    @property
+    def key(self) -> Key:
+        return self.cell, self.case, self.check
 
 
-def _cause(fields: Mapping[str, Any] | None) -> Cause | None:
-    return Cause(fields["culprit"] and _move(fields["culprit"]), str(fields["evidence"])) if fields else None
+class _Change(_Pointer):
+    before: Verdict | None
+    since: str | None
+    moved: list[Move]
+    cause: Cause | None
 
 
-def causes_in(document: Mapping[str, Any]) -> dict[Key, Cause | None]:
-    changes = (*document["failures"], *document["known"])
-    return {(each["cell"], each["case"], each["check"]): _cause(each["cause"]) for each in changes}
+class _Drift(_Pointer):
+    name: str
+    detail: str
 
 
-def news_from(document: Mapping[str, Any], results: Sequence[CheckResult]) -> News:
-    """Raises KeyError, TypeError, AttributeError or ValueError if it is malformed."""
-    by_key = {result.key: result for result in results}
+@dataclass(frozen=True)
+class _Release(Move):
+    cells: list[str]
 
-    def result_of(fields: Mapping[str, Any]) -> CheckResult:
-        return by_key[fields["cell"], fields["case"], fields["check"]]
 
-    def change(fields: Mapping[str, Any]) -> Change:
-        before, since = (
-            fields["before"] and Verdict(fields["before"]),
-            fields["since"] and str(fields["since"]),
+class StoredNews(BaseModel):
+    """The news as a results file or the history holds it."""
+
+    since: str | None
+    failures: list[_Change]
+    recoveries: list[_Change]
+    known: list[_Change]
+    releases: list[_Release]
+    moved: dict[str, list[Move]]
+    drifts: list[_Drift]
+
+    def causes(self) -> dict[Key, Cause | None]:
+        return {change.key: change.cause for change in (*self.failures, *self.known)}
+
+    def about(self, results: Sequence[CheckResult]) -> News:
+        """Raises KeyError if it points at a result that is not among these."""
+        by_key = {result.key: result for result in results}
+        failures, recoveries, known = (
+            [Change(by_key[c.key], c.before, c.since, c.moved, c.cause) for c in changes]
+            for changes in (self.failures, self.recoveries, self.known)
         )
-        return Change(
-            result_of(fields), before, since, list(map(_move, fields["moved"])), _cause(fields["cause"])
-        )
-
-    failures, recoveries, known = (list(map(change, document[name])) for name in LISTS)
-    return News(
-        document["since"] and str(document["since"]),
-        failures,
-        recoveries,
-        known,
-        {_move(fields): list(map(str, fields["cells"])) for fields in document["releases"]},
-        {cell: list(map(_move, moves)) for cell, moves in document["moved"].items()},
-        [
-            Drift(result_of(fields), str(fields["name"]), str(fields["detail"]))
-            for fields in document["drifts"]
-        ],
-    )
+        releases = {Move(r.package, r.before, r.after): r.cells for r in self.releases}
+        drifts = [Drift(by_key[drift.key], drift.name, drift.detail) for drift in self.drifts]
+        return News(self.since, failures, recoveries, known, releases, self.moved, drifts)

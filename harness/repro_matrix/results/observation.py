@@ -19,11 +19,8 @@ class Failure:
     """It is an assertion, or the check's own code raised it."""
     asserted_at: str | None = None
     """For an assertion: its file and line in the case."""
-
-    @property
-    def bare(self) -> "Failure":
-        """As a record has it."""
-        return Failure(self.kind, self.message, self.type, signal=self.signal)
+    assertion: str | None = None
+    """For an assertion: its file and its text, which stay the same when lines are added above it."""
 
     def __str__(self) -> str:
         label = self.type or self.signal or {"oom": "out of memory", "timeout": "timeout"}.get(self.kind)
@@ -73,3 +70,5 @@ class Observation:
     values: Mapping[str, Value] = field(default_factory=dict)
     forked: bool = False
     """Its process was a copy of one that had imported its file, and not started cold."""
+    cell_failed: bool = False
+    """Its `problem` stopped the whole cell."""

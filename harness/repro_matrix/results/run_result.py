@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.drift import across_cells
 from repro_matrix.results.news import News, Timeline
 from repro_matrix.results.verdict import exit_status
+from repro_matrix.system.clock import timestamp
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,6 @@ class RunResult:
     """Where its logs are."""
 
 
-def timestamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 def without_results(error: str) -> RunResult:
     """Stands where a run's report would, or an earlier one, which may be green, would pass for it."""
     return RunResult("none", timestamp(datetime.now(UTC)), [], 3, error)
@@ -56,10 +54,17 @@ def unfinished() -> RunResult:
     return without_results("this run has not finished. If it was stopped, `repro run --resume` completes it.")
 
 
-def finalize(report: RunResult) -> RunResult:
-    """With its values compared across cells, and its status. A shard leaves the values to the merge."""
-    results = report.results if report.shard else across_cells(report.results)
-    status = exit_status((result.verdict for result in results), strict=report.strict)
-    if report.exit_status == 2 or (report.shard and not report.shard.cells):
-        status = 2 if report.exit_status == 2 else 0
-    return replace(report, results=results, exit_status=status or 3 * bool(report.error))
+def finalize(run: RunResult) -> RunResult:
+    """Compare values across cells, and set the exit status. Logs, JSON and bundles all take these verdicts.
+
+    A shard leaves the values to the merge. Status 2, for a mistake of the user's, stands.
+    """
+    results = run.results if run.shard else across_cells(run.results)
+    status = exit_status((result.verdict for result in results), strict=run.strict)
+    if run.exit_status == ConfigError.exit_status:
+        status = run.exit_status
+    elif run.shard and not run.shard.cells:
+        status = 0
+    if run.error and not status:
+        status = BrokenError.exit_status
+    return replace(run, results=results, exit_status=status)

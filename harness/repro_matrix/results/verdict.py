@@ -1,9 +1,11 @@
 """An observation judged against what was expected, and the exit status of many."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 
 from repro_matrix.frameworks import missing_system_library
+from repro_matrix.results.matchers import ExpectedFailure
 from repro_matrix.results.observation import Observation
 from repro_matrix.results.signature import Signature
 
@@ -51,7 +53,7 @@ def _judge(seen: Observation, expected: Sequence[Signature]) -> tuple[Verdict, s
         if expected:
             return Verdict.FIXED, f"expected {wanted}, but it passed"
         return (Verdict.FIXED, "a strict xfail passed") if seen.xfail else (Verdict.PASSED, "")
-    if any(signature.matches(seen.failure, seen.output) for signature in expected):
+    if ExpectedFailure(expected).matches(seen):
         return Verdict.REPRODUCED, f"failed as expected: {wanted}"
     if missing := missing_system_library(seen.failure.message):
         return Verdict.BROKEN, missing
@@ -69,3 +71,9 @@ def exit_status(verdicts: Iterable[Verdict], *, strict: bool = False) -> int:
         return 1
     nothing_ran = seen <= {Verdict.SKIPPED}
     return 3 if 3 in statuses or nothing_ran or (strict and Verdict.SKIPPED in seen) else 0
+
+
+def tally(verdicts: Iterable[Verdict] | Mapping[Verdict, int]) -> str:
+    counts = Counter(verdicts)
+    ordered = sorted(counts, key=lambda verdict: (verdict.exit_status == 0, list(Verdict).index(verdict)))
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in ordered)

@@ -1,18 +1,20 @@
-"""Probes releases in the order that the search asks for, while spare jobs try what it may ask for next."""
+"""The one search. It probes an axis, while spare jobs try what it may ask for next."""
 
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
+from functools import partial
+from typing import Generic, TypeVar
 
-from repro_matrix.packages.pins import GRACE
 from repro_matrix.search.ahead import Lookahead
+from repro_matrix.search.axis import Axis
 from repro_matrix.search.criterion import Criterion, Judgement, Learner
-from repro_matrix.search.probes import Probe, Prober
-from repro_matrix.search.releases import ReleaseAxis
-from repro_matrix.search.steps import Known, Outcome, boundaries
-from repro_matrix.spec.cell import Environment
+from repro_matrix.search.probes import Prober, Trial
+from repro_matrix.search.steps import Boundary, Known, Outcome, boundaries, narrow, seek
 from repro_matrix.system.threads import in_parallel
+
+A = TypeVar("A", bound=Axis)
+
 
 Chooser = Callable[[Known], int | None]
 MAX_UNKNOWN = 24
@@ -21,51 +23,39 @@ STRIP_WIDTH = 48
 MARKS = {Outcome.BAD: "x", Outcome.GOOD: "o", Outcome.UNKNOWN: "?"}
 
 
-@dataclass(frozen=True)
-class Trial:
-    environment: Environment
-    probe: Probe
-
-
-class Bisector:
-    """What is known so far. Outcomes are judged anew once the failure has been learnt."""
+class Bisector(Generic[A]):
+    """Holds what is known so far. With a learner, outcomes are judged anew once the failure is learnt."""
 
     def __init__(
-        self,
-        history: ReleaseAxis,
-        environment_of: Callable[[str], Environment],
-        prober: Prober,
-        learner: Learner,
-        repeat: int,
-        jobs: int,
+        self, axis: A, prober: Prober, judge: Criterion | Learner, max_unknown: int = MAX_UNKNOWN
     ) -> None:
-        self.history, self.prober, self.learner, self.repeat, self.jobs = (
-            history,
-            prober,
-            learner,
-            repeat,
-            jobs,
-        )
-        self.environment_of = environment_of
-        self.monitor = prober.store.monitor
+        self.axis = axis
+        self.prober = prober
+        self.monitor = prober.session.monitor
+        self.criterion = judge if isinstance(judge, Criterion) else None
+        self.learner = judge if isinstance(judge, Learner) else None
         self.trials: dict[int, Trial] = {}
-        self.criterion: Criterion | None = None
-        self.second_chance: Callable[[str], Environment] | None = None
-        """Another environment for a release that cannot be judged in its first."""
+        self.given: dict[int, Outcome] = {}
+        """Outcomes that the caller knows without a probe."""
+        self._max_unknown = max_unknown
         self._guard = threading.Lock()
 
-    def version(self, position: int) -> str:
-        return self.history.usable[position].version
-
     def judgement(self, position: int) -> Judgement:
-        return (self.criterion or self.learner).judge(self.trials[position].probe)
+        judge = self.criterion or self.learner
+        assert judge
+        return judge.judge(self.trials[position].probe)
 
     @property
     def known(self) -> dict[int, Outcome]:
-        return {position: self.judgement(position).outcome for position in list(self.trials)}
+        return self.given | {position: self.judgement(position).outcome for position in list(self.trials)}
+
+    @property
+    def boundaries(self) -> list[Boundary]:
+        return boundaries(self.known)
 
     def learn(self, position: int) -> bool:
         """From the failures there, preferring one that some other probe is free of."""
+        assert self.learner
         criteria = self.learner.criteria(self.trials[position].probe)
         others = [trial.probe for trial in self.trials.values()]
         changing = [c for c in criteria if any(c.judge(probe).outcome is Outcome.GOOD for probe in others)]
@@ -74,63 +64,71 @@ class Bisector:
         return bool(changing)
 
     def visit(self, positions: Iterable[int]) -> None:
-        in_parallel(self._try, [p for p in positions if p not in self.trials], self.jobs, self.monitor)
+        """Probe all of these."""
+        in_parallel(self._try, [p for p in positions if p not in self.trials], self.prober.jobs, self.monitor)
 
-    def follow(self, choose: Chooser, after_each: Callable[[int], None] = lambda _: None) -> None:
+    def seek(self, start: int, limit: int, after_each: Callable[[int], None] = lambda _: None) -> None:
+        """Look from `start` towards `limit` for the opposite outcome."""
+        self._follow(partial(seek, start=start, limit=limit), after_each)
+
+    def narrow(self) -> None:
+        """Probe inside each boundary, until its sides are neighbours or all between them is unknown."""
+        self._follow(narrow)
+
+    def boundary_after(self, start: int, limit: int) -> Boundary | None:
+        """Find the first change between `start` and `limit`, whatever is known of earlier positions."""
+
+        def later(known: Known) -> Known:
+            return {position: outcome for position, outcome in known.items() if position >= start}
+
+        self._follow(lambda known: seek(later(known), start, limit))
+        self._follow(lambda known: narrow(later(known)))
+        return next(iter(boundaries(later(self.known))), None)
+
+    def _follow(self, choose: Chooser, after_each: Callable[[int], None] = lambda _: None) -> None:
         """Probe what `choose` picks, until it picks nothing. A guess counts only once it is picked."""
 
         def guess(position: int) -> None:
             answers = (choose({**self.known, position: outcome}) for outcome in (Outcome.BAD, Outcome.GOOD))
-            for answer in list(dict.fromkeys(a for a in answers if a is not None))[: self.jobs - 1]:
-                ahead.start(answer, self.environment_of(self.version(answer)))
+            for answer in list(dict.fromkeys(a for a in answers if a is not None))[: self.prober.jobs - 1]:
+                ahead.start(answer, self.axis.request(answer))
 
-        with Lookahead(self.prober, self.repeat) as ahead:
+        with Lookahead(self.prober) as ahead:
             while (position := choose(known := self.known)) is not None:
-                if list(known.values()).count(Outcome.UNKNOWN) >= MAX_UNKNOWN:
+                if list(known.values()).count(Outcome.UNKNOWN) >= self._max_unknown:
                     return
-                probe = None
+                trial = None
                 if ahead.keep_only(position):
                     guess(position)
-                    with self.monitor.step(f"probe {self.history.package} {self.version(position)}"):
-                        probe = ahead.take(position)
-                self._try(position, guess, probe)
+                    with self.monitor.step(f"probe {self.describe(position)}"):
+                        trial = ahead.take(position)
+                self._try(position, guess, trial)
                 after_each(position)
 
+    def describe(self, position: int) -> str:
+        return f"{self.axis.name} {self.axis.label(position)}"
+
     def _try(
-        self, position: int, when_built: Callable[[int], None] = lambda _: None, probe: Probe | None = None
+        self, position: int, when_built: Callable[[int], None] = lambda _: None, trial: Trial | None = None
     ) -> None:
-        environment = self.environment_of(self.version(position))
-        probe = probe or self.prober.probe(environment, self.repeat, when_built=lambda: when_built(position))
-        trial = Trial(environment, probe)
-        if self.criterion and self.criterion.judge(trial.probe).outcome is Outcome.UNKNOWN:
-            trial = self._again(position, trial) or trial
+        trial = trial or self.prober.probe(
+            self.axis.request(position), when_built=partial(when_built, position)
+        )
+        if self._is_unknown(trial) and (request := self.axis.second_request(position, trial)):
+            second = self.prober.probe(request)
+            trial = trial if self._is_unknown(second) else second
         with self._guard:
             self.trials[position] = trial
-            judgement = self.judgement(position)
-            learnable = not self.criterion and self.learner.criteria(trial.probe)
-            said = learnable[0].judge(trial.probe) if learnable else judgement
-            word = "fails" if learnable else said.outcome
-            self.monitor.note(f"{self.history.package} {self.version(position)}: {word}, {said.reason}")
-            if self.criterion:
+            learnable = self.learner.criteria(trial.probe) if self.learner and not self.criterion else []
+            said = learnable[0].judge(trial.probe) if learnable else self.judgement(position)
+            self.monitor.note(
+                f"{self.describe(position)}: {'fails' if learnable else said.outcome}, {said.reason}"
+            )
+            if self.criterion and not self.given:
                 self.monitor.status(self._strip())
 
-    def _in_its_own_time(self, position: int, trial: Trial) -> Environment | None:
-        """A newer pin beside it brings newer companions, which an old release may not bear."""
-        date, lock = self.history.usable[position].date, trial.probe.lock
-        if trial.environment.as_of or self.history.package == "python" or not (date and lock):
-            return None
-        if datetime.fromisoformat(lock.as_of) <= date + 2 * GRACE:
-            return None
-        return replace(trial.environment, as_of=self.history.package)
-
-    def _again(self, position: int, trial: Trial) -> Trial | None:
-        assert self.criterion
-        chance = self.second_chance
-        environment = chance(self.version(position)) if chance else self._in_its_own_time(position, trial)
-        if environment is None:
-            return None
-        probe = self.prober.probe(environment, self.repeat)
-        return None if self.criterion.judge(probe).outcome is Outcome.UNKNOWN else Trial(environment, probe)
+    def _is_unknown(self, trial: Trial) -> bool:
+        return self.criterion is not None and self.criterion.judge(trial.probe).outcome is Outcome.UNKNOWN
 
     def _strip(self) -> str:
         """The probed stretch in one line, and how much of it is still open."""
@@ -139,7 +137,18 @@ class Bisector:
         cells = ["."] * min(STRIP_WIDTH, high - low + 1)
         for position, outcome in sorted(known.items(), key=lambda item: -list(MARKS).index(item[1])):
             cells[(position - low) * len(cells) // (high - low + 1)] = MARKS[outcome]
-        ranges = [f"{self.version(b.before)} to {self.version(b.after)}" for b in boundaries(known)]
+        ranges = [f"{self.axis.label(b.before)} to {self.axis.label(b.after)}" for b in boundaries(known)]
         left = sum(p not in known for b in boundaries(known) for p in range(b.before, b.after))
-        where = f"  {', '.join(ranges[:3])}" + f": {left} left" * bool(left) if ranges else ""
-        return f"{self.version(low)} [{''.join(cells)}] {self.version(high)}{where}"
+        where = f"  {', '.join(ranges[:3])}" if ranges else ""
+        where += f": {left} left" if left else ""
+        return f"{self.axis.label(low)} [{''.join(cells)}] {self.axis.label(high)}{where}"
+
+
+def first_boundary(
+    axis: Axis, prober: Prober, criterion: Criterion, max_unknown: int = MAX_UNKNOWN
+) -> Boundary:
+    """Search an axis whose first position is known to be good, and whose last is known to be bad."""
+    bisector = Bisector(axis, replace(prober, jobs=1), criterion, max_unknown)
+    bisector.given = {0: Outcome.GOOD, len(axis) - 1: Outcome.BAD}
+    bisector.narrow()
+    return bisector.boundaries[0]

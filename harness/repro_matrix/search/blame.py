@@ -1,13 +1,20 @@
 """Where other packages moved with the one that was bisected, swaps them to find which is to blame."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from repro_matrix.packages.lockfile import CondaPackage, Lock, Package
-from repro_matrix.results.news import Move
-from repro_matrix.search.steps import Outcome, boundaries, narrow
+from repro_matrix.results.news import Move, moves_between
+from repro_matrix.search.axis import ListAxis
+from repro_matrix.search.bisector import first_boundary
+from repro_matrix.search.criterion import Criterion
+from repro_matrix.search.probes import Prober, ProbeRequest, Trial
+from repro_matrix.search.steps import Outcome
+from repro_matrix.spec.cell import Environment
+from repro_matrix.spec.request import python_request
+from repro_matrix.system.threads import in_parallel
 
-Item = tuple[str, str]
+Entry = tuple[str, str]
 """A section of a lock, and a name in it."""
 
 
@@ -18,27 +25,26 @@ class Blame:
     evidence: str
 
 
-def _contents(lock: Lock) -> dict[Item, Package | CondaPackage]:
-    contents: dict[Item, Package | CondaPackage] = {("conda", name): p for name, p in lock.conda.items()}
+def _contents(lock: Lock) -> dict[Entry, Package | CondaPackage]:
+    contents: dict[Entry, Package | CondaPackage] = {("conda", name): p for name, p in lock.conda.items()}
     return contents | {("packages", name): package for name, package in lock.packages.items()}
 
 
-def _moved(one: Lock, other: Lock) -> list[Item]:
-    ours, theirs = ({item: p.version for item, p in _contents(lock).items()} for lock in (one, other))
-    return sorted(item for item in {*ours, *theirs} if ours.get(item) != theirs.get(item))
+def _moved(one: Lock, other: Lock) -> list[tuple[Entry, Move]]:
+    """The conda packages and the wheels whose versions differ."""
+    found = []
+    for section in ("conda", "packages"):
+        before, after = ({n: p.version for n, p in getattr(lock, section).items()} for lock in (one, other))
+        found += [((section, move.package), move) for move in moves_between(before, after)]
+    return found
 
 
 def moves(before: Lock, after: Lock, package: str) -> list[Move]:
-    """What else changed."""
-    sides = [{item: p.version for item, p in _contents(lock).items()} for lock in (before, after)]
-    return [
-        Move(item[1], sides[0].get(item), sides[1].get(item))
-        for item in _moved(before, after)
-        if item[1] != package
-    ]
+    """What changed, apart from this package."""
+    return [move for _, move in _moved(before, after) if move.package != package]
 
 
-def _mixed(good: Lock, bad: Lock, taken: Sequence[Item], package: str) -> Lock:
+def _mixed(good: Lock, bad: Lock, taken: Sequence[Entry], package: str) -> Lock:
     """The good lock with these from the bad one, whatever their requirements say.
 
     It also has the packages that only the bad one has, if any that is taken could need them.
@@ -63,21 +69,44 @@ def _mixed(good: Lock, bad: Lock, taken: Sequence[Item], package: str) -> Lock:
     )
 
 
-def find_blame(good: Lock, bad: Lock, package: str, outcome_of: Callable[[Lock], Outcome]) -> Blame:
-    moved = _moved(good, bad)
+def _asking_nothing(environment: Environment) -> Environment:
+    """A swapped lock need not satisfy what was asked."""
+    conda = tuple(replace(request, kind="range", specifier="") for request in environment.conda)
+    return replace(environment, axes=(), python=python_request("auto", ""), packages=(), conda=conda)
+
+
+def find_blame(passing: Trial, bad: Lock, package: str, prober: Prober, criterion: Criterion) -> Blame:
+    good = passing.probe.lock
+    assert good
+    moved = [item for item, _ in _moved(good, bad)]
     own = [item for item in moved if item[1] == package]
     others = [item for item in moved if item not in own]
     if not others:
         return Blame(package, "nothing else changed")
-    by_itself = Blame(package, "its failing release fails beside the passing side's other packages too")
-    alone = outcome_of(_mixed(good, bad, own, package))
-    if alone is Outcome.BAD and all(item in _contents(good) for item in others):
-        return by_itself  # otherwise a package that came with it may be the cause
     # What the bad side lacks is kept, since the passing release may need it.
     suspects = [item for item in others if item in _contents(bad)]
-    without = outcome_of(_mixed(good, bad, suspects, package)) if suspects else Outcome.GOOD
+
+    def swapped(taken: Sequence[Entry]) -> ProbeRequest:
+        return ProbeRequest(_asking_nothing(passing.environment), _mixed(good, bad, taken, package))
+
+    def outcome_of(taken: Sequence[Entry]) -> Outcome:
+        return criterion.judge(prober.probe(swapped(taken)).probe).outcome
+
+    swaps = [own, suspects] if suspects else [own]
+    if prober.jobs > 1:
+        outcomes = iter(in_parallel(outcome_of, swaps, prober.jobs, prober.session.monitor))
+    else:
+        outcomes = map(outcome_of, swaps)
+    by_itself = Blame(package, "its failing release fails beside the passing side's other packages too")
+    alone = next(outcomes)
+    if alone is Outcome.BAD and all(item in _contents(good) for item in others):
+        return by_itself  # otherwise a package that came with it may be the cause
+    without = next(outcomes, Outcome.GOOD)
     if without is Outcome.BAD:
-        return _among(good, bad, suspects, package, outcome_of)
+        names = [name for _, name in suspects]
+        axis = ListAxis("swapped up to", ["nothing", *names], lambda count: swapped(suspects[:count]))
+        boundary = first_boundary(axis, prober, criterion, len(axis))
+        return _among(names[boundary.before : boundary.after], package)
     if alone is Outcome.BAD:
         return by_itself
     if without is Outcome.GOOD and alone is Outcome.GOOD:
@@ -87,15 +116,7 @@ def find_blame(good: Lock, bad: Lock, package: str, outcome_of: Callable[[Lock],
     return Blame(None, "the packages of the two sides do not work when swapped")
 
 
-def _among(
-    good: Lock, bad: Lock, suspects: Sequence[Item], package: str, outcome_of: Callable[[Lock], Outcome]
-) -> Blame:
-    """The same search again, over how many of the suspects are swapped in."""
-    known = {0: Outcome.GOOD, len(suspects): Outcome.BAD}
-    while (count := narrow(known)) is not None:
-        known[count] = outcome_of(_mixed(good, bad, suspects[:count], package))
-    (boundary,) = boundaries(known)
-    names = [name for _, name in suspects[boundary.before : boundary.after]]
+def _among(names: Sequence[str], package: str) -> Blame:
     if len(names) > 1:
         return Blame(None, f"it is not {package}, but one of {', '.join(names)}, which do not work apart")
     return Blame(names[0], f"swapping it in makes the passing release of {package} fail too")

@@ -6,10 +6,11 @@ from functools import partial
 
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.results.news import Move
-from repro_matrix.search.bisector import Bisector, Trial
+from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.blame import Blame, find_blame, moves
 from repro_matrix.search.criterion import Judgement
-from repro_matrix.search.releases import Candidate
+from repro_matrix.search.probes import ProbeRequest, Trial
+from repro_matrix.search.releases import Candidate, ReleaseAxis
 from repro_matrix.search.steps import Boundary, Outcome
 from repro_matrix.spec.request import python_request
 from repro_matrix.system.threads import in_parallel
@@ -52,69 +53,48 @@ class Finding:
         return self.before if self.broke else self.after
 
 
-def _untested(bisector: Bisector, boundary: Boundary) -> Iterator[tuple[Candidate, str]]:
-    history = bisector.history
-    for release in history.between(boundary.before, boundary.after):
-        if release not in history.usable:
-            yield release, history.unusable_because
-        elif (position := history.usable.index(release)) in bisector.trials:
+def _untested(bisector: Bisector[ReleaseAxis], boundary: Boundary) -> Iterator[tuple[Candidate, str]]:
+    axis = bisector.axis
+    for release in axis.between(boundary.before, boundary.after):
+        if release not in axis.usable:
+            yield release, axis.unusable_because
+        elif (position := axis.usable.index(release)) in bisector.trials:
             yield release, bisector.judgement(position).reason
         else:
             yield release, "not tried, after so many others could not be judged"
 
 
-def confirm(bisector: Bisector, boundary: Boundary) -> Finding:
+def confirm(bisector: Bisector[ReleaseAxis], boundary: Boundary) -> Finding:
     before, after = (
-        Side(bisector.history.usable[position], bisector.trials[position], bisector.judgement(position))
+        Side(bisector.axis.usable[position], bisector.trials[position], bisector.judgement(position))
         for position in (boundary.before, boundary.after)
     )
     finding = _repeated(bisector, Finding(before, after, boundary.broke, list(_untested(bisector, boundary))))
-    package = bisector.history.package
+    package = bisector.axis.name
     finding = replace(finding, moved=moves(finding.before.lock, finding.after.lock, package))
     if finding.confirmed and not finding.untested and package != "python":
         with bisector.monitor.step("find which package is to blame"):
-            return replace(finding, blame=_blame(bisector, finding))
+            assert bisector.criterion
+            blame = find_blame(
+                finding.good.trial, finding.bad.lock, package, bisector.prober, bisector.criterion
+            )
+            return replace(finding, blame=blame)
     return finding
 
 
-def _blame(bisector: Bisector, finding: Finding) -> Blame:
-    ask = partial(find_blame, finding.good.lock, finding.bad.lock, bisector.history.package)
-    swapped = partial(_swapped, bisector, finding)
-    first: list[Lock] = []
-
-    def note(lock: Lock) -> Outcome:
-        first.append(lock)
-        return Outcome.UNKNOWN
-
-    if bisector.jobs > 1:
-        ask(note)  # a rehearsal shows the swaps that it starts with, which can then run side by side
-    outcomes = in_parallel(swapped, first, bisector.jobs, bisector.monitor)
-    return ask(lambda lock: outcomes[first.index(lock)] if lock in first else swapped(lock))
-
-
-def _swapped(bisector: Bisector, finding: Finding, lock: Lock) -> Outcome:
-    """The environment asks for no package, since a swapped lock need not satisfy what was asked."""
-    assert bisector.criterion
-    environment = finding.good.trial.environment
-    conda = tuple(replace(request, kind="range", specifier="") for request in environment.conda)
-    bare = replace(
-        environment, name="swapped", axes=(), python=python_request("auto", ""), packages=(), conda=conda
-    )
-    return bisector.criterion.judge(bisector.prober.probe(bare, bisector.repeat, lock=lock)).outcome
-
-
-def _again(bisector: Bisector, minor: int | None, side: Side) -> Side:
+def _again(bisector: Bisector[ReleaseAxis], minor: int | None, side: Side) -> Side:
     assert bisector.criterion
     environment = side.trial.environment
     if minor not in (None, side.lock.minor):
         environment = replace(environment, python=python_request(f"3.{minor}", "the boundary's Python"))
-    probe = bisector.prober.probe(environment, max(REPEATS, bisector.repeat), afresh=True)
-    return Side(side.release, Trial(environment, probe), bisector.criterion.judge(probe))
+    prober = replace(bisector.prober, runs=max(REPEATS, bisector.prober.runs))
+    trial = prober.probe(ProbeRequest(environment), afresh=True)
+    return Side(side.release, trial, bisector.criterion.judge(trial.probe))
 
 
-def _pythons(bisector: Bisector, finding: Finding) -> list[int | None]:
+def _pythons(bisector: Bisector[ReleaseAxis], finding: Finding) -> list[int | None]:
     """Those worth trying, best first. None leaves each side its own."""
-    if bisector.history.package == "python":
+    if bisector.axis.name == "python":
         return [None]
     used = list(dict.fromkeys([finding.bad.lock.minor, finding.good.lock.minor]))
     shared = finding.before.release.minors & finding.after.release.minors
@@ -122,7 +102,7 @@ def _pythons(bisector: Bisector, finding: Finding) -> list[int | None]:
     return [*used] if len(used) == 1 else [minor for minor in used if minor in shared] or [*nearest[:2]]
 
 
-def _repeated(bisector: Bisector, finding: Finding) -> Finding:
+def _repeated(bisector: Bisector[ReleaseAxis], finding: Finding) -> Finding:
     doubts, alike = [], set()
     for minor in _pythons(bisector, finding):
         with bisector.monitor.step(
@@ -130,11 +110,11 @@ def _repeated(bisector: Bisector, finding: Finding) -> Finding:
         ):
             sides = [finding.before, finding.after]
             before, after = in_parallel(
-                partial(_again, bisector, minor), sides, bisector.jobs, bisector.monitor
+                partial(_again, bisector, minor), sides, bisector.prober.jobs, bisector.monitor
             )
         again = replace(finding, before=before, after=after)
         good, bad = again.good.judgement, again.bad.judgement
-        steady = bisector.repeat > 1 or bad.failures == REPEATS
+        steady = bisector.prober.runs > 1 or bad.failures == REPEATS
         if good.outcome is Outcome.GOOD and bad.outcome is Outcome.BAD and steady:
             return replace(again, confirmed=True)
         on = f"on Python 3.{minor}, " if minor else ""

@@ -1,14 +1,21 @@
 """What counts as bad: one check, failing in one way. Any other failure says nothing."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from repro_matrix.agent.names import covers
 from repro_matrix.frameworks import missing_system_library
+from repro_matrix.results.check_result import standing_for
 from repro_matrix.results.emulation import judge_emulated
-from repro_matrix.results.likeness import headline, same_failure
+from repro_matrix.results.likeness import headline
+from repro_matrix.results.matchers import (
+    ExpectedFailure,
+    FailureMatcher,
+    FailureWithText,
+    NoFailure,
+    SameFailure,
+)
 from repro_matrix.results.observation import Failure, Observation
 from repro_matrix.results.signature import Signature
 from repro_matrix.results.verdict import Verdict
@@ -17,7 +24,6 @@ from repro_matrix.search.steps import Outcome
 from repro_matrix.spec.case import Case
 
 SKIP_STATUS = 125
-OTHER = "another failure: "
 
 
 @dataclass(frozen=True)
@@ -29,21 +35,13 @@ class Judgement:
     """How many runs could tell."""
     seen: Observation | None = None
     """The failure, where it is bad."""
+    other: Failure | None = None
+    """Where it is unknown because the check failed in another way: that failure."""
 
 
 def brief(failure: Failure) -> str:
     label = failure.type or failure.signal or failure.kind
     return ": ".join(filter(None, [label, headline(failure.message)[:300]]))
-
-
-def _matches(text: str, seen: Observation) -> bool:
-    """As plain text, or else as a regular expression."""
-    assert seen.failure
-    said = str(seen.failure) + ("" if seen.failure.kind == "exception" else f"\n{seen.output}")
-    try:
-        return " ".join(text.split()) in " ".join(said.split()) or re.search(text, said) is not None
-    except re.error:
-        return False
 
 
 def doubt(seen: Observation, case: Case) -> str:
@@ -60,42 +58,61 @@ def doubt(seen: Observation, case: Case) -> str:
     return ""
 
 
-def _related(one: Observation, case: str, check: str) -> bool:
-    """A file that fails to import stands for its tests."""
-    return one.case == case and (covers(check, one.check) or covers(one.check, check))
+def _unknown(seen: Observation, case: Case) -> Judgement:
+    """For a check that is in doubt, or that shows neither of the outcomes that a search is after."""
+    if (reason := doubt(seen, case)) or not seen.failure:
+        return Judgement(Outcome.UNKNOWN, reason or "passed")
+    reason = missing_system_library(seen.failure.message) or f"another failure: {brief(seen.failure)}"
+    return Judgement(Outcome.UNKNOWN, reason, other=seen.failure)
 
 
 @dataclass(frozen=True)
 class Criterion:
-    case: Case
-    example: Observation
-    matches: Sequence[str] = ()
+    """Judges a probe by one check. It is the only judge that a search has."""
 
-    def _is_it(self, seen: Observation) -> bool:
-        assert seen.failure
-        assert self.example.failure
-        if self.matches:
-            return any(_matches(text, seen) for text in self.matches)
-        if signatures := self.case.signatures(self.example.check):
-            return any(signature.matches(seen.failure, seen.output) for signature in signatures)
-        return same_failure(self.example.failure, seen.failure)
+    case: Case
+    check: str
+    bad: FailureMatcher
+    good: FailureMatcher = field(default_factory=NoFailure)
+    example: Observation | None = None
+    """The failure that it was made from."""
+    every_run: bool = False
+    """Whether all runs must agree. Otherwise one bad run makes a probe bad."""
+    import_suffices: bool = False
+    """For a file that failed to import: whether importing is good, however its tests end."""
+
+    @classmethod
+    def like(cls, case: Case, example: Observation, texts: Sequence[str] = ()) -> Self:
+        """Bad is what `--match` says; or else what the case expects; or else a failure like the example's."""
+        assert example.failure
+        bad: FailureMatcher = SameFailure(example.failure)
+        if texts:
+            bad = FailureWithText(texts)
+        elif signatures := case.signatures(example.check):
+            bad = ExpectedFailure(signatures)
+        return cls(case, example.check, bad, example=example)
 
     def _judge_run(self, run: Sequence[Observation]) -> Judgement:
-        relevant = [seen for seen in run if _related(seen, self.case.id, self.example.check)]
-        unknown = [] if relevant else [f"{self.example.check} did not run"]
+        own = (seen for seen in run if seen.case == self.case.id)
+        relevant = standing_for(self.check, own, lambda seen: seen.check)
+        unknown = [] if relevant else [Judgement(Outcome.UNKNOWN, f"{self.check} did not run")]
         for seen in relevant:
-            if reason := doubt(seen, self.case):
-                unknown.append(reason)
-            elif seen.failure and self._is_it(seen):
-                return Judgement(Outcome.BAD, brief(seen.failure), seen=seen)
-            elif seen.failure:
-                unknown.append(missing_system_library(seen.failure.message) or OTHER + brief(seen.failure))
-        return Judgement(Outcome.UNKNOWN, unknown[0]) if unknown else Judgement(Outcome.GOOD, "passed")
+            if self.import_suffices and seen.check.startswith(f"{self.check}::"):
+                continue
+            trusted = not doubt(seen, self.case)
+            if trusted and self.good.matches(seen):
+                continue
+            if trusted and self.bad.matches(seen):
+                return Judgement(Outcome.BAD, brief(seen.failure) if seen.failure else "passed", seen=seen)
+            unknown.append(_unknown(seen, self.case))
+        return unknown[0] if unknown else Judgement(Outcome.GOOD, "passed")
 
     def judge(self, probe: Probe) -> Judgement:
-        """Bad if any run shows the failure; good only if every run passes."""
+        """A probe is good only if every run is."""
         runs = [self._judge_run(run) for run in probe.runs] or [Judgement(Outcome.UNKNOWN, probe.trouble)]
         counts = Counter(run.outcome for run in runs)
+        if self.every_run and len(counts) > 1:
+            return Judgement(Outcome.UNKNOWN, "it came and went")
         worst = min(runs, key=lambda run: [Outcome.BAD, Outcome.UNKNOWN, Outcome.GOOD].index(run.outcome))
         failures, rate = counts[Outcome.BAD], ""
         if len(runs) > 1 and worst.outcome is not Outcome.UNKNOWN:
@@ -119,19 +136,18 @@ class Learner:
     def criteria(self, probe: Probe) -> list[Criterion]:
         """One for each failure that could be the one meant. Those that a case describes come first."""
         found = [
-            Criterion(case, seen, self.matches)
+            Criterion.like(case, seen, self.matches)
             for case, seen in self._seen_in(probe)
             if seen.failure and not doubt(seen, case)
         ]
         found = [criterion for criterion in found if criterion.judge(probe).outcome is Outcome.BAD]
-        return sorted(found, key=lambda criterion: not criterion.case.signatures(criterion.example.check))
+        return sorted(found, key=lambda criterion: not criterion.case.signatures(criterion.check))
 
     def judge(self, probe: Probe) -> Judgement:
         """Before there is a criterion. A check that always fails must not hide the others."""
-        reasons = [
-            doubt(seen, case) or (OTHER + brief(seen.failure) if seen.failure else "")
-            for case, seen in self._seen_in(probe)
-        ]
-        if "" in reasons:
+        observed = list(self._seen_in(probe))
+        if any(not (seen.failure or doubt(seen, case)) for case, seen in observed):
             return Judgement(Outcome.GOOD, "passed", 0, len(probe.runs))
-        return Judgement(Outcome.UNKNOWN, next(iter(reasons), probe.trouble))
+        return next(
+            (_unknown(seen, case) for case, seen in observed), Judgement(Outcome.UNKNOWN, probe.trouble)
+        )

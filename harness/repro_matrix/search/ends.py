@@ -6,8 +6,9 @@ from functools import partial
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.search.bisector import Bisector
-from repro_matrix.search.criterion import OTHER, brief
-from repro_matrix.search.steps import Outcome, boundaries, narrow, scan_order, seek
+from repro_matrix.search.criterion import brief
+from repro_matrix.search.releases import ReleaseAxis
+from repro_matrix.search.steps import Outcome, scan_order
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,11 @@ class Refusal:
     exit_status: int = 1
 
 
-def _name(bisector: Bisector, position: int) -> str:
-    return f"{bisector.history.package} {bisector.version(position)}"
-
-
-def search(bisector: Bisector, good: int | None, bad: int | None, hints: Sequence[int]) -> Refusal | None:
+def search(
+    bisector: Bisector[ReleaseAxis], good: int | None, bad: int | None, hints: Sequence[int]
+) -> Refusal | None:
     """`hints` are where to start when no end is given."""
-    newest = len(bisector.history.usable) - 1
+    newest = len(bisector.axis) - 1
     given = [end for end in (bad, good) if end is not None]
     starts = given or list(hints) or [newest]
     bisector.visit(starts)
@@ -40,32 +39,30 @@ def search(bisector: Bisector, good: int | None, bad: int | None, hints: Sequenc
     if good is not None and bad is not None:
         if bisector.known[good] is Outcome.BAD:
             return _fails_throughout(
-                bisector, f"Both ends, {bisector.version(good)} and {bisector.version(bad)}, fail"
+                bisector, f"Both ends, {bisector.axis.label(good)} and {bisector.axis.label(bad)}, fail"
             )
         limits = [good]
     else:
         limits = [newest, 0] if good is not None else [0, newest]
     for limit in limits:
-        bisector.follow(partial(seek, start=starts[0], limit=limit), partial(_learn_if_new, bisector))
-    bisector.follow(narrow)
-    return (
-        None if boundaries(bisector.known) else _nothing_changes(bisector, good if bad is not None else None)
-    )
+        bisector.seek(starts[0], limit, partial(_learn_if_new, bisector))
+    bisector.narrow()
+    return None if bisector.boundaries else _nothing_changes(bisector, good if bad is not None else None)
 
 
-def scan(bisector: Bisector, good: int | None, bad: int | None) -> Refusal | None:
+def scan(bisector: Bisector[ReleaseAxis], good: int | None, bad: int | None) -> Refusal | None:
     if bad is not None:
         bisector.visit([end for end in (bad, good) if end is not None])
         bisector.learn(bad)
         if not bisector.criterion:
             return _bad_end_is_not_bad(bisector, good, bad)
-    bisector.visit(scan_order(len(bisector.history.usable)))
+    bisector.visit(scan_order(len(bisector.axis)))
     if not bisector.criterion:  # the oldest failures are more often those of a check that is too new
         any(bisector.learn(position) for position in sorted(bisector.trials, reverse=True))
-    return None if boundaries(bisector.known) else _nothing_changes(bisector, None)
+    return None if bisector.boundaries else _nothing_changes(bisector, None)
 
 
-def _learn_if_new(bisector: Bisector, position: int) -> None:
+def _learn_if_new(bisector: Bisector[ReleaseAxis], position: int) -> None:
     """With no bad end, the first failure that some other release is free of is the one."""
     if not bisector.criterion:
         anything_passes = Outcome.GOOD in bisector.known.values()
@@ -73,63 +70,67 @@ def _learn_if_new(bisector: Bisector, position: int) -> None:
             bisector.criterion = None
 
 
-def _untestable(bisector: Bisector, position: int, end: str) -> Refusal:
+def _untestable(bisector: Bisector[ReleaseAxis], position: int, end: str) -> Refusal:
     probe = bisector.trials[position].probe
     if probe.mistaken:
         raise ConfigError(probe.trouble)
-    reason = bisector.judgement(position).reason
-    if reason.startswith(OTHER):
-        said = reason.removeprefix(OTHER)
+    judgement = bisector.judgement(position)
+    if judgement.other:
+        said = brief(judgement.other)
         if end == "good":
             return Refusal(
-                f"The good end, {_name(bisector, position)}, fails: {said}\nChoose another, or leave it out."
+                f"The good end, {bisector.describe(position)}, fails: {said}\nChoose another, or omit it."
             )
-        wanted = "--match" if bisector.learner.matches else "its case"
-        return Refusal(f"The bad end, {_name(bisector, position)}, fails, but not as {wanted} says: {said}")
-    return Refusal(f"The {end} end, {_name(bisector, position)}, could not be tested: {reason}", 3)
+        wanted = "--match" if bisector.learner and bisector.learner.matches else "its case"
+        return Refusal(f"The bad end, {bisector.describe(position)}, fails, but not as {wanted} says: {said}")
+    return Refusal(
+        f"The {end} end, {bisector.describe(position)}, could not be tested: {judgement.reason}", 3
+    )
 
 
-def _bad_end_is_not_bad(bisector: Bisector, good: int | None, bad: int) -> Refusal:
+def _bad_end_is_not_bad(bisector: Bisector[ReleaseAxis], good: int | None, bad: int) -> Refusal:
     seen = [o for run in bisector.trials[bad].probe.runs for o in run]
     if bisector.known[bad] is not Outcome.GOOD:
         return _untestable(bisector, bad, "bad")
     if other := next((o.failure for o in seen if o.failure), None):
         return Refusal(
-            f"The bad end, {_name(bisector, bad)}, does not show the failure that is sought: {brief(other)}"
+            f"The bad end, {bisector.describe(bad)}, does not show the failure that is sought: {brief(other)}"
         )
     if good is not None and bisector.learn(good):
         return Refusal(
-            f"The ends are the wrong way round: {_name(bisector, bad)} passes, and {bisector.version(good)} fails. "
-            f"Use --good {bisector.version(bad)} --bad {bisector.version(good)}."
+            f"The ends are the wrong way round: {bisector.describe(bad)} passes, "
+            f"and {bisector.axis.label(good)} fails. "
+            f"Use --good {bisector.axis.label(bad)} --bad {bisector.axis.label(good)}."
         )
-    subject = f"The bad end, {_name(bisector, bad)}, passes."
+    subject = f"The bad end, {bisector.describe(bad)}, passes."
     if good is not None and bisector.known[good] is Outcome.GOOD:
-        subject = f"Both ends, {_name(bisector, good)} and {bisector.version(bad)}, pass."
+        subject = f"Both ends, {bisector.describe(good)} and {bisector.axis.label(bad)}, pass."
     return Refusal(
         f"{subject} If the failure depends on the Python or another package, hold those with --python and "
         "--with. If it comes and goes, use --repeat. If it is in other releases, --scan finds it."
     )
 
 
-def _fails_throughout(bisector: Bisector, subject: str) -> Refusal:
+def _fails_throughout(bisector: Bisector[ReleaseAxis], subject: str) -> Refusal:
     assert bisector.criterion
+    assert bisector.criterion.example
     failure = bisector.criterion.example.failure
     assert failure
-    advice = f"The cause may lie in the check itself, or outside {bisector.history.package}."
+    advice = f"The cause may lie in the check itself, or outside {bisector.axis.name}."
     if failure.type == "ModuleNotFoundError":
         advice += " Add what it imports with --with."
     return Refusal(f"{subject} in the same way: {brief(failure)}\n{advice} --scan tries every release.")
 
 
-def _nothing_changes(bisector: Bisector, good: int | None) -> Refusal:
+def _nothing_changes(bisector: Bisector[ReleaseAxis], good: int | None) -> Refusal:
     known = bisector.known
     ran = [position for position, trial in bisector.trials.items() if trial.probe.runs]
     if not ran:
         return _untestable(bisector, next(iter(bisector.trials)), "first")
-    tried = f"{bisector.version(min(known))} to {bisector.version(max(known))}"
+    tried = f"{bisector.axis.label(min(known))} to {bisector.axis.label(max(known))}"
     if good is not None:
         status = 1 if good in ran else 3
-        text = f"The good end, {_name(bisector, good)}, is not good: {bisector.judgement(good).reason}"
+        text = f"The good end, {bisector.describe(good)}, is not good: {bisector.judgement(good).reason}"
         return Refusal(
             f"{text}\nNo release passed among the {len(known)} that were tried from {tried}.", status
         )
@@ -139,5 +140,5 @@ def _nothing_changes(bisector: Bisector, good: int | None) -> Refusal:
         return _fails_throughout(bisector, f"{subject} fail")
     if not settled:
         return Refusal(f"No release from {tried} could be judged: {bisector.judgement(ran[0]).reason}", 3)
-    more = "" if len(known) == len(bisector.history.usable) else " --scan tries every release."
+    more = "" if len(known) == len(bisector.axis) else " --scan tries every release."
     return Refusal(f"{subject} pass.{more}")

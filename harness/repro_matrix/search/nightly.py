@@ -3,23 +3,25 @@
 Each probe pins every package, some as they were and some as they are, whatever they require of each other.
 """
 
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from packaging.version import InvalidVersion, Version
 
 from repro_matrix.errors import ReproError
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.results.check_result import CheckResult
-from repro_matrix.results.likeness import same_failure
+from repro_matrix.results.matchers import ExpectedFailure, NoFailure, SameFailure
 from repro_matrix.results.news import Cause, Change, Move, News
 from repro_matrix.results.observation import Observation
 from repro_matrix.results.verdict import Verdict
-from repro_matrix.search.criterion import doubt
-from repro_matrix.search.probes import Prober
+from repro_matrix.search.axis import ListAxis
+from repro_matrix.search.bisector import first_boundary
+from repro_matrix.search.criterion import Criterion, Judgement
+from repro_matrix.search.probes import Prober, ProbeRequest
 from repro_matrix.search.releases import read_releases
-from repro_matrix.search.steps import Boundary, Outcome, boundaries, narrow
+from repro_matrix.search.steps import Boundary, Outcome
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment
@@ -47,8 +49,10 @@ def with_causes(news: News, session: Session, cells: Sequence[Cell], cases: Sequ
                 "no package has moved since it was as expected" if change.before else "it has not run before"
             )
             return replace(change, cause=Cause(None, why))
-        if session.runtime.name == "host":
-            return replace(change, cause=Cause(None, "the host runtime cannot install other releases"))
+        if not session.backend.features.installs:
+            return replace(
+                change, cause=Cause(None, f"the {session.backend.name} runtime cannot install other releases")
+            )
         telling = result.failure if result.failure and result.failure.message else None
         likeness = (
             result.verdict,
@@ -58,13 +62,13 @@ def with_causes(news: News, session: Session, cells: Sequence[Cell], cases: Sequ
         )
         if likeness not in found and len(found) < MAX_SEARCHES:
             search = _Search(session, cell_of[result.cell], case_of[result.case], change)
-            with session.store.monitor.step(f"bisect {result.check} on {result.cell}"):
+            with session.monitor.step(f"bisect {result.check} on {result.cell}"):
                 found[likeness] = search.cause()
         spent = Cause(None, f"only {MAX_SEARCHES} failures are bisected in a run; use `repro bisect`")
         return replace(change, cause=found.get(likeness, spent))
 
     failures, known = (
-        in_parallel(explained, each, 1, session.store.monitor) for each in (news.failures, news.known)
+        in_parallel(explained, each, 1, session.monitor) for each in (news.failures, news.known)
     )
     return replace(news, failures=failures, known=known)
 
@@ -75,12 +79,18 @@ def _is_steady(result: CheckResult) -> bool:
     return failing or result.verdict is Verdict.FIXED
 
 
-def _boundary(size: int, outcome_at: Callable[[int], Outcome]) -> Boundary:
-    """Position 0 is good, and `size` is bad."""
-    known = {0: Outcome.GOOD, size: Outcome.BAD}
-    while (position := narrow(known)) and list(known.values()).count(Outcome.UNKNOWN) < MAX_UNKNOWN:
-        known[position] = outcome_at(position)
-    return boundaries(known)[0]
+@dataclass(frozen=True)
+class _AsBefore:
+    """Matches what a check showed before its surprise: a pass, or a failure that was expected."""
+
+    case: Case
+    change: Change
+
+    def matches(self, seen: Observation) -> bool:
+        if seen.failure is None:
+            return self.change.result.verdict is not Verdict.FIXED
+        expected = seen.xfail or ExpectedFailure(self.case.signatures(seen.check)).matches(seen)
+        return expected and self.change.before is Verdict.REPRODUCED
 
 
 @dataclass(frozen=True)
@@ -89,6 +99,27 @@ class _Search:
     cell: Cell
     case: Case
     change: Change
+
+    @cached_property
+    def _prober(self) -> Prober:
+        result = self.change.result
+        checks = [] if result.needs_company else [result.check]
+        return Prober(self.session, self.cell.device, [self.case], checks, RUNS)
+
+    @cached_property
+    def _criterion(self) -> Criterion:
+        """Bad is the surprise, in every run."""
+        result = self.change.result
+        bad = SameFailure(result.failure) if result.failure else NoFailure()
+        good = _AsBefore(self.case, self.change)
+        return Criterion(self.case, result.check, bad, good, every_run=True, import_suffices=True)
+
+    def _judge(self, versions: Versions) -> Judgement:
+        return self._criterion.judge(self._prober.probe(ProbeRequest(self._pinned(versions))).probe)
+
+    def _boundary(self, name: str, labels: Sequence[str], versions_at: Callable[[int], Versions]) -> Boundary:
+        axis = ListAxis(name, labels, lambda position: ProbeRequest(self._pinned(versions_at(position))))
+        return first_boundary(axis, self._prober, self._criterion, MAX_UNKNOWN)
 
     def cause(self) -> Cause:
         try:
@@ -106,14 +137,14 @@ class _Search:
         def after(count: int) -> Versions:
             return {**now, **{move.package: move.before for move in moves[count:]}}
 
-        outcome, why = self._probe(after(0)) if moves else (Outcome.BAD, "")
-        if outcome is Outcome.BAD:
+        earlier = self._judge(after(0)) if moves else None
+        if earlier is None or earlier.outcome is Outcome.BAD:
             return Cause(None, "it is the same with the earlier packages, so look at the project or the case")
-        if outcome is Outcome.UNKNOWN:
-            return Cause(None, f"the earlier packages could not be tried: {why}")
-        if self._probe(now)[0] is not Outcome.BAD:
+        if earlier.outcome is Outcome.UNKNOWN:
+            return Cause(None, f"the earlier packages could not be tried: {earlier.reason}")
+        if self._judge(now).outcome is not Outcome.BAD:
             return Cause(None, "it did not happen again by itself, in a fresh environment")
-        boundary = _boundary(len(moves), lambda count: self._probe(after(count))[0])
+        boundary = self._boundary("moved up to", ["nothing", *map(str, moves)], after)
         suspects = moves[boundary.before : boundary.after]
         if len(suspects) > 1:
             return Cause(
@@ -128,11 +159,11 @@ class _Search:
 
     def _release(self, move: Move, others: Versions) -> Cause:
         versions = [move.before, *self._between(move), move.after]
-        boundary = _boundary(
-            len(versions) - 1, lambda n: self._probe({**others, move.package: versions[n]})[0]
+        boundary = self._boundary(
+            move.package, list(map(str, versions)), lambda n: {**others, move.package: versions[n]}
         )
         untested = ", ".join(map(str, versions[boundary.before + 1 : boundary.after]))
-        evidence = "changing this alone brings it" + f"; {untested} could not be tested" * bool(untested)
+        evidence = "changing this alone brings it" + (f"; {untested} could not be tested" if untested else "")
         return Cause(Move(move.package, versions[boundary.before], versions[boundary.after]), evidence)
 
     def _between(self, move: Move) -> list[str]:
@@ -143,9 +174,7 @@ class _Search:
         try:
             low, high = map(Version, ends)
             subject = package_request(move.package, "*", PLACE)
-            history = read_releases(
-                subject, environment, ends, False, self.session.store, self.session.platform
-            )
+            history = read_releases(subject, environment, ends, False, self.session, lambda _: environment)
         except (InvalidVersion, ReproError):
             return []
         inside = [c.version for c in history.usable if min(low, high) < c.parsed < max(low, high)]
@@ -169,34 +198,3 @@ class _Search:
             force=tuple(request.name for request in packages),
             as_of=environment.as_of if conda and environment.as_of in conda else "now",
         )
-
-    def _probe(self, versions: Versions) -> tuple[Outcome, str]:
-        """Bad is the surprise, in every run. Good is what was seen before it."""
-        result, session = self.change.result, self.session
-        checks = [result.check] if shlex.split(result.rerun)[-2:-1] == ["--check"] else []
-        prober = Prober(session.runtime.name, session.store, self.cell.device, [self.case], checks)
-        probe = prober.probe(self._pinned(versions), RUNS)
-        judged = list(map(self._judge, probe.runs))
-        if len({outcome for outcome, _ in judged}) != 1:
-            return Outcome.UNKNOWN, probe.trouble or "it came and went"
-        return judged[0]
-
-    def _judge(self, run: Sequence[Observation]) -> tuple[Outcome, str]:
-        result = self.change.result
-        own = [seen for seen in run if seen.check == result.check]
-        if not own and any(seen.check.startswith(f"{result.check}::") for seen in run):
-            return Outcome.GOOD, ""  # the file imports
-        if not own or (why := doubt(own[0], self.case)):
-            return Outcome.UNKNOWN, why if own else f"{result.check} did not run"
-        seen, failure = own[0], own[0].failure
-        if failure is None:
-            fixed = result.verdict is Verdict.FIXED
-            return (Outcome.BAD if fixed else Outcome.GOOD), ""
-        expected = seen.xfail or any(
-            s.matches(failure, seen.output) for s in self.case.signatures(seen.check)
-        )
-        if expected and self.change.before is Verdict.REPRODUCED:
-            return Outcome.GOOD, ""
-        if result.failure and same_failure(result.failure, failure.bare):
-            return Outcome.BAD, ""
-        return Outcome.UNKNOWN, str(failure)

@@ -1,6 +1,6 @@
 """The releases that a bisect chooses among, oldest first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -9,13 +9,13 @@ from packaging.version import InvalidVersion, Version
 from repro_matrix.errors import ConfigError
 from repro_matrix.packages import interpreter
 from repro_matrix.packages.conda import Conda, CondaRecord
-from repro_matrix.packages.index import Release
-from repro_matrix.packages.pins import nearest
+from repro_matrix.packages.index import Release, index_for
+from repro_matrix.packages.pins import GRACE, nearest
 from repro_matrix.packages.tags import Target, has_linux_wheels
-from repro_matrix.packages.workshop import index_for
+from repro_matrix.search.probes import ProbeRequest, Trial
+from repro_matrix.session import Session
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import OLDEST_PYTHON, Request, package_request, python_satisfies
-from repro_matrix.store.store import Store
 from repro_matrix.system.machine import Platform
 
 
@@ -34,14 +34,37 @@ class Candidate:
 
 @dataclass(frozen=True)
 class ReleaseAxis:
-    package: str
+    name: str
     everything: Sequence[Candidate]
     usable: Sequence[Candidate]
     """Those that have a build for an allowed Python. Positions in a search are positions here."""
     unusable_because: str
+    environment_of: Callable[[str], Environment]
+    second_chance: Callable[[str], Environment] | None = None
+    """Another environment for a release that cannot be judged in its first. Default: one of its own time."""
+
+    def __len__(self) -> int:
+        return len(self.usable)
+
+    def label(self, position: int) -> str:
+        return self.usable[position].version
+
+    def request(self, position: int) -> ProbeRequest:
+        return ProbeRequest(self.environment_of(self.label(position)))
+
+    def second_request(self, position: int, first: Trial) -> ProbeRequest | None:
+        """A newer pin beside it brings newer companions, which an old release may not bear."""
+        if self.second_chance:
+            return ProbeRequest(self.second_chance(self.label(position)))
+        date, lock = self.usable[position].date, first.probe.lock
+        if first.environment.as_of or self.name == "python" or not (date and lock):
+            return None
+        if datetime.fromisoformat(lock.as_of) <= date + 2 * GRACE:
+            return None
+        return ProbeRequest(replace(first.environment, as_of=self.name))
 
     def position_of(self, text: str, flag: str) -> int:
-        wanted = package_request(self.package, text, f"{flag} {text}")
+        wanted = package_request(self.name, text, f"{flag} {text}")
         if wanted.kind == "range":
             raise wanted.error("name one release, a series such as 2.9.*, or latest.")
         named = [c for c in self.everything if wanted.allows(c.version)]
@@ -120,10 +143,11 @@ def read_releases(
     environment: Environment,
     ends: Sequence[str],
     pre: bool,
-    store: Store,
-    platform: Platform,
+    session: Session,
+    environment_of: Callable[[str], Environment],
 ) -> ReleaseAxis:
     """`subject` names the package, and may bound its releases. Yanked ones count."""
+    store, platform = session.store, session.platform
     named = [version for text in ends if (version := _parse(text))]
     conda = next((request for request in environment.conda if request.name == subject.name), None)
     if subject.name == "python":
@@ -151,4 +175,4 @@ def read_releases(
             f"with a build for {on} on {platform}. Try --pre, or another --python."
         )
     everything = [narrowed.get(candidate.version, candidate) for candidate in found]
-    return ReleaseAxis(subject.name, everything, usable, f"no build for {on} on {platform}")
+    return ReleaseAxis(subject.name, everything, usable, f"no build for {on} on {platform}", environment_of)

@@ -14,7 +14,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.spec.yaml_text import read_text
+from repro_matrix.spec.text import read_text
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 MAX_BYTES = 512 * 2**20

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from repro_matrix.errors import did_you_mean
+from repro_matrix.results.check_result import DeviceSummary
 from repro_matrix.spec.document import Model, Size, matching
 
 DeviceKind = Literal["cpu", "cuda", "rocm"]
@@ -44,6 +45,10 @@ class Device:
     def as_emulated(self) -> "Device":
         name = self.name.replace("cuda", "emulated", 1) if built_in_device(self.name) else self.name
         return replace(self, name=name, emulated=True)
+
+    @property
+    def summary(self) -> DeviceSummary:
+        return DeviceSummary(self.name, self.kind, self.count, self.emulated)
 
     @property
     def is_real_gpu(self) -> bool:

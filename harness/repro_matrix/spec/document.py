@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec import yaml_text
+from repro_matrix.spec.text import read_text
 
 T = TypeVar("T")
 
@@ -85,7 +86,7 @@ class Document:
 
     @classmethod
     def read(cls, path: Path) -> "Document":
-        document = cls(path, yaml_text.parse(yaml_text.read_text(path), path))
+        document = cls(path, yaml_text.parse(read_text(path), path))
         fields = document.root.value
         # Checked first: a later format will have keys that this release would call misspelt.
         if isinstance(fields, dict) and "version" in fields and fields["version"].value not in ("1", "1.0"):

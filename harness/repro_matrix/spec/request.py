@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -48,7 +49,7 @@ class Request:
         return self.specifier.removeprefix("==").replace("*", NEWEST) or NEWEST
 
     def error(self, message: str) -> ConfigError:
-        return ConfigError(f"{self.place}: {message}")
+        return ConfigError(f"{self.place}: {message}", packages=[self.name])
 
 
 def satisfies(version: str, specifier: str) -> bool:
@@ -103,7 +104,9 @@ def line_request(line: str, place: str) -> Request:
     parts = re.fullmatch(r"\s*([\w.-]+\s*(?:\[[^\]]*\])?)\s*\(?([<>=!~][^()]*)?\)?\s*", wanted)
     try:
         marker = str(Requirement(f"x;{condition}").marker) if condition.strip() else ""
-    except InvalidRequirement:
+        if marker:
+            Marker(marker).evaluate({"extra": ""})  # some parse, and yet cannot be compared
+    except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
         parts = None
     if not parts:
         advice = "Write a package from an index, as numpy==1.26.4. Paths, URLs and options are not supported."

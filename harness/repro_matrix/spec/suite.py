@@ -17,7 +17,7 @@ from repro_matrix.spec.checkout import Checkout, read_toml
 from repro_matrix.spec.discovery import SETTINGS, check_case, find_cases
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.matrix import Matrix
-from repro_matrix.spec.yaml_text import read_text
+from repro_matrix.spec.text import read_text
 
 ROOT_ID = "tests"
 PYTEST_SETTINGS = (

@@ -1,6 +1,5 @@
 """YAML text to plain data. Every scalar stays the string that was typed, so 3.10 is never 3.1."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +9,6 @@ import yaml
 
 from repro_matrix.errors import ConfigError
 
-MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 32
 MAX_VALUES = 1_000_000
 QUOTE_ADVICE = """A value that starts with *, >, !, @, % or ` needs quotes, as in numpy: ">=1.20"."""
@@ -41,23 +39,6 @@ class Node:
             elif isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
                 node, path = node.value[step], f"{path}[{step}]"
         return node.line, path.removeprefix(".")
-
-
-def read_text(path: Path) -> str:
-    """A user's file, in UTF-8 or, as Windows tools write it, UTF-16."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise ConfigError(f"{path}: is larger than the limit of {MAX_BYTES >> 20} MiB. Split it.")
-    try:
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from error
 
 
 def parse(text: str, path: Path) -> Node:

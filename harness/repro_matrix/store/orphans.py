@@ -1,4 +1,4 @@
-"""What killed runs left behind: processes, scratch folders and containers."""
+"""What killed runs left behind: processes and scratch folders."""
 
 import socket
 import tempfile
@@ -11,7 +11,7 @@ from repro_matrix.errors import BrokenError
 from repro_matrix.store.folders import delete, size_of
 from repro_matrix.store.policy import Item
 from repro_matrix.store.store import Store
-from repro_matrix.system.owners import UNTIL_EXIT, Owner, claimant, me
+from repro_matrix.system.owners import Owner, claimant, me
 from repro_matrix.system.processes import children_of, end_children
 
 
@@ -23,7 +23,7 @@ def sign_in(store: Store) -> None:
     """Leave word of this process, for whoever comes after it if it is killed or the machine restarts."""
     store.usage.stamp(_boot_name(me().boot))
     with suppress(BrokenError, OSError):
-        UNTIL_EXIT.enter_context(store.temporary())
+        store.holds.enter_context(store.temporary())
 
 
 def has_ended(owner: Owner, store: Store) -> bool:

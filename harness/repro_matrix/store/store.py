@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
-from repro_matrix.store.usage import Usage
+from repro_matrix.store.usage import Holds, Usage
 from repro_matrix.system.owners import me
 
 MIN_FREE_BYTES = 2**30
@@ -48,6 +48,7 @@ def require_room(free: int, where: str) -> None:
 class Store:
     root: Path
     monitor: Monitor
+    holds: Holds = field(default_factory=Holds, compare=False)
 
     def _made(self, name: str) -> Path:
         path = self.root / name
@@ -59,10 +60,10 @@ class Store:
 
     @property
     def usage(self) -> Usage:
-        return Usage(self.root / "used")
+        return Usage(self.root / "used", self.holds)
 
     def folder(self, name: str) -> Path:
-        """Nothing in it is evicted while this process lives."""
+        """Make a folder, in which nothing is evicted until the session closes."""
         self.usage.hold(name.partition("/")[0])
         return self._made(name)
 

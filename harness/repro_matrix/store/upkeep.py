@@ -3,27 +3,23 @@
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from pydantic import TypeAdapter, ValidationError
 
-from repro_matrix.backends.docker.disk import engine_items, orphaned_containers
-from repro_matrix.backends.docker.engine import Engine
 from repro_matrix.errors import BrokenError, ConfigError, Interrupted
 from repro_matrix.spec.document import Size
 from repro_matrix.store.folders import stored_items
 from repro_matrix.store.orphans import clear_local_orphans, sign_in
 from repro_matrix.store.policy import Item, Rules, decide, evict
 from repro_matrix.store.store import GROWN, Store, amount
-from repro_matrix.system.owners import UNTIL_EXIT
 
 BUDGET = "REPRO_BUDGET"
 DEFAULT_BUDGETS = (20 * 2**30, 100 * 2**30)
 """The least and the most."""
 MEASURED = "measured"
 MEASURE_EVERY = 3600
-_TENDED: set[object] = set()
 
 
 def budget_of(store: Store) -> int:
@@ -36,29 +32,21 @@ def budget_of(store: Store) -> int:
     return min(max(shutil.disk_usage(disk).total // 3, DEFAULT_BUDGETS[0]), DEFAULT_BUDGETS[1])
 
 
-def kept_items(store: Store, engine: Engine | None, orphans: Sequence[str] = ()) -> list[Item]:
-    return [*(engine_items(engine, store, orphans) if engine else ()), *stored_items(store)]
+def remove_orphans(store: Store, others: Callable[[], Iterable[Item]]) -> None:
+    """Remove what killed runs left in the store, and the `others` that a back end finds.
 
-
-def tend(store: Store, engine: Engine | None) -> None:
-    """Call it before anything is built or held. A failing engine is left for the work itself to report."""
-    if (key := (store.root, engine is None)) in _TENDED:
-        return
-    budget = budget_of(store)
-    _TENDED.add(key)
-    UNTIL_EXIT.callback(_TENDED.discard, key)  # a Ray worker lets go after each cell, and begins again
-    # First in, so that it comes after this process has let go of all else.
-    UNTIL_EXIT.callback(_keep_to, Rules(budget, fresh_since=_now(store)), store, engine)
+    If the back end fails, the work itself will report that.
+    """
     sign_in(store)
     removed = clear_local_orphans(store)
     with suppress(BrokenError):
-        removed += sum(item.remove() for item in orphaned_containers(engine, store)) if engine else 0
+        removed += sum(item.remove() for item in others())
     if removed:
         store.monitor.note("Removed what a killed run left behind.")
 
 
-def _now(store: Store) -> float:
-    """By the clock that the store's stamps get, which is coarser than ours and may be a file server's."""
+def store_time(store: Store) -> float:
+    """Now, by the clock of the store's stamps, which is coarser than ours and may be a file server's."""
     store.usage.stamp("now")
     return store.usage.last("now") or time.time()
 
@@ -72,12 +60,14 @@ def _is_due(store: Store, since: float) -> bool:
     return bool(os.environ.get(BUDGET)) or time.time() - (store.usage.last(MEASURED) or 0) > MEASURE_EVERY
 
 
-def _keep_to(rules: Rules, store: Store, engine: Engine | None) -> None:
+def keep_to_budget(store: Store, rules: Rules, others: Callable[[], Iterable[Item]]) -> None:
+    """Evict from the store, and from the `others` that a back end keeps, until they fit the budget."""
     try:
         store.monitor.checkpoint()
         if _is_due(store, rules.fresh_since):
             store.monitor.note("Checking the disk budget.")
-            gone = [fate.item for fate in evict(decide(kept_items(store, engine), rules)) if fate.goes]
+            fates = evict(decide([*others(), *stored_items(store)], rules))
+            gone = [fate.item for fate in fates if fate.goes]
             store.usage.stamp(MEASURED)
             if gone:
                 freed = amount(sum(item.size for item in gone))

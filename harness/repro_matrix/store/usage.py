@@ -3,14 +3,33 @@
 import fcntl
 import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_matrix.system.owners import UNTIL_EXIT
 
-_HELD: set[Path] = set()
+class Holds(ExitStack):
+    """What a command keeps from being evicted. Closing its session lets go of all of it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._keys: set[Hashable] = set()
+
+    def once(self, key: Hashable, hold: Callable[[], AbstractContextManager[object]]) -> None:
+        """Enter `hold()`, unless this key is held already."""
+        if key not in self._keys:
+            self.enter_context(hold())
+            self._keys.add(key)
+            self.callback(self._keys.discard, key)
+
+
+def _shared_lock(path: Path) -> ExitStack:
+    with ExitStack() as stack:
+        descriptor = os.open(path, os.O_RDWR)
+        stack.callback(os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        return stack.pop_all()
 
 
 @dataclass(frozen=True)
@@ -18,6 +37,7 @@ class Usage:
     """A store that cannot be written to records nothing, and what it has built still runs."""
 
     folder: Path
+    holds: Holds
 
     def _file(self, name: str) -> Path:
         return self.folder / hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32]
@@ -33,13 +53,10 @@ class Usage:
         return None
 
     def hold(self, name: str) -> None:
-        """Until this process ends, however it ends."""
+        """Keep it from eviction until the session closes, or this process dies."""
         self.stamp(name)
-        if (path := self._file(name)) not in _HELD:
-            with suppress(OSError):
-                fcntl.flock(UNTIL_EXIT.enter_context(path.open("r+b")), fcntl.LOCK_SH)
-                _HELD.add(path)
-                UNTIL_EXIT.callback(_HELD.discard, path)
+        with suppress(OSError):
+            self.holds.once(self._file(name), lambda: _shared_lock(self._file(name)))
 
     def is_held(self, name: str) -> bool:
         try:

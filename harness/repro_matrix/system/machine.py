@@ -1,6 +1,11 @@
-"""The platforms that checks can run on."""
+"""The platforms that checks can run on, and the facts of this machine."""
 
+import os
 import platform
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from repro_matrix.errors import BrokenError
@@ -18,3 +23,24 @@ def platform_of(machine: str) -> Platform:
 
 def host_platform() -> Platform:
     return platform_of(platform.machine())
+
+
+@dataclass(frozen=True)
+class MachineFacts:
+    """What a bundle records of the machine on which its checks ran."""
+
+    cpu: str | None
+    cores: int | None
+    kernel: str | None
+    engine: str | None = None
+
+
+def _cpu_model() -> str | None:
+    with suppress(OSError):
+        if found := re.search(r"(?m)^model name\s*:(.+)", Path("/proc/cpuinfo").read_text(errors="replace")):
+            return " ".join(found[1].split())
+    return None
+
+
+def this_machine() -> MachineFacts:
+    return MachineFacts(_cpu_model(), os.cpu_count(), platform.release())

@@ -1,22 +1,17 @@
 """Which process a container, a folder or a child belongs to, and whether that process has ended."""
 
-import atexit
 import hashlib
 import os
 import re
 import socket
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 VARIABLE = "REPRO_OWNER"
 CLAIM = ".repro-owner"
-
-UNTIL_EXIT = ExitStack()
-"""What this process holds for as long as it lives."""
-atexit.register(UNTIL_EXIT.close)
 
 
 @dataclass(frozen=True)
@@ -90,15 +85,16 @@ def marked(env: Mapping[str, str]) -> dict[str, str]:
     return {**env, VARIABLE: str(me())}
 
 
-def claim(folder: Path) -> None:
-    """Say that this process is using a folder outside the store."""
-    (folder / CLAIM).write_text(str(me()), encoding="utf-8")
-    UNTIL_EXIT.callback(_disclaim, folder.absolute())
-
-
-def _disclaim(folder: Path) -> None:
-    with suppress(OSError):
-        (folder / CLAIM).unlink()
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Mark a folder outside the store as in use by this process."""
+    mark = folder.absolute() / CLAIM
+    mark.write_text(str(me()), encoding="utf-8")
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            mark.unlink()
 
 
 def claimant(folder: Path) -> Owner | None:

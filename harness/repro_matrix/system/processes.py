@@ -1,6 +1,8 @@
 """Child processes of this one, which end when the user interrupts."""
 
+import logging
 import os
+import shlex
 import signal
 import subprocess
 import threading
@@ -13,6 +15,8 @@ from pathlib import Path
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.system.owners import VARIABLE, Owner, marked, status_of
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ def run_process(
     """In a group of its own: Ctrl-C must reach it through us, or it would look like a failure."""
     pipe, null = subprocess.PIPE, subprocess.DEVNULL
     env = marked(os.environ if env is None else env)
+    logger.debug("run %s", shlex.join(command))
     try:
         process = subprocess.Popen(
             command, stdin=null, stdout=pipe, stderr=pipe, env=env, cwd=cwd, start_new_session=True
@@ -54,6 +59,7 @@ def run_process(
         finally:
             if process.returncode is None:
                 signal_group(process)
+    logger.debug("%s ended with status %d", command[0], process.returncode)
     return Completed(process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 
 

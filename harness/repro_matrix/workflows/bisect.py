@@ -8,7 +8,6 @@ from pathlib import Path
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.frameworks import family_of
-from repro_matrix.packages.locker import stored_locks
 from repro_matrix.search import ends
 from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.confirm import Side, confirm
@@ -16,7 +15,6 @@ from repro_matrix.search.criterion import Learner
 from repro_matrix.search.outcome import Bisection, Probed
 from repro_matrix.search.probes import Prober
 from repro_matrix.search.releases import ReleaseAxis, read_releases
-from repro_matrix.search.steps import boundaries
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment
@@ -41,35 +39,35 @@ class BisectOptions:
 
 def bisect(target: Path, asked: BisectOptions, adhoc: Adhoc, filters: Filters, options: Options) -> Bisection:
     cases = adhoc.with_timeout(select_cases(find_cases({target: "repro bisect"}), filters))
-    session = options.session(stored_locks([], options.store, needs_pytest=False))
-    if session.runtime.name == "host":
-        raise ConfigError("a bisect installs releases, which the host runtime cannot. Use docker or local.")
-    platform = session.require_runtime()
-    cells = select_cells(adhoc.matrix(), filters, platform).cells
-    subject = _subject(asked.package, adhoc, cells)
-    cell = _one_cell(cells, subject, cases, platform)
-    prober = Prober(session.runtime.name, options.store, cell.device, cases, filters.checks)
-    start = Adhoc(python="auto" if subject.name == "python" else None).over(cell.environment)
-    replay = partial(_replay, target, adhoc, filters, subject, cell)
+    with options.session() as session:
+        session.require_installs("bisect releases")
+        platform = session.require_platform()
+        cells = select_cells(adhoc.matrix(), filters, platform).cells
+        subject = _subject(asked.package, adhoc, cells)
+        cell = _one_cell(cells, subject, cases, platform)
+        prober = Prober(session, cell.device, cases, filters.checks, asked.repeat, options.workers)
+        start = Adhoc(python="auto" if subject.name == "python" else None).over(cell.environment)
+        replay = partial(_replay, target, adhoc, filters, subject, cell)
 
-    def environment_of(version: str) -> Environment:
-        return replace(_pinned(Adhoc(), subject, version).over(start), axes=(subject.name,))
+        def environment_of(version: str) -> Environment:
+            return replace(_pinned(Adhoc(), subject, version).over(start), axes=(subject.name,))
 
-    def run(_: None) -> Bisection:
-        session.hardware.require(cell.device)
-        given = [end for end in (asked.good, asked.bad) if end]
-        with options.monitor.step(f"list the releases of {subject.name}"):
-            history = read_releases(subject, start, given, asked.pre, options.store, platform)
-        learner = Learner(cases, asked.matches)
-        bisector = Bisector(history, environment_of, prober, learner, asked.repeat, options.workers)
-        refusal = _search(bisector, asked, _hints(history, cells))
-        findings = [] if refusal else [confirm(bisector, boundary) for boundary in boundaries(bisector.known)]
-        probes = [_probed(bisector, position) for position in bisector.trials]
-        example = bisector.criterion.example if bisector.criterion else None
-        example = findings[0].bad.judgement.seen if findings else example
-        return Bisection(subject.name, str(target), cell.device, example, findings, refusal, probes, replay)
+        def run(_: None) -> Bisection:
+            session.backend.require_device(cell.device)
+            given = [end for end in (asked.good, asked.bad) if end]
+            with options.monitor.step(f"list the releases of {subject.name}"):
+                axis = read_releases(subject, start, given, asked.pre, session, environment_of)
+            bisector = Bisector(axis, prober, Learner(cases, asked.matches))
+            refusal = _search(bisector, asked, _hints(axis, cells))
+            findings = [] if refusal else [confirm(bisector, boundary) for boundary in bisector.boundaries]
+            probes = [_probed(bisector, position) for position in bisector.trials]
+            example = bisector.criterion.example if bisector.criterion else None
+            example = findings[0].bad.judgement.seen if findings else example
+            return Bisection(
+                subject.name, str(target), cell.device, example, findings, refusal, probes, replay
+            )
 
-    return in_parallel(run, [None], 1, options.monitor)[0]
+        return in_parallel(run, [None], 1, options.monitor)[0]
 
 
 def _replay(target: Path, adhoc: Adhoc, filters: Filters, subject: Request, cell: Cell, side: Side) -> str:
@@ -86,18 +84,20 @@ def _replay(target: Path, adhoc: Adhoc, filters: Filters, subject: Request, cell
     return shlex.join(words)
 
 
-def _probed(bisector: Bisector, position: int) -> Probed:
+def _probed(bisector: Bisector[ReleaseAxis], position: int) -> Probed:
     probe = bisector.trials[position].probe
     python = probe.lock.python if probe.lock else None
-    return Probed(bisector.version(position), bisector.judgement(position), python, probe.log)
+    return Probed(bisector.axis.label(position), bisector.judgement(position), python, probe.log)
 
 
-def _search(bisector: Bisector, asked: BisectOptions, hints: Sequence[int]) -> ends.Refusal | None:
-    good = bisector.history.position_of(asked.good, "--good") if asked.good else None
-    bad = bisector.history.position_of(asked.bad, "--bad") if asked.bad else None
+def _search(
+    bisector: Bisector[ReleaseAxis], asked: BisectOptions, hints: Sequence[int]
+) -> ends.Refusal | None:
+    good = bisector.axis.position_of(asked.good, "--good") if asked.good else None
+    bad = bisector.axis.position_of(asked.bad, "--bad") if asked.bad else None
     if good is not None and good == bad:
         raise ConfigError(
-            f"--good and --bad both name {bisector.version(good)}. Change one, or leave one out."
+            f"--good and --bad both name {bisector.axis.label(good)}. Change one, or leave one out."
         )
     return ends.scan(bisector, good, bad) if asked.scan else ends.search(bisector, good, bad, hints)
 
@@ -152,10 +152,10 @@ def _one_cell(cells: Sequence[Cell], subject: Request, cases: Sequence[Case], pl
     return next(iter(distinct.values()))
 
 
-def _hints(history: ReleaseAxis, cells: Sequence[Cell]) -> list[int]:
+def _hints(axis: ReleaseAxis, cells: Sequence[Cell]) -> list[int]:
     """The newest and the oldest release that the matrix names."""
     requests = [r for cell in cells for r in (cell.environment.python, *cell.environment.requests)]
-    pins = {request for request in requests if request.name == history.package and request.kind != "range"}
-    named = [[p for p, release in enumerate(history.usable) if pin.allows(release.version)] for pin in pins]
+    pins = {request for request in requests if request.name == axis.name and request.kind != "range"}
+    named = [[p for p, release in enumerate(axis.usable) if pin.allows(release.version)] for pin in pins]
     positions = sorted({matching[-1] for matching in named if matching})
     return list(dict.fromkeys(positions[-1:] + positions[:1]))

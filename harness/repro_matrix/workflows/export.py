@@ -1,16 +1,14 @@
 """`repro export`: a failure in a form that someone else can run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repro_matrix.backends.docker.images import Images
 from repro_matrix.backends.job import Assignment
 from repro_matrix.errors import BrokenError, ConfigError
-from repro_matrix.execution.judge import Result
-from repro_matrix.execution.logs import Run
-from repro_matrix.execution.run import RunPlan, run_cells
+from repro_matrix.execution.run import Run, RunPlan, run_cells
 from repro_matrix.exports.bundle.archive import add_image, is_bundle, open_bundle, write_bundle
 from repro_matrix.exports.bundle.manifest import Manifest, SavedImage
 from repro_matrix.exports.bundle.record import by_environment, record
@@ -24,9 +22,8 @@ from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.selection import Filters
 from repro_matrix.spec.selector import Facts
-from repro_matrix.workflows.options import Options
-from repro_matrix.workflows.run import matrix_work
-from repro_matrix.workflows.try_ import adhoc_work, raise_if_mistaken
+from repro_matrix.workflows.options import Options, open_matrix
+from repro_matrix.workflows.try_ import open_adhoc, raise_if_mistaken
 
 SUFFIX = ".repro.zip"
 MAX_CHOICES = 20
@@ -54,25 +51,27 @@ class Exported:
         """A failing check is what a bundle is for. A broken one leaves a hole in it."""
         if self.run.error:
             return self.run.error.exit_status
-        broken = any(result.verdict is Verdict.BROKEN for result in self.run.results)
+        broken = any(result.verdict is Verdict.BROKEN for result in self.run.report.results)
         return 3 if broken or not self.path else 0
 
 
-def open_subject(subject: Subject, options: Options) -> tuple[Session, RunPlan]:
-    if options.runtime == "host":
-        raise ConfigError("the host runtime has no lock to export. Use --runtime docker or local.")
-    adhoc, filters = subject.adhoc, subject.filters
-    if subject.target:
-        if filters.profiles:
-            raise ConfigError("--profile is for the matrix's own cases. With a script, use --environment.")
-        if (subject.target / "matrix.yaml").is_file() and not adhoc.flags:
-            raise ConfigError(f"{subject.target}: holds a matrix, which this would ignore. Put -f before it.")
-        return adhoc_work(subject.target, adhoc, filters, options)
-    if flags := replace(adhoc, file=Adhoc().file).flags:
+@contextmanager
+def open_subject(subject: Subject, options: Options) -> Iterator[tuple[Session, RunPlan]]:
+    adhoc, filters, target = subject.adhoc, subject.filters, subject.target
+    if target and filters.profiles:
+        raise ConfigError("--profile is for the matrix's own cases. With a script, use --environment.")
+    if target and (target / "matrix.yaml").is_file() and not adhoc.flags:
+        raise ConfigError(f"{target}: holds a matrix, which this would ignore. Put -f before it.")
+    if not target and (flags := replace(adhoc, file=Adhoc().file).flags):
         raise ConfigError(
             f"{flags[0]} needs a SCRIPT_OR_CASE. Name one, or choose from the matrix with --cell."
         )
-    return matrix_work(adhoc.file, filters, options)
+    opening = (
+        open_adhoc(target, adhoc, filters, options) if target else open_matrix(adhoc.file, filters, options)
+    )
+    with opening as (session, plan):
+        session.require_installs("export a lock")
+        yield session, plan
 
 
 def _refuse_projects(work: RunPlan) -> None:
@@ -101,40 +100,39 @@ def _without_exports(work: RunPlan, output: Path | None) -> RunPlan:
 
 
 def export_bundle(subject: Subject, output: Path | None, offline: bool, options: Options) -> Exported:
-    session, work = open_subject(subject, options)
-    _refuse_projects(work)
-    if offline and not session.engine:
-        raise ConfigError("--offline saves images, and only Docker has them. Use --runtime docker.")
-    path = output or _default_name(work.cases)
-    work = _without_exports(work, path)
-    with drafted(path, is_bundle) as draft:
-        run = run_cells(session, work, options)
-        raise_if_mistaken(run)
-        groups = by_environment(run.results)
-        if run.error or not groups:
-            return Exported(run)
-        kept = [result for cells in groups for results in cells for result in results]
-        cases = [case for case in work.cases if any(result.seen.case == case.id for result in kept)]
-        manifest = record(session, groups, cases, work.checks)
-        if offline:
-            _write_offline(session, draft, manifest, cases, [cells[0][0] for cells in groups])
-        else:
-            write_bundle(draft, manifest, cases, None)
-        with open_bundle(draft) as written:  # one that no replay would take is better refused now
-            manifest = written.manifest
+    with open_subject(subject, options) as (session, work):
+        _refuse_projects(work)
+        if offline and not session.backend.images:
+            raise ConfigError("--offline saves images, and only Docker has them. Use --runtime docker.")
+        path = output or _default_name(work.cases)
+        work = _without_exports(work, path)
+        with drafted(path, is_bundle) as draft:
+            run = run_cells(session, work, options)
+            raise_if_mistaken(run)
+            groups = by_environment(run)
+            if run.error or not groups:
+                return Exported(run)
+            kept = [result for cells in groups for cell in cells for result in cell.results]
+            cases = [case for case in work.cases if any(result.case == case.id for result in kept)]
+            manifest = record(session, groups, cases, work.checks)
+            if offline:
+                tags = [str(cells[0].results[0].image) for cells in groups]
+                _write_offline(session, draft, manifest, cases, tags)
+            else:
+                write_bundle(draft, manifest, cases, None)
+            with open_bundle(draft) as written:  # one that no replay would take is better refused now
+                manifest = written.manifest
     cells = {result.cell for result in kept}
-    return Exported(
-        run, path, manifest, list(dict.fromkeys(r.cell for r in run.results if r.cell not in cells))
-    )
+    left_out = dict.fromkeys(result.cell for result in run.report.results if result.cell not in cells)
+    return Exported(run, path, manifest, list(left_out))
 
 
 def _write_offline(
-    session: Session, draft: Path, manifest: Manifest, cases: Sequence[Case], examples: Sequence[Result]
+    session: Session, draft: Path, manifest: Manifest, cases: Sequence[Case], tags: Sequence[str]
 ) -> None:
-    """`examples` has one result of each environment."""
-    assert session.engine
-    images, emulator = Images(session.engine), _emulator_for(session, manifest)
-    tags = [session.place(result.observed.cell.environment).location.image for result in examples]
+    """`tags` names each environment's image."""
+    images, emulator = session.backend.images, _emulator_for(session, manifest)
+    assert images
     environments = []
     for saved, tag in zip(manifest.environments, tags, strict=True):
         contents = images.contents(tag)
@@ -146,7 +144,7 @@ def _write_offline(
     whole = manifest.model_copy(update={"environments": environments, "emulator": libraries})
     write_bundle(draft, whole, cases, emulator)
     for tag in dict.fromkeys(tags):
-        with session.store.monitor.step(f"save {tag}"):
+        with session.monitor.step(f"save {tag}"):
             add_image(draft, images, tag)
 
 
@@ -158,20 +156,20 @@ def _emulator_for(session: Session, manifest: Manifest) -> Path | None:
     try:
         return session.emulator()
     except BrokenError as error:
-        session.store.monitor.note(f"The bundle has no GPU emulator, so offline it needs a real GPU: {error}")
+        session.monitor.note(f"The bundle has no GPU emulator, so offline it needs a real GPU: {error}")
         return None
 
 
 def export_dockerfile(subject: Subject, output: Path | None, options: Options) -> Standalone:
-    session, work = open_subject(subject, options)
-    _refuse_projects(work)
-    work = _without_exports(work, output)
-    if output is None:
-        return _standalone(session, work)
-    with drafted(output, is_dockerfile) as draft:
-        made = _standalone(session, work)
-        draft.write_bytes(made.text.encode())
-    return made
+    with open_subject(subject, options) as (session, work):
+        _refuse_projects(work)
+        work = _without_exports(work, output)
+        if output is None:
+            return _standalone(session, work)
+        with drafted(output, is_dockerfile) as draft:
+            made = _standalone(session, work)
+            draft.write_bytes(made.text.encode())
+        return made
 
 
 def assigned(work: RunPlan, facts: Facts) -> list[Assignment]:

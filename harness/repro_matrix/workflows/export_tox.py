@@ -36,11 +36,11 @@ def _cell(session: Session, work: RunPlan, cell: Cell, others: list[Path], root:
 
 
 def export_tox(matrix: Path, filters: Filters, path: Path, options: Options) -> Mapping[str, ToxCell]:
-    session, work = open_subject(Subject(None, Adhoc(file=matrix), filters), options)
+    subject = Subject(None, Adhoc(file=matrix), filters)
     whole = open_project(matrix, Filters(), options)
     others = sorted({place.resolve() for place in (*whole.matrix.cases, *(c.folder for c in whole.cases))})
     folder = tox.folder_beside(path)
-    with drafted(path, tox.is_tox) as draft:
+    with open_subject(subject, options) as (session, work), drafted(path, tox.is_tox) as draft:
         found = in_parallel(
             lambda cell: _cell(session, work, cell, others, path.parent),
             work.selection.cells,

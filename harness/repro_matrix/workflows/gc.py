@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from repro_matrix.backends.docker.disk import orphaned_containers
-from repro_matrix.backends.docker.engine import Engine, wants_engine
+from repro_matrix.backends.base import Backend
 from repro_matrix.errors import BrokenError
 from repro_matrix.history.record import folder_of
-from repro_matrix.store.folders import delete, size_of
+from repro_matrix.store.folders import delete, size_of, stored_items
 from repro_matrix.store.orphans import has_ended, local_orphans
 from repro_matrix.store.policy import IN_USE, STALE_DAYS, Fate, Item, Rules, decide, evict
 from repro_matrix.store.store import Store
-from repro_matrix.store.upkeep import budget_of, kept_items
+from repro_matrix.store.upkeep import budget_of
 from repro_matrix.system.owners import claimant
 from repro_matrix.workflows.options import Options
 
@@ -38,20 +37,21 @@ def collect(matrix: Path, options: Options, *, everything: bool, dry_run: bool) 
     store = options.store
     rules = Rules(budget_of(store), time.time() - STALE_DAYS * 86400, everything=everything)
 
-    def clear(engine: Engine | None) -> list[Fate]:
-        orphans = [*local_orphans(store), *(orphaned_containers(engine, store) if engine else ())]
+    def clear(backend: Backend | None) -> list[Fate]:
+        orphans = [*local_orphans(store), *(backend.orphans() if backend else ())]
+        kept = backend.disk_items([item.name for item in orphans]) if backend else ()
         fates = [
             *(Fate(item, True, "left by a killed run") for item in orphans),
-            *decide(kept_items(store, engine, [item.name for item in orphans]), rules),
+            *decide([*kept, *stored_items(store)], rules),
             *_runs(folder_of(matrix) / "runs", store, 1 if everything else KEPT_RUNS),
         ]
         return fates if dry_run else evict(fates)
 
-    try:
-        engine = Engine(options.monitor) if wants_engine(options.runtime) else None
-        return Collection(clear(engine), rules.budget, dry_run, None)
-    except BrokenError as error:  # a full disk stops an engine, and that is when the rest matters most
-        return Collection(clear(None), rules.budget, dry_run, error)
+    with options.session() as session:
+        try:
+            return Collection(clear(session.backend), rules.budget, dry_run, None)
+        except BrokenError as error:  # a full disk stops an engine, and that is when the rest matters most
+            return Collection(clear(None), rules.budget, dry_run, error)
 
 
 def _runs(parent: Path, store: Store, keep: int) -> Iterator[Fate]:

@@ -6,10 +6,8 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from repro_matrix.errors import UnavailableError
-from repro_matrix.execution.hardware import Hardware
+from repro_matrix.backends.base import PrepareOptions
 from repro_matrix.issue.attempts import Attempter, Reproduction, conclusive
-from repro_matrix.issue.bench import Bench
 from repro_matrix.issue.culprit import blame
 from repro_matrix.issue.keep import keep, require_empty
 from repro_matrix.issue.outcome import Triage
@@ -18,14 +16,13 @@ from repro_matrix.issue.text.reading import Reading, read
 from repro_matrix.issue.text.script import Script
 from repro_matrix.issue.text.source import read_file, read_report
 from repro_matrix.packages.index import Index
-from repro_matrix.packages.locker import stored_locks
 from repro_matrix.packages.network import Indexes
 from repro_matrix.reports.reply import reply
-from repro_matrix.session import runtime_for_strangers
+from repro_matrix.search.probes import Prober
 from repro_matrix.spec.case import Case, CaseModel
-from repro_matrix.spec.device import Device
 from repro_matrix.spec.outline import only_defines_tests
 from repro_matrix.store.store import Store, content_key
+from repro_matrix.system.files import write_whole
 from repro_matrix.system.machine import host_platform
 from repro_matrix.system.threads import in_parallel
 from repro_matrix.workflows.options import Options
@@ -70,18 +67,17 @@ def _triage(
     show(triage)
     if asked.dry_run or triage.verdict:
         return triage
-    runtime = runtime_for_strangers(options.runtime, store)
-    session = replace(options, runtime=runtime).session(stored_locks([], store, needs_pytest=False))
-    platform = session.require_runtime()
-    bench = Bench(runtime, store, _case(reading, asked.timeout, store), asked.network, options.workers)
-    attempter = Attempter(bench, reading, index, partial(_provide, session.hardware))
-    attempts = attempter.attempt(triage.inference.guesses)
-    attempt = conclusive(attempts, reading.hint.device)
-    triage = replace(triage, attempts=attempts, conclusive=attempt)
-    if asked.bisect and attempt.verdict is Reproduction.REPRODUCED:
-        triage = replace(triage, blamed=blame(attempt, reading, bench, index, platform))
-    if asked.save and attempt.verdict is not Reproduction.INCOMPLETE:
-        keep(triage, bench.case, asked.save, store, platform)
+    with options.session(prepare=PrepareOptions(trusted=False)) as session:
+        platform, case = session.require_platform(), _case(reading, asked.timeout, store)
+        prober = Prober(session, reading.hint.device, [case], jobs=options.workers)
+        guesses = [replace(guess, network=asked.network) for guess in triage.inference.guesses]
+        attempts = Attempter(prober, reading, index).attempt(guesses)
+        attempt = conclusive(attempts, reading.hint.device)
+        triage = replace(triage, attempts=attempts, conclusive=attempt)
+        if asked.bisect and attempt.verdict is Reproduction.REPRODUCED:
+            triage = replace(triage, blamed=blame(attempt, reading, prober, index))
+        if asked.save and attempt.verdict is not Reproduction.INCOMPLETE:
+            keep(triage, case, asked.save, store, platform)
     return triage
 
 
@@ -90,19 +86,10 @@ def _case(reading: Reading, timeout: float | None, store: Store) -> Case:
     assert reading.script
     code = reading.script.code
     folder = store.folder(f"reports/{content_key(code)}/report")
-    with store.scratch() as scratch:
-        (scratch / "draft").write_text(code, encoding="utf-8")
-        name = "test_repro.py" if only_defines_tests(scratch / "draft") else "repro.py"
-        (scratch / "draft").replace(folder / name)
+    write_whole(folder / "repro.py", code.encode())
+    name = "test_repro.py" if only_defines_tests(folder / "repro.py") else "repro.py"
+    write_whole(folder / name, code.encode())
     hangs = any(symptom.failure.kind == "timeout" for symptom in reading.symptoms)
     settings = CaseModel(timeout=timeout or (HANG_DEADLINE if hangs else None))
     scripts, tests = ((name,), ()) if name == "repro.py" else ((), (name,))
     return Case("report", folder, folder, (name,), scripts, tests, settings, {})
-
-
-def _provide(hardware: Hardware, device: Device) -> Device:
-    try:
-        hardware.require(device)
-    except UnavailableError:
-        return device.as_emulated() if device.kind == "cuda" else device
-    return device

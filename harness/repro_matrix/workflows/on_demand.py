@@ -9,20 +9,21 @@ from pathlib import Path
 from filelock import FileLock
 
 from repro_matrix.agent.names import covers
-from repro_matrix.execution.check_results import records_of
+from repro_matrix.execution.check_results import log_results
 from repro_matrix.execution.examine import Task, examine, spread
 from repro_matrix.execution.judge import unmatched_names
 from repro_matrix.execution.logs import RunFolder
 from repro_matrix.execution.observe import CellObservation, observe
-from repro_matrix.execution.run import tasks_of
+from repro_matrix.execution.run import RunPlan, tasks_of
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.drift import across_cells, is_comparable
+from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.selection import Filters
 from repro_matrix.store.store import content_key
+from repro_matrix.system.files import write_whole
+from repro_matrix.system.owners import claimed
 from repro_matrix.system.threads import in_parallel
 from repro_matrix.workflows.options import Options
-from repro_matrix.workflows.run import matrix_work
 
 NO_CHECK = "no check is named this"
 """As a `--check` glob, it has every file collected and nothing run."""
@@ -50,22 +51,22 @@ def _listed(observed: CellObservation, case: Case) -> list[str]:
     return [check for check in found if not any(covers(glob, check) for glob in omitted)]
 
 
-def _matched(unit: Unit, records: Sequence[CheckResult]) -> dict[str, CheckResult | str]:
-    """For each check that was wanted, its record or why it has none."""
+def _matched(unit: Unit, results: Sequence[CheckResult]) -> dict[str, CheckResult | str]:
+    """For each check that was wanted, its result or why it has none."""
     listed, wanted = set(unit.checks), unit.wanted or unit.checks
     found: dict[str, CheckResult | str] = {
-        record.check: record for record in records if record.check in listed
+        result.check: result for result in results if result.check in listed
     }
-    strays = [record for record in records if record.check not in listed]
+    strays = [result for result in results if result.check not in listed]
     missing = [check for check in wanted if check not in found]
     if len(strays) == len(missing):  # ids built from clocks or random numbers differ; their order does not
         return found | dict(zip(missing, strays, strict=True))
     for check in missing:  # a file that failed to import, or a cell that broke, answers for what it holds
-        holder = next((record for record in strays if covers(record.check, check)), None)
+        holder = next((result for result in strays if covers(result.check, check)), None)
         found[check] = holder or "the test was gone when its file was collected again"
     unseen = [r for r in strays if r.is_surprise and not any(covers(r.check, check) for check in missing)]
     if unseen:
-        names = ", ".join(f"{record.check} ({record.verdict})" for record in unseen[:5])
+        names = ", ".join(f"{result.check} ({result.verdict})" for result in unseen[:5])
         found[wanted[-1]] = f"its case had other checks when it was collected again: {names}"
     return found
 
@@ -73,8 +74,8 @@ def _matched(unit: Unit, records: Sequence[CheckResult]) -> dict[str, CheckResul
 class OnDemandRun:
     """Processes that are given one `shared` folder run each unit once between them."""
 
-    def __init__(self, path: Path, filters: Filters, options: Options, shared: Path) -> None:
-        self._lab, self._work = matrix_work(path, filters, options)
+    def __init__(self, session: Session, plan: RunPlan, options: Options, shared: Path) -> None:
+        self._session, self._work = session, plan
         self._tasks = {task.cell.id: task for task in tasks_of(self._work, options)}
         self._cases = {case.id: case for case in self._work.cases}
         self._options, self._shared = options, shared
@@ -82,11 +83,13 @@ class OnDemandRun:
 
     def list_units(self) -> None:
         """Locks, builds, and collects inside each cell. One process does this before any other starts."""
-        self._keep("logs", RunFolder.create(self._work.logs))
+        logs = RunFolder.create(self._work.logs)
+        self._session.store.holds.enter_context(claimed(logs.path))
+        self._keep("logs", logs)
         cells, monitor = self._work.selection.cells, self._options.monitor
 
         def collect(task: Task) -> tuple[CellObservation, list[Unit]]:
-            seen = observe(self._lab, task.cell, task.cases, [NO_CHECK], task.selection.admits)
+            seen = observe(self._session, task.cell, task.cases, [NO_CHECK], task.selection.admits)
             return seen, list(self._units_of(task, seen))
 
         tasks = [self._tasks[cell.id] for cell in spread(cells)]
@@ -102,11 +105,11 @@ class OnDemandRun:
             c.id: _listed(observed, c) for c in task.cases if c.id in observed.finished and not observed.error
         }
         unlisted = [case for case in task.cases if observed.error or listed.get(case.id) == []]
-        records = self._run(replace(task, cases=unlisted)) if unlisted else []
+        results = self._run(replace(task, cases=unlisted)) if unlisted else []
         for case in task.cases:
-            if ran := [record for record in records if record.case == case.id]:
+            if ran := [result for result in results if result.case == case.id]:
                 self._keep(content_key(cell, case.id), ran)
-            if checks := listed.get(case.id) or [record.check for record in ran]:
+            if checks := listed.get(case.id) or [result.check for result in ran]:
                 yield Unit(cell, case.id, tuple(checks))
 
     def units(self) -> list[Unit]:
@@ -114,14 +117,14 @@ class OnDemandRun:
         return list(pickle.loads((self._shared / "units").read_bytes()))
 
     def answer(self, unit: Unit, check: str, others: Sequence[Unit]) -> CheckResult | str:
-        """Its record, or why it has none. Its values are held to those of the `others` before it."""
+        """Its result, or why it has none. Its values are held to those of the `others` before it."""
         own = self._answers_of(unit)[check]
         if isinstance(own, str) or not (self._cases[unit.case].settings.tolerances and is_comparable(own)):
             return own
         earlier = [other for other in others[: others.index(unit)] if other.case == unit.case]
         found = [self._answers_of(other).get(check) for other in earlier if check in other.checks]
-        alike = [replace(record, check=own.check) for record in found if isinstance(record, CheckResult)]
-        return across_cells([*alike, own])[-1]
+        alike = [replace(result, check=own.check) for result in found if isinstance(result, CheckResult)]
+        return self._logs().with_final_log(across_cells([*alike, own])[-1])
 
     def rerun(self, unit: Unit) -> str:
         return shlex.join([*self._work.command, "--cell", unit.cell, "--case", unit.case])
@@ -133,17 +136,17 @@ class OnDemandRun:
             with FileLock(self._shared / f"{name}.lock"):
                 if not (self._shared / name).exists():
                     self._keep(name, in_parallel(self._run, [task], 1, self._options.monitor)[0])
-            records = pickle.loads((self._shared / name).read_bytes())
-            self._answers[unit.cell, unit.case] = _matched(unit, records)
+            results = pickle.loads((self._shared / name).read_bytes())
+            self._answers[unit.cell, unit.case] = _matched(unit, results)
         return self._answers[unit.cell, unit.case]
 
+    def _logs(self) -> RunFolder:
+        logs: RunFolder = pickle.loads((self._shared / "logs").read_bytes())
+        return logs
+
     def _run(self, task: Task) -> list[CheckResult]:
-        results, logs = examine(self._lab, task).results, pickle.loads((self._shared / "logs").read_bytes())
-        for result in results:
-            logs.write_log(result)
-        return records_of(results, task.cases, logs, self._work.command)
+        examined, runtime = examine(self._session, task), self._session.backend.name
+        return log_results(examined, task.cases, runtime, self._logs(), self._work.command)
 
     def _keep(self, name: str, value: object) -> None:
-        draft = self._shared / f"{name}.draft"
-        draft.write_bytes(pickle.dumps(value))
-        draft.replace(self._shared / name)
+        write_whole(self._shared / name, pickle.dumps(value))

@@ -1,45 +1,38 @@
-"""What every matrix command starts from: the matrix, its lock, and the chosen cells and cases."""
+"""What commands start from: how to run, the matrix with its lock, and the chosen cells and cases."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from repro_matrix.execution.examine import Executor
+from repro_matrix.backends.base import PrepareOptions
+from repro_matrix.backends.choose import open_backend
+from repro_matrix.execution.run import RunPlan, RunSettings
 from repro_matrix.monitor import Monitor
-from repro_matrix.packages.locker import LockSource
+from repro_matrix.packages.locker import FileLocks, GivenLocks, LockSource
 from repro_matrix.packages.lockfile import LockFile
-from repro_matrix.session import Session, open_lab
+from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.discovery import WHAT_IS_A_CHECK, idle_folders
 from repro_matrix.spec.matrix import Matrix, read_matrix
-from repro_matrix.spec.selection import Filters, select_cases
+from repro_matrix.spec.selection import Filters, select_cases, select_cells
 from repro_matrix.spec.suite import cases_of
 from repro_matrix.store.store import Store, home
-from repro_matrix.system.threads import default_jobs
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(RunSettings):
     """How to run, as opposed to what."""
 
     monitor: Monitor
     runtime: str = "auto"
     interpreter: str | None = None
-    jobs: int | None = None
     upgrade: bool = False
-    strict: bool = False
-    cold: bool = False
-    repeats: int = 0
-    executor: Executor | None = None
-    """None is this machine."""
 
-    @property
+    @cached_property
     def store(self) -> Store:
         return Store(home(), self.monitor)
-
-    @property
-    def workers(self) -> int:
-        return self.jobs or default_jobs()
 
     @property
     def flags(self) -> list[str]:
@@ -47,8 +40,9 @@ class Options:
         runtime = ["--runtime", self.runtime] if self.runtime != "auto" else []
         return runtime + (["--interpreter", self.interpreter] if self.interpreter else [])
 
-    def session(self, locks: LockSource) -> Session:
-        return open_lab(self.runtime, self.interpreter, self.store, locks)
+    def session(self, locks: LockSource | None = None, prepare: PrepareOptions | None = None) -> Session:
+        prepare = replace(prepare or PrepareOptions(), interpreter=self.interpreter)
+        return Session(open_backend(self.runtime, self.store, prepare), locks or GivenLocks())
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,7 @@ class Project:
     matrix: Matrix
     cases: Sequence[Case]
     """Those that the filters leave."""
-    locks: LockSource
+    locks: FileLocks
 
 
 def open_project(path: Path, filters: Filters, options: Options, *, needs_cases: bool = False) -> Project:
@@ -64,7 +58,22 @@ def open_project(path: Path, filters: Filters, options: Options, *, needs_cases:
     cases = cases_of(matrix, required=needs_cases)
     for folder in idle_folders(matrix.cases, cases) if needs_cases else ():
         options.monitor.note(f"{folder} holds no check, so nothing in it is run. {WHAT_IS_A_CHECK}")
-    locks = LockSource(
+    locks = FileLocks(
         LockFile(matrix.lock_path, options.store), any(case.tests for case in cases), options.upgrade
     )
     return Project(matrix, select_cases(cases, filters), locks)
+
+
+@contextmanager
+def open_matrix(path: Path, filters: Filters, options: Options) -> Iterator[tuple[Session, RunPlan]]:
+    project = open_project(path, filters, options, needs_cases=True)
+    matrix = project.matrix.path
+    command = [
+        "repro",
+        "run",
+        *([] if matrix == Path("matrix.yaml") else ["-f", str(matrix)]),
+        *options.flags,
+    ]
+    with options.session(project.locks) as session:
+        selection = select_cells(project.matrix, filters, session.platform)
+        yield session, RunPlan(selection, project.cases, filters.checks, matrix.parent / ".repro", command)

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
-from repro_matrix.backends.docker import registry
+from repro_matrix.backends.prepared import EnvironmentInfo
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.packages.workshop import Place
 from repro_matrix.session import Session
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.selection import Filters
@@ -22,21 +20,14 @@ class Prepared:
     environment: Environment
     platform: Platform
     lock: Lock | None = None
-    place: Place | None = None
+    info: EnvironmentInfo | None = None
     error: ReproError | None = None
 
     @property
     def status(self) -> str:
         if self.error:
             return "skipped" if isinstance(self.error, UnavailableError) else "broken"
-        return "built" if self.place else "locked"
-
-
-def _open(project: Project, options: Options) -> Session:
-    session = options.session(project.locks)
-    if session.runtime.name == "host":
-        raise ConfigError("the host runtime locks and installs nothing. Use --runtime docker or local.")
-    return session
+        return "built" if self.info else "locked"
 
 
 def _each(items: list[Prepared], work: Callable[[Prepared], None], options: Options) -> list[Prepared]:
@@ -62,47 +53,47 @@ def _by_environment(project: Project, filters: Filters, platform: Platform) -> d
 def lock(
     project: Project, filters: Filters, options: Options, platforms: Sequence[Platform]
 ) -> list[Prepared]:
-    session = _open(project, options)
+    with options.session(project.locks) as session:
+        session.require_installs("lock")
 
-    def work(item: Prepared) -> None:
-        item.lock = session.lock(item.environment, item.platform)
+        def work(item: Prepared) -> None:
+            item.lock = session.lock(item.environment, item.platform)
 
-    items = [
-        Prepared(cells[0].environment, platform)
-        for platform in dict.fromkeys(platforms or [session.require_runtime()])
-        for cells in _by_environment(project, filters, platform).values()
-    ]
-    prepared = _each(items, work, options)
-    project.locks.file.tidy([cell.environment for cell in project.matrix.cells])
-    return prepared
+        items = [
+            Prepared(cells[0].environment, platform)
+            for platform in dict.fromkeys(platforms or [session.require_platform()])
+            for cells in _by_environment(project, filters, platform).values()
+        ]
+        prepared = _each(items, work, options)
+        project.locks.file.tidy([cell.environment for cell in project.matrix.cells])
+        return prepared
 
 
 def build(project: Project, filters: Filters, options: Options, *, push: bool = False) -> list[Prepared]:
-    session = _open(project, options)
-    send = _pusher(session) if push else None
-    groups = _by_environment(project, filters, session.require_runtime())
+    with options.session(project.locks) as session:
+        session.require_installs("build")
+        registry = session.backend.images if push else None
+        if registry:
+            registry.require_registry()
+        elif push:
+            raise ConfigError(
+                f"--push sends images, and the {session.backend.name} runtime has none. Use --runtime docker."
+            )
+        groups = _by_environment(project, filters, session.require_platform())
 
-    def work(item: Prepared) -> None:
-        # What is pushed is for other machines, which may have the GPUs that this one lacks.
-        runnable = _runnable(session, groups[item.environment.id], required=not push)
-        if any(cell.device.emulated for cell in runnable):
-            session.emulator()  # or the first run would need a network
-        item.place = session.place(item.environment)
-        item.lock = session.lock(item.environment)
-        if send and item.place.image:
-            send(item.place.image)
+        def work(item: Prepared) -> None:
+            # What is pushed is for other machines, which may have the GPUs that this one lacks.
+            runnable = _runnable(session, groups[item.environment.id], required=not push)
+            if any(cell.device.emulated for cell in runnable):
+                session.emulator()  # or the first run would need a network
+            item.info = session.prepare(item.environment).info
+            item.lock = session.lock(item.environment)
+            if registry and item.info.image:
+                registry.push(item.info.image)
 
-    return _each(
-        [Prepared(cells[0].environment, session.platform) for cells in groups.values()], work, options
-    )
-
-
-def _pusher(session: Session) -> Callable[[str], None]:
-    if session.engine is None:
-        raise ConfigError("--push sends images, and the local runtime has none. Use --runtime docker.")
-    if not (address := registry.named_registry()):
-        raise ConfigError("--push needs a registry. Set REPRO_REGISTRY, as in registry.example.com/team.")
-    return partial(registry.push, session.engine, session.store, address)
+        return _each(
+            [Prepared(cells[0].environment, session.platform) for cells in groups.values()], work, options
+        )
 
 
 def _runnable(session: Session, cells: Sequence[Cell], *, required: bool) -> list[Cell]:
@@ -110,7 +101,7 @@ def _runnable(session: Session, cells: Sequence[Cell], *, required: bool) -> lis
     runnable, refusals = [], []
     for cell in cells:
         try:
-            session.hardware.require(cell.device)
+            session.backend.require_device(cell.device)
             runnable.append(cell)
         except UnavailableError as refusal:
             refusals.append(refusal)

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.execution.logs import RunFolder
-from repro_matrix.execution.run import RESULTS, UNFINISHED, save
+from repro_matrix.execution.logs import RESULTS, UNFINISHED, RunFolder
 from repro_matrix.history.record import compared, folder_of, is_recorded, recorded, with_timeline
 from repro_matrix.monitor import Monitor
 from repro_matrix.reports.merge import merged
 from repro_matrix.reports.results_file import read_report
-from repro_matrix.results.run_result import RunResult, timestamp
+from repro_matrix.results.run_result import RunResult
+from repro_matrix.system.clock import timestamp
 
 ONE_NIGHT = timedelta(hours=12)
 
@@ -37,8 +37,8 @@ def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> RunResult
         monitor.note("The history has a later run, so this one is not added to it.")
         return whole
     kept = RunFolder.create(folder, starts[-1])  # first, since a fresh checkout has no folder for the history
-    whole = recorded(whole, folder, monitor)
-    save(whole, kept.path)
+    whole = recorded(replace(whole, results=list(map(kept.with_final_log, whole.results))), folder, monitor)
+    kept.save(whole)
     return whole
 
 

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from repro_matrix.execution.inputs import plan_key
 from repro_matrix.execution.reuse import ResultCache, Reuse
-from repro_matrix.execution.run import RunPlan, run_cells, save
+from repro_matrix.execution.run import RunPlan, run_cells
 from repro_matrix.execution.shards import split
 from repro_matrix.history.record import compared, recorded
 from repro_matrix.results.run_result import RunResult, Shard
-from repro_matrix.session import Session
-from repro_matrix.spec.selection import Filters, select_cells
-from repro_matrix.workflows.options import Options, open_project
+from repro_matrix.spec.selection import Filters
+from repro_matrix.workflows.options import Options, open_matrix
 
 
 @dataclass(frozen=True)
@@ -22,24 +21,24 @@ class RunOptions:
 
 
 def run(path: Path, filters: Filters, asked: RunOptions, options: Options) -> RunResult:
-    session, work = matrix_work(path, filters, options)
-    if asked.shard:
-        work = _shard_of(work, *asked.shard)
-    cache = ResultCache(session, work.logs, work.cases, (work.checks, options.cold), asked.reuse)
-    finished = run_cells(session, work, options, cache)
-    report = finished.report
-    if asked.bisect or asked.shard:
-        news = compared(report, work.logs)
-        report = replace(report, news=news)
-        if asked.bisect:
-            from repro_matrix.search.nightly import with_causes  # most runs need none of the search
+    with open_matrix(path, filters, options) as (session, work):
+        if asked.shard:
+            work = _shard_of(work, *asked.shard)
+        cache = ResultCache(session, work.logs, work.cases, (work.checks, options.cold), asked.reuse)
+        finished = run_cells(session, work, options, cache)
+        report = finished.report
+        if asked.bisect or asked.shard:
+            news = compared(report, work.logs)
+            report = replace(report, news=news)
+            if asked.bisect:
+                from repro_matrix.search.nightly import with_causes  # most runs need none of the search
 
-            report = replace(report, news=with_causes(news, session, work.selection.cells, work.cases))
-    if not asked.shard:  # `repro report` adds the shards, as one run
-        report = recorded(report, work.logs, options.monitor)
-    save(report, finished.folder.path)
-    cache.complete(report.results)
-    return report
+                report = replace(report, news=with_causes(news, session, work.selection.cells, work.cases))
+        if not asked.shard:  # `repro report` adds the shards, as one run
+            report = recorded(report, work.logs, options.monitor)
+        finished.folder.save(report)
+        cache.complete(report.results)
+        return report
 
 
 def _shard_of(work: RunPlan, index: int, count: int) -> RunPlan:
@@ -51,17 +50,3 @@ def _shard_of(work: RunPlan, index: int, count: int) -> RunPlan:
     )
     shard = Shard(index, count, plan, list(own), [cell.id for cell in own.values()])
     return replace(work, selection=replace(work.selection, cells=list(own.values())), shard=shard)
-
-
-def matrix_work(path: Path, filters: Filters, options: Options) -> tuple[Session, RunPlan]:
-    project = open_project(path, filters, options, needs_cases=True)
-    session = options.session(project.locks)
-    selection = select_cells(project.matrix, filters, session.platform)
-    matrix = project.matrix.path
-    command = [
-        "repro",
-        "run",
-        *([] if matrix == Path("matrix.yaml") else ["-f", str(matrix)]),
-        *options.flags,
-    ]
-    return session, RunPlan(selection, project.cases, filters.checks, matrix.parent / ".repro", command)

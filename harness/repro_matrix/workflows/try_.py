@@ -1,11 +1,12 @@
 """`repro try`: one script or case, in an environment described on the command line."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.execution.logs import Run
-from repro_matrix.execution.run import RunPlan, run_cells
-from repro_matrix.packages.locker import LockSource, stored_locks
+from repro_matrix.execution.run import Run, RunPlan, run_cells
+from repro_matrix.packages.locker import FileLocks, stored_locks
 from repro_matrix.packages.lockfile import LockFile
 from repro_matrix.session import Session
 from repro_matrix.spec.adhoc import Adhoc
@@ -15,29 +16,33 @@ from repro_matrix.workflows.options import Options
 
 
 def attempt(target: Path, adhoc: Adhoc, filters: Filters, options: Options) -> Run:
-    run = run_cells(*adhoc_work(target, adhoc, filters, options), options)
+    with open_adhoc(target, adhoc, filters, options) as (session, plan):
+        run = run_cells(session, plan, options)
     raise_if_mistaken(run)
     return run
 
 
-def adhoc_work(target: Path, adhoc: Adhoc, filters: Filters, options: Options) -> tuple[Session, RunPlan]:
+@contextmanager
+def open_adhoc(
+    target: Path, adhoc: Adhoc, filters: Filters, options: Options
+) -> Iterator[tuple[Session, RunPlan]]:
     found = find_cases({target: "repro try"})
     cases = adhoc.with_timeout(select_cases(found, filters))
     matrix, store = adhoc.matrix(), options.store
     needs_pytest = any(case.tests for case in found)
     if adhoc.environment and not adhoc.changes_versions:
-        locks = LockSource(LockFile(matrix.lock_path, store), needs_pytest)
+        locks = FileLocks(LockFile(matrix.lock_path, store), needs_pytest)
     else:
         locks = stored_locks([cell.environment for cell in matrix.cells], store, needs_pytest)
-    session = options.session(locks)
-    selection = select_cells(matrix, filters, session.platform)
     command = ["repro", "try", str(target), *adhoc.flags, *options.flags]
-    return session, RunPlan(selection, cases, filters.checks, store.root, command)
+    with options.session(locks) as session:
+        selection = select_cells(matrix, filters, session.platform)
+        yield session, RunPlan(selection, cases, filters.checks, store.root, command)
 
 
 def raise_if_mistaken(run: Run) -> None:
     """With nothing else to show, a mistake in the arguments is the answer."""
-    errors = [result.observed.error for result in run.results]
+    errors = [observed.error for observed in run.cells.values() if observed.observations]
     if (
         errors
         and isinstance(errors[0], ConfigError)

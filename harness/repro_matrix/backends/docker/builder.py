@@ -1,6 +1,8 @@
 """A builder container: root, the host's network, the store volume, and a scratch volume."""
 
 import hashlib
+import logging
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -10,9 +12,11 @@ from typing import IO
 from docker.types import Mount
 
 from repro_matrix.backends.docker.engine import KIND_LABEL, Engine, asking, streaming
+from repro_matrix.backends.layout import PREFIX
 from repro_matrix.system.archives import Files, packed
 from repro_matrix.system.processes import Completed
 
+logger = logging.getLogger(__name__)
 STORE_VOLUME = "repro-matrix-store"
 
 
@@ -27,6 +31,7 @@ class DockerBuilder:
 
     scratch = "/mnt/scratch"
     store = "/mnt/store"
+    python = f"{PREFIX}/bin/python"
 
     def __init__(self, engine: Engine, image: str, container: str) -> None:
         self._engine = engine
@@ -51,6 +56,7 @@ class DockerBuilder:
     def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
         engine = self._engine
         stdout, stderr = bytearray(), bytearray()
+        logger.debug("run in %s: %s", self.container, shlex.join(command))
         with engine.monitor.stoppable(lambda: engine.kill(self.container)), asking("run a build step"):
             variables = {"TMPDIR": self.scratch, **(env or {})}
             handle = engine.api.exec_create(

@@ -1,35 +1,30 @@
-"""The `docker` runtime: each cell runs in a locked-down container."""
+"""Each cell runs in a locked-down container."""
 
-import os
 import posixpath
 import shutil
 import subprocess
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError
 from docker.types import DeviceRequest, Mount
 
-from repro_matrix.backends.base import Launch, Location
 from repro_matrix.backends.docker.builder import STORE_VOLUME, DockerBuilder
 from repro_matrix.backends.docker.engine import Engine, asking, streaming
 from repro_matrix.backends.layout import ROOT, USER
+from repro_matrix.backends.prepared import Launch, PreparedEnvironment
 from repro_matrix.devices.discovery import GpuAccess
 from repro_matrix.errors import BrokenError
 from repro_matrix.system.archives import packed
-from repro_matrix.system.machine import Platform, platform_of
+from repro_matrix.system.files import files_below
 from repro_matrix.system.processes import Completed, watched_lines
 
 PROJECT = f"{ROOT}/project"
 MAX_PROCESSES = 4096
-
-
-def _tree(folder: Path) -> Iterator[Path]:
-    for parent, _, names in os.walk(folder, followlinks=True):
-        yield from (path for path in (Path(parent, name) for name in names) if path.is_file())
 
 
 def _mountable(folder: Path) -> bool:
@@ -56,26 +51,23 @@ def gpu_settings(access: GpuAccess, info: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-class DockerRuntime:
-    name = "docker"
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    @property
-    def platform(self) -> Platform:
-        return platform_of(self._engine.info["Architecture"])
+@dataclass(frozen=True, kw_only=True)
+class ContainerEnvironment(PreparedEnvironment):
+    engine: Engine
+    image: str
+    in_store: bool = False
+    """Whether its Python lies in the store's volume, and not in the image."""
 
     @contextmanager
-    def _laid_out(self, place: Location, launch: Launch, owner: int, **config: Any) -> Iterator[str]:
+    def _laid_out(self, launch: Launch, owner: int, **config: Any) -> Iterator[str]:
         files = {f"{ROOT}/{name}": content for name, content in launch.files.items()}
-        mounts = [Mount(DockerBuilder.store, STORE_VOLUME, read_only=True)] if place.in_store else []
+        mounts = [Mount(DockerBuilder.store, STORE_VOLUME, read_only=True)] if self.in_store else []
         for name, folder in launch.data.items():
-            if _mountable(folder.resolve()) and self._engine.sees(folder.resolve(), place.image):
+            if _mountable(folder.resolve()) and self.engine.sees(folder.resolve(), self.image):
                 mounts.append(Mount(f"/data/{name}", str(folder.resolve()), type="bind", read_only=True))
             else:
                 files |= {
-                    f"data/{name}/{path.relative_to(folder).as_posix()}": path for path in _tree(folder)
+                    f"data/{name}/{path.relative_to(folder).as_posix()}": path for path in files_below(folder)
                 }
         limits = launch.limits
         host = {
@@ -87,15 +79,17 @@ class DockerRuntime:
             "memswap_limit": limits.memory,
             "shm_size": limits.shm,
             "pids_limit": MAX_PROCESSES,
-            "nano_cpus": limits.cpus and int(min(limits.cpus, self._engine.info["NCPU"]) * 1e9),
+            "nano_cpus": limits.cpus and int(min(limits.cpus, self.engine.info["NCPU"]) * 1e9),
             "ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
             "mounts": mounts,
-            **gpu_settings(launch.gpus, self._engine.info),
+            **gpu_settings(launch.gpus, self.engine.info),
         }
         env = {"REPRO_DATA": "/data", **launch.env}
-        programs = [posixpath.dirname(place.python)] * place.in_store
-        if project := place.project:
-            files |= {f"{PROJECT}/{path.relative_to(project).as_posix()}": path for path in _tree(project)}
+        programs = [posixpath.dirname(self.python)] * self.in_store
+        if project := self.project:
+            files |= {
+                f"{PROJECT}/{path.relative_to(project).as_posix()}": path for path in files_below(project)
+            }
             env["PYTHONUSERBASE"] = f"/{PROJECT}"
             programs.insert(0, f"/{PROJECT}/bin")
         if programs:
@@ -107,16 +101,16 @@ class DockerRuntime:
                 *config["command"],
             ]
         user = f"{USER}:{USER}"  # by number: a bundle's image could give the name to root
-        with self._engine.container(place.image, host, user=user, environment=env, **config) as container:
+        with self.engine.container(self.image, host, user=user, environment=env, **config) as container:
             with packed(files, owner) as archive, asking("copy the cases in"):
-                self._engine.api.put_archive(container, "/", archive)
+                self.engine.api.put_archive(container, "/", archive)
             yield container
 
     def stream(
-        self, place: Location, launch: Launch, arguments: Sequence[str], silence: float
+        self, launch: Launch, arguments: Sequence[str], silence: float
     ) -> Generator[bytes, None, None]:
-        engine, errors = self._engine, bytearray()
-        command = [place.python, *arguments]
+        engine, errors = self.engine, bytearray()
+        command = [self.python, *arguments]
 
         def stdout(frames: Iterator[tuple[bytes | None, bytes | None]]) -> Iterator[bytes]:
             for out, err in frames:
@@ -124,7 +118,7 @@ class DockerRuntime:
                 yield out or b""
 
         with (
-            self._laid_out(place, launch, 0, command=command, working_dir=f"/{ROOT}") as container,
+            self._laid_out(launch, 0, command=command, working_dir=f"/{ROOT}") as container,
             asking("run the checks"),
             streaming(engine.api.attach(container, stream=True, demux=True)) as frames,
         ):
@@ -138,7 +132,7 @@ class DockerRuntime:
 
     def _start(self, container: str, gpus: GpuAccess) -> None:
         try:
-            self._engine.api.start(container)
+            self.engine.api.start(container)
         except APIError as error:
             if not gpus.nvidia:
                 raise
@@ -147,27 +141,27 @@ class DockerRuntime:
                 "Install the NVIDIA Container Toolkit, or pass --runtime local."
             ) from error
 
-    def look(self, image: str, command: Sequence[str], gpus: GpuAccess) -> Completed:
-        """A short command's output. An engine that lacks the devices fails only as the container starts."""
-        engine = self._engine
-        host = {"network_mode": "none", **gpu_settings(gpus, engine.info)}
-        with (
-            engine.container(image, host, command=list(command), user="0") as container,
-            asking("look for GPUs"),
-            streaming(engine.api.attach(container, stream=True, stderr=False)) as output,
-        ):
-            try:
-                engine.api.start(container)
-            except APIError as error:
-                return Completed(125, "", str(error.explanation))
-            with engine.monitor.stoppable(lambda: engine.kill(container)):
-                text = b"".join(output).decode(errors="replace")
-                return Completed(engine.api.wait(container, timeout=60)["StatusCode"], text, "")
-
-    def interact(self, place: Location, launch: Launch, command: Sequence[str], cwd: str) -> int:
+    def interact(self, launch: Launch, command: Sequence[str], cwd: str) -> int:
         client = shutil.which("docker")  # the SDK cannot drive a terminal
         if not client:
             raise BrokenError("a shell needs the `docker` command. Install it, or pass --runtime local.")
         config = {"command": list(command), "working_dir": f"/{ROOT}/{cwd}", "stdin_open": True}
-        with self._laid_out(place, launch, USER, tty=sys.stdin.isatty(), **config) as container:
+        with self._laid_out(launch, USER, tty=sys.stdin.isatty(), **config) as container:
             return subprocess.run([client, "start", "--attach", "--interactive", container]).returncode
+
+
+def look(engine: Engine, image: str, command: Sequence[str], gpus: GpuAccess) -> Completed:
+    """A short command's output. An engine that lacks the devices fails only as the container starts."""
+    host = {"network_mode": "none", **gpu_settings(gpus, engine.info)}
+    with (
+        engine.container(image, host, command=list(command), user="0") as container,
+        asking("look for GPUs"),
+        streaming(engine.api.attach(container, stream=True, stderr=False)) as output,
+    ):
+        try:
+            engine.api.start(container)
+        except APIError as error:
+            return Completed(125, "", str(error.explanation))
+        with engine.monitor.stoppable(lambda: engine.kill(container)):
+            text = b"".join(output).decode(errors="replace")
+            return Completed(engine.api.wait(container, timeout=60)["StatusCode"], text, "")

@@ -2,11 +2,12 @@
 
 import base64
 import json
+import logging
 import os
 import socket
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -17,18 +18,18 @@ import requests
 import urllib3
 from docker.constants import DEFAULT_UNIX_SOCKET
 from docker.context import ContextAPI
-from docker.errors import APIError, DockerException, ImageNotFound
+from docker.errors import APIError, DockerException
 from docker.types import Mount
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
-from repro_matrix.system.owners import UNTIL_EXIT, me
+from repro_matrix.system.owners import me
 
+logger = logging.getLogger(__name__)
 OWNER_LABEL = "repro-matrix.owner"
 KIND_LABEL = "repro-matrix.kind"
 HELD = "/held"
 ENGINE_FAULTS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
-_HELD: set[tuple[str, str]] = set()
 
 
 def engine_is_configured() -> bool:
@@ -41,10 +42,6 @@ def engine_is_configured() -> bool:
         return True
     chosen = context is not None and context.Name != "default"
     return chosen or os.path.exists(DEFAULT_UNIX_SOCKET.partition("://")[2])
-
-
-def wants_engine(runtime: str) -> bool:
-    return runtime == "docker" or (runtime == "auto" and engine_is_configured())
 
 
 @contextmanager
@@ -127,6 +124,7 @@ class Engine:
         # Known beforehand, in case the answer never comes. Unlike a label, no image can inherit it.
         name = f"repro-{me()}-{uuid.uuid4().hex[:8]}"
         api = self.api
+        logger.debug("create the container %s of %s, to run %s", name, image, config.get("command"))
         try:
             with asking("create a container"):
                 api.create_container(
@@ -143,23 +141,17 @@ class Engine:
             with suppress(*ENGINE_FAULTS):
                 api.remove_container(name, force=True, v=True)
 
-    def hold(self, image: str, volume: str) -> bool:
-        """Keep both until this process ends, by a container that never starts. False if there is no image.
+    def holding(self, image: str, volume: str) -> AbstractContextManager[str]:
+        """Keep both from removal, by a container that never starts.
 
         The engine refuses to remove what a container refers to, whoever asks and from wherever.
         """
-        if (key := (self.identity, image)) not in _HELD:
-            mount = Mount(HELD, volume, no_copy=True, labels={KIND_LABEL: "store"})
-            host = {"network_mode": "none", "mounts": [mount]}
-            try:
-                UNTIL_EXIT.enter_context(self.container(image, host, command=["true"]))
-            except BrokenError as error:
-                if isinstance(error.__cause__, ImageNotFound):
-                    return False
-                raise
-            _HELD.add(key)
-            UNTIL_EXIT.callback(_HELD.discard, key)
-        return True
+        mount = Mount(HELD, volume, no_copy=True, labels={KIND_LABEL: "store"})
+        return self.container(image, {"network_mode": "none", "mounts": [mount]}, command=["true"])
+
+    def close(self) -> None:
+        if "api" in vars(self):
+            self.api.close()
 
     def kill(self, container: str) -> None:
         with suppress(*ENGINE_FAULTS):

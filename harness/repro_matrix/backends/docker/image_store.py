@@ -1,106 +1,66 @@
-"""Environments for the `docker` runtime: layers of base, apt, conda packages and wheels."""
+"""Builds, finds and shares images. Their layers are the base, apt, conda packages and wheels."""
 
 import json
-import os
 import re
-import sys
-import tarfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import IO
+from collections.abc import Callable
 
-from repro_matrix.backends.base import Location
+from repro_matrix.backends.apt import apt_versions
 from repro_matrix.backends.docker.bootstrap import bootstrap
 from repro_matrix.backends.docker.builder import docker_builder
-from repro_matrix.backends.docker.conda_records import anonymise, is_bare_python
+from repro_matrix.backends.docker.conda_layer import conda_layer
 from repro_matrix.backends.docker.engine import Engine
 from repro_matrix.backends.docker.holding import held
 from repro_matrix.backends.docker.images import Image, Images
 from repro_matrix.backends.docker.packing import ROOT, pack
+from repro_matrix.backends.docker.registry import Remote, may_pull, remote_name
 from repro_matrix.backends.docker.template import Template
-from repro_matrix.backends.layout import COMPILER, DEFAULT_BASE, PREFIX, SUITE
+from repro_matrix.backends.layout import DEFAULT_BASE, PREFIX, SUITE
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.frameworks import family_of, frameworks_among
-from repro_matrix.packages.conda import Conda, CondaPackages
-from repro_matrix.packages.index import Index
+from repro_matrix.packages.builder import BuilderSource
+from repro_matrix.packages.conda import CondaPackages
 from repro_matrix.packages.install import install
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.packages.uv import Uv, uv_binary
-from repro_matrix.packages.workshop import Place, apt_versions, index_for
+from repro_matrix.packages.uv import Uv
 from repro_matrix.spec.cell import Environment
 from repro_matrix.store.store import Store, content_key
-from repro_matrix.system.machine import Platform, host_platform, platform_of
-from repro_matrix.system.processes import run_process
+from repro_matrix.system.machine import Platform, platform_of
 
 BOOTSTRAPPED_BASE = f"repro-matrix/base:{SUITE}"
 LABEL = "repro-matrix"
-UNUSED = r"/python3\.\d+/(test|idlelib|lib2to3|turtledemo|tkinter|pydoc_data|site-packages)/"
 
 
-def may_pull() -> bool:
-    return os.environ.get("REPRO_PULL") != "never"
-
-
-@contextmanager
-def conda_layer(
-    store: Store, platform: Platform, conda: CondaPackages, prefix: str, name: str
-) -> Iterator[IO[bytes]]:
-    """A tar of a folder called `name`, which holds these packages ready to run from `prefix`."""
-
-    def as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-        store.monitor.checkpoint()
-        mode = 0o755 if entry.mode & 0o100 else 0o644  # whatever our umask was
-        return entry.replace(uid=0, gid=0, uname="", gname="", mode=mode, mtime=int(entry.mtime), deep=False)
-
-    with store.scratch() as scratch, (scratch / "layer.tar").open("w+b") as layer:
-        Conda(store, platform).install(conda, scratch / "prefix", prefix)
-        needs = anonymise(scratch / "prefix")
-        # It runs on the host, so only if Python's own packages made it: a bundle may name any others.
-        if sys.platform == "linux" and platform == host_platform() and is_bare_python(needs):
-            # Some Pythons ship stale bytecode, which every check would compile again and could not keep.
-            library = "lib/python" + ".".join(conda["python"].version.split(".")[:2])
-            command = [f"{scratch}/prefix/bin/python", "-IS", "-m", "compileall", "-qq", "-j0", "-x", UNUSED]
-            run_process(
-                [*command, "-d", f"{prefix}/{library}", f"{scratch}/prefix/{library}"], store.monitor, {}
-            )
-        with tarfile.open(fileobj=layer, mode="w") as archive:
-            archive.add(scratch / "prefix", name, filter=as_root)
-        yield layer
-
-
-class ImageWorkshop:
-    def __init__(self, engine: Engine, store: Store) -> None:
-        self._engine = engine
-        self._images = Images(engine)
+class DockerImageStore(Images):
+    def __init__(self, engine: Engine, store: Store, registry: str = "") -> None:
+        super().__init__(engine)
         self._store = store
         self._monitor = store.monitor
+        self._registry = registry
+        self._registry_failed = False
 
     @property
     def platform(self) -> Platform:
         return platform_of(self._engine.info["Architecture"])
 
-    def require_system(self, environment: Environment) -> None:
-        """An image can have any."""
-
     def _once(self, tag: str, build: Callable[[], Image]) -> Image:
         return held(self._engine, self._store, tag, lambda: self._obtain(tag, build))
 
     def _obtain(self, tag: str, build: Callable[[], Image]) -> Image:
-        if image := self._images.find(tag):
+        if image := self.find(tag):
             return image
         with self._store.exclusive(tag):
-            return self._images.find(tag) or build()
+            return self.find(tag) or build()
 
     def base(self, name: str | None) -> Image:
         with self._store.exclusive(name or DEFAULT_BASE):
             for tag in [name] if name else [DEFAULT_BASE, BOOTSTRAPPED_BASE]:
-                if image := self._images.find(tag):
+                if image := self.find(tag):
                     return image
             why = "REPRO_PULL is 'never'"
             if may_pull():
                 try:
                     with self._monitor.step(f"pull {name or DEFAULT_BASE}"):
-                        return self._images.pull(name or DEFAULT_BASE)
+                        return self.pull(name or DEFAULT_BASE)
                 except BrokenError as error:
                     why = str(error)
             if name:
@@ -118,7 +78,7 @@ class ImageWorkshop:
         base = self.base(environment.base).digest if environment.base else DEFAULT_BASE
         return content_key(self.platform, base, Template.read("system"), sorted({*environment.apt, *extra}))
 
-    def system(self, environment: Environment, extra: tuple[str, ...]) -> Image:
+    def system(self, environment: Environment, extra: tuple[str, ...] = ()) -> Image:
         tag, apt = f"{LABEL}/system:{self._system_key(environment, extra)}", (*environment.apt, *extra)
 
         def build() -> Image:
@@ -134,11 +94,11 @@ class ImageWorkshop:
                     f"{LABEL}.base": base.digest,
                     f"{LABEL}.apt": json.dumps(apt_versions(builder.run, apt)),
                 }
-                return self._images.commit(builder.container, tag, template.settings, labels)
+                return self.commit(builder.container, tag, template.settings, labels)
 
         return self._once(tag, build)
 
-    def _python(self, environment: Environment, conda: CondaPackages, extra: tuple[str, ...] = ()) -> Image:
+    def python(self, environment: Environment, conda: CondaPackages, extra: tuple[str, ...] = ()) -> Image:
         version = conda["python"].version
         tag = f"{LABEL}/python:{version}-{content_key(self._system_key(environment, extra), conda)}"
 
@@ -149,42 +109,64 @@ class ImageWorkshop:
                 conda_layer(self._store, self.platform, conda, PREFIX, PREFIX.lstrip("/")) as layer,
             ):
                 labels = {f"{LABEL}.kind": "python", f"{LABEL}.python": version}
-                return self._images.add_layer(system.tag, layer, tag, labels)
+                return self.add_layer(system.tag, layer, tag, labels)
 
         return self._once(tag, build)
-
-    @contextmanager
-    def bench(
-        self, environment: Environment, conda: CondaPackages, index: Index, *, compiler: bool = False
-    ) -> Iterator[Uv]:
-        image = self._python(environment, conda, COMPILER if compiler else ())
-        with docker_builder(self._engine, image.tag) as builder:
-            yield Uv(builder, f"{PREFIX}/bin/python", uv_binary(self.platform, index, self._store), index)
 
     def tag_of(self, environment: Environment, lock: Lock) -> str:
         """From its content alone, so the same on every machine."""
         return f"{LABEL}/env:{_describe(lock)}-{content_key(self._system_key(environment), lock.contents)}"
 
-    def make(self, environment: Environment, lock: Lock) -> Place:
+    def environment(self, source: BuilderSource, environment: Environment, lock: Lock) -> Image:
+        """Find the environment's image here or in the registry, or else build it."""
         tag = self.tag_of(environment, lock)
-        image = self._once(tag, lambda: self._build(environment, lock, tag, tag.rpartition("-")[2]))
-        apt = json.loads(image.labels.get(f"{LABEL}.apt", "{}"))
-        return Place(
-            Location(f"{PREFIX}/bin/python", tag), PREFIX, tag, image.labels.get(f"{LABEL}.base"), apt
-        )
+        key = tag.rpartition("-")[2]
 
-    def _build(self, environment: Environment, lock: Lock, tag: str, key: str) -> Image:
-        index = index_for(environment, self._store)
-        parent = self._python(environment, lock.conda)
-        labels = {"kind": "environment", "key": key, "packages": json.dumps(lock.versions(environment))}
-        with (
-            self._monitor.step(f"build {environment.id}"),
-            docker_builder(self._engine, parent.tag) as builder,
-        ):
-            uv = Uv(builder, f"{PREFIX}/bin/python", uv_binary(self.platform, index, self._store), index)
-            install(self, environment, lock, uv, ROOT + PREFIX, self._store, files="symlink")
-            labels = {f"{LABEL}.{name}": value for name, value in labels.items()}
-            return pack(self._engine, self._store, builder, lock, tag, labels)
+        def build() -> Image:
+            parent = self.python(environment, lock.conda)
+            labels = {"kind": "environment", "key": key, "packages": json.dumps(lock.versions(environment))}
+            with (
+                self._monitor.step(f"build {environment.id}"),
+                docker_builder(self._engine, parent.tag) as builder,
+            ):
+                uv = Uv(builder, source, environment)
+                install(source, environment, lock, uv, ROOT + PREFIX, files="symlink")
+                labels = {f"{LABEL}.{name}": value for name, value in labels.items()}
+                return pack(self._engine, self._store, builder, lock, tag, labels)
+
+        return self._once(tag, lambda: self._pull(tag, key) or build())
+
+    def _pull(self, tag: str, key: str) -> Image | None:
+        if not self._registry or self._registry_failed:
+            return None
+        name, why = remote_name(self._registry, tag), "REPRO_PULL is 'never'"
+        if may_pull():
+            try:
+                with self._monitor.step(f"pull {name}"):
+                    return Remote(self._engine, name).pull(tag, {f"{LABEL}.key": key})
+            except BrokenError as error:
+                why = str(error)
+        self._registry_failed = True  # or every image would wait for the same failure
+        self._monitor.note(f"Images are built here, and not pulled from {self._registry}: {why}")
+        return None
+
+    def require_registry(self) -> None:
+        if not self._registry:
+            raise ConfigError("--push needs a registry. Set REPRO_REGISTRY, as in registry.example.com/team.")
+
+    def push(self, tag: str) -> None:
+        name = remote_name(self._registry, tag)
+        try:
+            with self._store.exclusive(tag), self._monitor.step(f"push {name}"):  # environments may share it
+                Remote(self._engine, name).push(tag)
+        except BrokenError as error:
+            host = self._registry.partition("/")[0]
+            raise BrokenError(
+                f"{error}\nCheck REPRO_REGISTRY, and that `docker login {host}` works."
+            ) from error
+
+    def has(self, tag: str) -> bool:
+        return self.find(tag) is not None
 
 
 def _describe(lock: Lock) -> str:

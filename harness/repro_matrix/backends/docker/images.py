@@ -16,6 +16,7 @@ from docker.errors import NotFound
 from docker.utils import parse_repository_tag
 
 from repro_matrix.backends.docker.engine import ENGINE_FAULTS, OWNER_LABEL, Engine, asking
+from repro_matrix.backends.images import Contents, Layer
 from repro_matrix.errors import BrokenError
 from repro_matrix.system.archives import member
 
@@ -32,24 +33,11 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Contents:
-    """All that a check needs of an image."""
-
-    layers: Sequence[str]
-    """The SHA-256 of each as a plain tar, lowest first."""
-    env: Mapping[str, str]
-
-
-@dataclass(frozen=True)
 class Loan:
     """The first `count` layers that another image has above a parent."""
 
     lender: str
     count: int
-
-
-Layer = tuple[IO[bytes], int]
-"""A tar, and its size."""
 
 
 def _measured(source: IO[bytes]) -> Layer:

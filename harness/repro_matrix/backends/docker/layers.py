@@ -12,9 +12,8 @@ from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
-from repro_matrix.packages.lockfile import Lock
+from repro_matrix.packages.lockfile import TOOLING, Lock
 from repro_matrix.packages.resolver import SEEDS
-from repro_matrix.packages.workshop import TOOLING
 from repro_matrix.store.store import content_key
 
 BIG = 32 * 2**20

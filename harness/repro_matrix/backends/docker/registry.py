@@ -2,19 +2,23 @@
 
 import os
 import re
+from collections.abc import Iterable
+from typing import Any
 
-from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.docker.image_store import LABEL, ImageWorkshop, may_pull
-from repro_matrix.backends.docker.images import Image
-from repro_matrix.backends.docker.remote import Remote
+from docker.errors import NotFound
+from docker.utils import parse_repository_tag
+
+from repro_matrix.backends.docker.engine import Engine, asking
+from repro_matrix.backends.docker.images import Image, Images
 from repro_matrix.errors import BrokenError, ConfigError
-from repro_matrix.packages.lockfile import Lock
-from repro_matrix.spec.cell import Environment
-from repro_matrix.store.store import Store
 
 # Docker would take any other first word for an account on Docker Hub.
 HOST = r"localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|([a-z0-9.-]+|\[[0-9a-f:]+\]):\d+"
 PATH = r"(/[a-z0-9]+([._-]+[a-z0-9]+)*)*"
+
+
+def may_pull() -> bool:
+    return os.environ.get("REPRO_PULL") != "never"
 
 
 def named_registry() -> str:
@@ -28,47 +32,47 @@ def named_registry() -> str:
     return registry
 
 
-def _remote_name(registry: str, tag: str) -> str:
+def remote_name(registry: str, tag: str) -> str:
     """One level below the path, since some registries allow no more."""
     return f"{registry}/{tag.replace('/', '-')}"
 
 
-class PullingWorkshop(ImageWorkshop):
-    """It builds only what the registry lacks."""
+class Remote:
+    """An image has its name in the registry only while it travels, so that removing our tag frees it."""
 
-    def __init__(self, engine: Engine, store: Store, registry: str) -> None:
-        super().__init__(engine, store)
-        self._registry = registry
-        self._given_up = False
+    def __init__(self, engine: Engine, name: str) -> None:
+        self._engine = engine
+        self._images = Images(engine)
+        self._name = name
 
-    def _build(self, environment: Environment, lock: Lock, tag: str, key: str) -> Image:
-        return self._pull(tag, key) or super()._build(environment, lock, tag, key)
-
-    def _pull(self, tag: str, key: str) -> Image | None:
-        if self._given_up:
-            return None
-        name, why = _remote_name(self._registry, tag), "REPRO_PULL is 'never'"
-        if may_pull():
+    def pull(self, tag: str, labels: dict[str, str]) -> Image | None:
+        """None if the registry has no such image. It gets `tag` only if it has these labels."""
+        with asking(f"pull {self._name}"):
             try:
-                with self._monitor.step(f"pull {name}"):
-                    return Remote(self._engine, name).pull(tag, {f"{LABEL}.key": key})
-            except BrokenError as error:
-                why = str(error)
-        self._given_up = True  # or every image would wait for the same failure
-        self._monitor.note(f"Images are built here, and not pulled from {self._registry}: {why}")
-        return None
+                events = self._engine.api.pull(self._name, stream=True, decode=True)
+            except NotFound as error:
+                if re.search("denied|docker login", str(error.explanation)):  # a refusal is a 404 too
+                    raise
+                return None
+            try:
+                self._follow(events, "pull")
+                if not labels.items() <= self._images.get(self._name).labels.items():
+                    raise BrokenError(f"{self._name} is not the image that its tag says")
+                self._engine.api.tag(self._name, *parse_repository_tag(tag))
+            finally:
+                self._images.remove(self._name)
+        return self._images.get(tag)
 
+    def push(self, tag: str) -> None:
+        with asking(f"push {self._name}"):
+            self._engine.api.tag(tag, *parse_repository_tag(self._name))
+            try:
+                self._follow(self._engine.api.push(self._name, stream=True, decode=True), "push")
+            finally:
+                self._images.remove(self._name)
 
-def image_workshop(engine: Engine, store: Store) -> ImageWorkshop:
-    registry = named_registry()
-    return PullingWorkshop(engine, store, registry) if registry else ImageWorkshop(engine, store)
-
-
-def push(engine: Engine, store: Store, registry: str, tag: str) -> None:
-    name = _remote_name(registry, tag)
-    try:
-        with store.exclusive(tag), store.monitor.step(f"push {name}"):  # environments may share an image
-            Remote(engine, name).push(tag)
-    except BrokenError as error:
-        host = registry.partition("/")[0]
-        raise BrokenError(f"{error}\nCheck REPRO_REGISTRY, and that `docker login {host}` works.") from error
+    def _follow(self, events: Iterable[dict[str, Any]], doing: str) -> None:
+        for event in events:
+            self._engine.monitor.checkpoint()
+            if "error" in event:
+                raise BrokenError(f"the Docker engine could not {doing} {self._name}: {event['error']}")

@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any
 
 from repro_matrix.backends.docker.engine import Engine, asking, streaming
-from repro_matrix.backends.docker.images import Layer
+from repro_matrix.backends.images import Layer
 from repro_matrix.system.processes import Completed
 
 

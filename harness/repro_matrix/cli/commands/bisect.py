@@ -6,14 +6,13 @@ import typer
 
 from repro_matrix.cli import flags, groups, views
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.workflows.bisect import BisectOptions, bisect
 from repro_matrix.workflows.options import Options
 
 
 @app.command("bisect")
-@groups.ungrouped
+@groups.with_shared_flags
 def bisect_command(
     context: typer.Context,
     target: flags.Target,
@@ -33,7 +32,7 @@ def bisect_command(
     *,
     adhoc: groups.Environment,
     filters: groups.Globs,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.Jobs = None,
     json: flags.Json = None,
 ) -> int:

@@ -6,14 +6,14 @@ import typer
 
 from repro_matrix.cli import flags, groups, views
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.workflows import prepare
 from repro_matrix.workflows.options import Options, open_project
 
 
 @app.command("build")
-@groups.ungrouped
+@groups.with_shared_flags
 def build_command(
     context: typer.Context,
     file: flags.File = MATRIX,
@@ -21,7 +21,7 @@ def build_command(
     filters: groups.ProfilesAndGlobs,
     upgrade: flags.Upgrade = False,
     push: Annotated[bool, typer.Option("--push", help="Send each image to REPRO_REGISTRY.")] = False,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.Jobs = None,
     json: flags.Json = None,
 ) -> int:

@@ -2,18 +2,18 @@
 
 import typer
 
-from repro_matrix.cli import flags, views
+from repro_matrix.cli import flags, groups, views
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.monitor import Monitor
 from repro_matrix.workflows.doctor import examine
 from repro_matrix.workflows.options import Options
 
 
 @app.command("doctor")
+@groups.with_shared_flags
 def doctor_command(
     context: typer.Context,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:

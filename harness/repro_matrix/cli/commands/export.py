@@ -12,7 +12,7 @@ from rich.text import Text
 
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.output import Output
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.errors import ConfigError
@@ -39,7 +39,7 @@ app.add_typer(export, name="export")
 
 
 @export.command("bundle")
-@groups.ungrouped
+@groups.with_shared_flags
 def bundle_command(
     context: typer.Context,
     target: MaybeTarget = None,
@@ -50,7 +50,7 @@ def bundle_command(
     *,
     adhoc: groups.Environment,
     filters: groups.ProfilesAndGlobs,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.Jobs = None,
     json: flags.Json = None,
 ) -> int:
@@ -91,7 +91,7 @@ def _show_exported(output: Output, exported: Exported) -> int:
     )
     error = {"error": {"message": problem}} if problem else {}
     output.json(error | {"file": exported.path and str(exported.path.absolute())} | results_document(run))
-    if run.results:
+    if run.report.results:
         output.show(render(run.report, output.width))
     if problem:
         output.complain(problem)
@@ -101,7 +101,7 @@ def _show_exported(output: Output, exported: Exported) -> int:
 
 
 @export.command("dockerfile")
-@groups.ungrouped
+@groups.with_shared_flags
 def dockerfile_command(
     context: typer.Context,
     target: MaybeTarget = None,
@@ -109,7 +109,7 @@ def dockerfile_command(
     *,
     adhoc: groups.Environment,
     filters: groups.ProfilesAndGlobs,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:
@@ -128,7 +128,7 @@ def dockerfile_command(
 
 
 @export.command("tox")
-@groups.ungrouped
+@groups.with_shared_flags
 def tox_command(
     context: typer.Context,
     output: Annotated[
@@ -137,7 +137,7 @@ def tox_command(
     file: flags.File = MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.Jobs = None,
     json: flags.Json = None,
 ) -> int:
@@ -161,6 +161,7 @@ class SchemaName(StrEnum):
 
 
 @export.command("schema")
+@groups.with_shared_flags
 def schema_command(
     context: typer.Context, name: SchemaName, output: FileOrStdout = None, json: flags.Json = None
 ) -> int:

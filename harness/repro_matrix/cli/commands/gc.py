@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from repro_matrix.cli import flags
+from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.output import Output
 from repro_matrix.errors import ConfigError
 from repro_matrix.monitor import Monitor
@@ -18,12 +18,13 @@ from repro_matrix.workflows.options import Options
 
 
 @app.command("gc")
+@groups.with_shared_flags
 def gc_command(
     context: typer.Context,
     file: flags.File = MATRIX,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go; remove nothing.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Remove all of ours that is not in use.")] = False,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:

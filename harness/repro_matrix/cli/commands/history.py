@@ -10,8 +10,8 @@ from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.reports.digest import moment
-from repro_matrix.reports.terminal import printable, tally
-from repro_matrix.results.verdict import Verdict
+from repro_matrix.reports.terminal import printable
+from repro_matrix.results.verdict import Verdict, tally
 from repro_matrix.workflows.history import history
 
 MAX_ROWS = 200
@@ -19,14 +19,14 @@ MARKS = dict(zip(Verdict, ".rsXFC~?!", strict=True))
 
 
 @app.command("history")
-@groups.ungrouped
+@groups.with_shared_flags
 def history_command(
     context: typer.Context,
     file: flags.File = MATRIX,
     *,
     filters: groups.Globs,
     limit: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many runs.")] = 20,
-    runtime: flags.IdleRuntime = None,
+    runtime: flags.IdleRuntime = "auto",
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:

@@ -8,15 +8,15 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from repro_matrix.cli import flags
+from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.reports.terminal import printable
 from repro_matrix.workflows.init import Started, init
 
 
 @app.command("init")
+@groups.with_shared_flags
 def init_command(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The project's folder.")] = Path(),
@@ -27,7 +27,7 @@ def init_command(
     source: Annotated[
         str | None, typer.Option(metavar="REQ", help="Where the workflows get repro-matrix, as pip takes it.")
     ] = None,
-    runtime: Annotated[RuntimeName, typer.Option(hidden=True)] = RuntimeName.AUTO,
+    runtime: flags.IdleRuntime = "auto",
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:

@@ -10,7 +10,6 @@ from rich.text import Text
 
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.output import Output
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.errors import ConfigError
@@ -46,6 +45,7 @@ def _closing_lines(triage: Triage) -> list[str]:
 
 
 @app.command("issue")
+@groups.with_shared_flags
 def issue_command(
     context: typer.Context,
     source: Annotated[
@@ -65,7 +65,7 @@ def issue_command(
     ] = None,
     network: flags.Network = False,
     timeout: flags.Timeout = None,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.Jobs = None,
     json: flags.Json = None,
 ) -> int:

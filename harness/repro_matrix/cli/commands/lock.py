@@ -4,7 +4,7 @@ import typer
 
 from repro_matrix.cli import flags, groups, views
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.system.machine import Platform
 from repro_matrix.workflows import prepare
@@ -12,7 +12,7 @@ from repro_matrix.workflows.options import Options, open_project
 
 
 @app.command("lock")
-@groups.ungrouped
+@groups.with_shared_flags
 def lock_command(
     context: typer.Context,
     file: flags.File = MATRIX,
@@ -20,7 +20,7 @@ def lock_command(
     filters: groups.ProfilesAndGlobs,
     upgrade: flags.Upgrade = False,
     platform: flags.Platforms = None,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.Jobs = None,
     json: flags.Json = None,
 ) -> int:

@@ -15,7 +15,7 @@ from repro_matrix.workflows.plan import plan, plan_shards
 
 
 @app.command("plan")
-@groups.ungrouped
+@groups.with_shared_flags
 def plan_command(
     context: typer.Context,
     file: flags.File = MATRIX,
@@ -24,7 +24,7 @@ def plan_command(
     shards: Annotated[
         int | None, typer.Option(min=1, max=MAX_SHARDS, metavar="N", help="Split into this many, or fewer.")
     ] = None,
-    runtime: flags.IdleRuntime = None,
+    runtime: flags.IdleRuntime = "auto",
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:

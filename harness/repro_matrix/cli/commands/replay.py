@@ -7,7 +7,6 @@ import typer
 
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import RuntimeName
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.exports.bundle.restore import Grants
 from repro_matrix.reports.replay import render_replay, replay_document
@@ -16,7 +15,7 @@ from repro_matrix.workflows.replay import replay
 
 
 @app.command("replay")
-@groups.ungrouped
+@groups.with_shared_flags
 def replay_command(
     context: typer.Context,
     bundle: Annotated[Path, typer.Argument(metavar="FILE", help="What `repro export bundle` wrote.")],
@@ -24,7 +23,7 @@ def replay_command(
     index: flags.Indexes = None,
     *,
     filters: groups.Globs,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     jobs: flags.Jobs = None,
     json: flags.Json = None,
 ) -> int:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from repro_matrix.cli import flags
+from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.formats import Formats
@@ -14,6 +14,7 @@ from repro_matrix.workflows.report import report
 
 
 @app.command("report")
+@groups.with_shared_flags
 def report_command(
     context: typer.Context,
     sources: Annotated[
@@ -21,10 +22,11 @@ def report_command(
         typer.Argument(metavar="[FILE_OR_FOLDER]...", help="What `run --json` wrote. Default: the last run."),
     ] = None,
     file: flags.File = MATRIX,
+    brief: flags.Brief = False,
     junit: flags.Junit = None,
     markdown: flags.Markdown = None,
     html: flags.Html = None,
-    runtime: flags.IdleRuntime = None,
+    runtime: flags.IdleRuntime = "auto",
     jobs: flags.IdleJobs = None,
     json: flags.Json = None,
 ) -> int:
@@ -32,4 +34,4 @@ def report_command(
     formats = Formats(junit, markdown, html).checked(json, [file, *(sources or ())])
     with formats.on_error():
         whole = report(sources or (), file, Lines(context.obj.errors))
-    return formats.show(context.obj, whole)
+    return formats.show(context.obj, whole, brief=brief)

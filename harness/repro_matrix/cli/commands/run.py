@@ -7,7 +7,7 @@ import typer
 
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import app
-from repro_matrix.cli.flags import MATRIX, RuntimeName
+from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.formats import Formats
 from repro_matrix.cli.progress import showing_progress
 from repro_matrix.execution.examine import Executor
@@ -21,16 +21,16 @@ class ExecutorName(StrEnum):
     RAY = "ray"
 
 
-def _executor(name: ExecutorName, runtime: str, interpreter: str | None) -> Executor | None:
+def _executor(name: ExecutorName, interpreter: str | None) -> Executor | None:
     if name is ExecutorName.LOCAL:
         return None
     from repro_matrix.execution.cluster import on_ray  # Ray is an extra
 
-    return on_ray(runtime, interpreter)
+    return on_ray(interpreter)
 
 
 @app.command("run")
-@groups.ungrouped
+@groups.with_shared_flags
 def run_command(
     context: typer.Context,
     file: flags.File = MATRIX,
@@ -53,9 +53,10 @@ def run_command(
     executor: Annotated[
         ExecutorName, typer.Option(help="Where cells run: here, or on the cluster at RAY_ADDRESS.")
     ] = ExecutorName.LOCAL,
-    runtime: flags.Runtime = RuntimeName.AUTO,
+    runtime: flags.Runtime = "auto",
     interpreter: flags.Interpreter = None,
     jobs: flags.Jobs = None,
+    brief: flags.Brief = False,
     junit: flags.Junit = None,
     markdown: flags.Markdown = None,
     html: flags.Html = None,
@@ -69,8 +70,19 @@ def run_command(
     )
     formats = Formats(junit, markdown, html).checked(json, [file])
     formats.withdraw(context.obj)
-    elsewhere = _executor(executor, runtime, interpreter)
-    with formats.on_error(), showing_progress(context.obj.errors) as monitor:
-        options = Options(monitor, runtime, interpreter, jobs, upgrade, strict, cold, repeat - 1, elsewhere)
+    elsewhere = _executor(executor, interpreter)
+    with formats.on_error(), showing_progress(context.obj.errors, brief=brief) as monitor:
+        options = Options(
+            monitor,
+            runtime,
+            interpreter,
+            upgrade,
+            jobs=jobs,
+            strict=strict,
+            cold=cold,
+            repeats=repeat - 1,
+            executor=elsewhere,
+        )
         report = run(file, filters, asked, options)
-    return formats.show(context.obj, report, fold=not (filters.cells or filters.cases or filters.checks))
+    narrowed = filters.cells or filters.cases or filters.checks
+    return formats.show(context.obj, report, fold=not narrowed, brief=brief)

@@ -156,7 +156,7 @@ class _Dispatcher:
         examined, notes = answer
         for note in notes:
             self._link.send(("note", f"{node.name}: {note}"))
-        if isinstance(examined.observed.error, UnavailableError) and not examined.observed.place:
+        if isinstance(examined.observed.error, UnavailableError) and not examined.observed.info:
             job.unsuited.add(node.id)
             self._skips[job.id] = examined
             self._waiting.append(job)

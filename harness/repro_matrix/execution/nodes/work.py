@@ -1,22 +1,22 @@
 """What runs on a node, with the node's own store and engine."""
 
-import hashlib
 import signal
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from importlib import metadata, resources
-from pathlib import Path
+from importlib import metadata
 
-from repro_matrix.backends.docker.images import Images
+from repro_matrix.backends.base import PrepareOptions
+from repro_matrix.backends.choose import open_backend
 from repro_matrix.errors import ReproError
 from repro_matrix.execution.examine import Examined, examine
+from repro_matrix.execution.inputs import harness_key
 from repro_matrix.execution.nodes.parcel import Cargo, Parcel, unpack
 from repro_matrix.monitor import Monitor
-from repro_matrix.packages.locker import GivenLock
-from repro_matrix.packages.lockfile import Lock, LockFile
-from repro_matrix.session import Session, open_lab
+from repro_matrix.packages.locker import GivenLocks
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.session import Session
 from repro_matrix.store.store import Store, home
-from repro_matrix.system.owners import UNTIL_EXIT
 
 
 @dataclass(frozen=True)
@@ -39,28 +39,22 @@ class _Notes(Monitor):
 
 def version() -> str:
     """With a hash of the source, since two commits can share a number. Every version must have this."""
-    package = Path(str(resources.files("repro_matrix")))
-    digest = hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
-        if path.relative_to(package).parts[0] != "dockerfiles":  # only a wheel has them here
-            digest.update(path.read_bytes())
-    return f"{metadata.version('repro-matrix')} (source {digest.hexdigest()[:8]})"
+    return f"{metadata.version('repro-matrix')} (source {harness_key()[:8]})"
 
 
-def _lab(terms: Terms, lock: Lock | None, store: Store, scratch: Path) -> Session:
-    locks = GivenLock(LockFile(scratch / "unused.lock", store), needs_pytest=False, lock=lock)
-    return open_lab(terms.runtime, terms.interpreter, store, locks)
+def _session(terms: Terms, locks: Mapping[str, Lock], monitor: Monitor) -> Session:
+    options = PrepareOptions(interpreter=terms.interpreter)
+    return Session(open_backend(terms.runtime, Store(home(), monitor), options), GivenLocks(locks))
 
 
 def survey(terms: Terms, images: list[str]) -> set[str] | str:
     """Which of these images the node holds, or why it cannot work."""
-    store = Store(home(), Monitor())
     try:
-        with store.scratch() as scratch:
-            session = _lab(terms, None, store, scratch)
-            if (platform := session.require_runtime()) != terms.platform:
+        with _session(terms, {}, Monitor()) as session:
+            session.store.require_room()
+            if (platform := session.require_platform()) != terms.platform:
                 return f"it is {platform}, and the run is for {terms.platform}"
-            return {tag for tag in images if session.engine and Images(session.engine).find(tag)}
+            return set(filter(session.backend.images.has, images)) if session.backend.images else set()
     except ReproError as error:
         return str(error)
 
@@ -70,12 +64,15 @@ def run_task(terms: Terms, parcel: Parcel, cargo: Cargo) -> tuple[Examined, list
     # Or Ray could not cancel it, on a node that was started in a shell's background and so ignores SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     monitor = _Notes()
-    store = Store(home(), monitor)
-    # What a run holds is let go now, since Ray reuses a worker and may end it without warning.
-    with UNTIL_EXIT, store.scratch() as scratch, ThreadPoolExecutor(1) as pool:
+    locks = {parcel.task.cell.environment.id: parcel.lock} if parcel.lock else {}
+    with (
+        _session(terms, locks, monitor) as session,
+        session.store.scratch() as scratch,
+        ThreadPoolExecutor(1) as pool,
+    ):
         task = unpack(parcel.task, cargo, scratch)
         try:
-            future = pool.submit(examine, _lab(terms, parcel.lock, store, scratch), task)
+            future = pool.submit(examine, session, task)
             # Ray cancels with a KeyboardInterrupt that is no signal, and so wakes no thread that is blocked.
             while not wait([future], timeout=0.2).done:
                 pass

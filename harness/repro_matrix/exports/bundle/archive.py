@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from repro_matrix.backends.docker.images import Images, Layer
+from repro_matrix.backends.images import ImageStore, Layer
 from repro_matrix.errors import ConfigError
 from repro_matrix.exports.bundle.manifest import ASK_AGAIN, Manifest, SavedImage, parse_manifest
 from repro_matrix.spec.case import Case
@@ -59,7 +59,7 @@ def write_bundle(path: Path, manifest: Manifest, cases: Sequence[Case], emulator
             archive.write(source, name)
 
 
-def add_image(path: Path, images: Images, tag: str) -> None:
+def add_image(path: Path, images: ImageStore, tag: str) -> None:
     """A layer that images share is kept once. The fastest compression gets most of the gain."""
     digests = images.contents(tag).layers
     with (

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from repro_matrix.execution.judge import Result
+from repro_matrix.execution.observe import CellObservation
 from repro_matrix.exports.bundle.manifest import Machine, SavedResult
-from repro_matrix.exports.bundle.record import found_in
+from repro_matrix.exports.bundle.record import RecordedCell, found_in
 from repro_matrix.exports.bundle.restore import Given
+from repro_matrix.results.check_result import CheckResult, standing_for
 from repro_matrix.results.emulation import judge_emulated
 from repro_matrix.results.likeness import headline, same_failure
-from repro_matrix.results.observation import Failure
+from repro_matrix.results.observation import Failure, Observation
 from repro_matrix.results.signature import Signature
 from repro_matrix.results.verdict import NOT_CONCLUSIVE, Verdict
 from repro_matrix.spec.case import Case
@@ -53,9 +54,8 @@ def _told(failure: Failure | None) -> str:
     return str(replace(failure, message=headline(failure.message)[:400])) if failure else "passed"
 
 
-def _doubt(recorded: Failure | None, result: Result, case: Case) -> str:
+def _doubt(recorded: Failure | None, result: CheckResult, seen: Observation, case: Case) -> str:
     """On an emulator, the recorded failure is the expected one, whatever the case expects."""
-    seen = result.seen
     if not seen.emulation or result.verdict in (Verdict.SKIPPED, Verdict.BROKEN):
         return result.reason if result.verdict in NOT_CONCLUSIVE else ""
     if recorded and seen.failure and same_failure(recorded, seen.failure):
@@ -72,16 +72,6 @@ def _finding(recorded: Failure | None, seen: Failure | None) -> Finding:
     return "reproduced" if recorded and same_failure(recorded, seen) else "different"
 
 
-def _stand_in(check: str, results: Sequence[Result]) -> Result | None:
-    """A file that does not import has one result in place of its tests', there or here."""
-    file = check.partition("::")[0]
-    named = [result for result in results if result.seen.check == check]
-    related = [r for r in results if r.seen.check == file or r.seen.check.startswith(f"{check}::")]
-    return min(
-        named or related, key=lambda r: (r.seen.failure is None, r.verdict in NOT_CONCLUSIVE), default=None
-    )
-
-
 def _withheld(given: Given) -> str:
     used = given.environment.used
     if used.data:
@@ -91,20 +81,40 @@ def _withheld(given: Given) -> str:
     return ""
 
 
-def match(given: Given, saved: SavedResult, results: Sequence[Result], case: Case) -> Match:
-    """`results` are that case's, in that cell."""
+def _drift(saved: SavedResult, result: CheckResult, unknown: Match, is_whole: bool) -> Match:
+    """For a check that ran to the end both times, and whose values left another cell's at least once."""
+    was = saved.verdict is Verdict.REGRESSED
+    match = replace(
+        unknown,
+        recorded="drifted" if was else "passed",
+        replayed=result.reason if result.drifted else "passed",
+    )
+    if result.drifted:
+        return replace(match, finding="reproduced" if was else "different")
+    if is_whole:
+        return replace(match, finding="not-reproduced")
+    return replace(match, doubt="its values are compared with another cell's, and not every cell ran here")
+
+
+def match(given: Given, saved: SavedResult, here: RecordedCell, case: Case, is_whole: bool) -> Match:
+    """`here` is that case in that cell. `is_whole` says whether every cell of the bundle ran here."""
     recorded = Failure(**dict(saved.failure)) if saved.failure else None
     unknown = Match(given.cell.id, saved.case, saved.check, "incomplete", _told(recorded), None)
-    result = _stand_in(saved.check, results)
+    answers = standing_for(saved.check, here.results, lambda result: result.check)
+    result = min(answers, key=lambda r: (r.failure is None, r.verdict in NOT_CONCLUSIVE), default=None)
     if result is None:
         return replace(unknown, doubt="it did not run here: it was not collected, or its `needs` are not met")
-    if doubt := _doubt(recorded, result, case):
+    seen = next(o for o in here.observed.observations if (o.case, o.check) == result.key[1:])
+    if doubt := _doubt(recorded, result, seen, case):
         verdict = result.verdict if result.verdict in NOT_CONCLUSIVE else Verdict.INCONCLUSIVE
         return replace(unknown, replayed=str(verdict), doubt=doubt)
-    finding, replayed = _finding(recorded, result.seen.failure), _told(result.seen.failure)
-    if finding != "reproduced" and (withheld := _withheld(given)):
-        return replace(unknown, replayed=replayed, doubt=withheld)
-    return replace(unknown, finding=finding, replayed=replayed)
+    if not (recorded or result.failure) and (result.drifted or saved.verdict is Verdict.REGRESSED):
+        found = _drift(saved, result, unknown, is_whole)
+    else:
+        found = replace(unknown, finding=_finding(recorded, result.failure), replayed=_told(result.failure))
+    if found.finding != "reproduced" and (withheld := _withheld(given)):
+        return replace(found, finding="incomplete", doubt=withheld)
+    return found
 
 
 def _changes(
@@ -126,8 +136,8 @@ def _gpus(emulated: bool, names: Sequence[str]) -> dict[str, str | None]:
     return {"gpus": "emulated" if emulated else ", ".join(names) or None}
 
 
-def cell_differences(given: Given, results: Sequence[Result]) -> Iterator[Difference]:
-    here = found_in(results[0].observed) if results else None
+def cell_differences(given: Given, observed: CellObservation) -> Iterator[Difference]:
+    here = found_in(observed)
     if here is None:
         return
     cell, there, used = given.cell, given.environment.found, given.environment.used
@@ -136,7 +146,7 @@ def cell_differences(given: Given, results: Sequence[Result]) -> Iterator[Differ
     systems = ({"base": found.base, **found.apt} for found in (there, here))
     yield from (Difference("system", cell.id, *change) for change in _changes(*systems))
     recorded = _gpus(given.saved.device.emulated, [gpu.name for gpu in given.saved.gpus])
-    replayed = _gpus(cell.device.emulated, [gpu.name for gpu in results[0].observed.gpus])
+    replayed = _gpus(cell.device.emulated, [gpu.name for gpu in observed.gpus])
     yield from (Difference("device", cell.id, *change) for change in _changes(recorded, replayed))
     had = {"network": "on" if used.network else "off", "data": ", ".join(used.data) or None}
     has = {"network": "on" if cell.environment.network else "off"}

@@ -86,6 +86,7 @@ class SavedFailure(Model):
     status: int | None = None
     asserted: bool = False
     asserted_at: str | None = None
+    assertion: str | None = None
 
 
 class SavedResult(Model):

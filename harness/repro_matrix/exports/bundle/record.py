@@ -3,17 +3,19 @@
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from repro_matrix.backends.layout import PREFIX
 from repro_matrix.errors import ConfigError
-from repro_matrix.execution.judge import Result
 from repro_matrix.execution.observe import CellObservation
-from repro_matrix.exports.bundle.machine import describe_machine
-from repro_matrix.exports.bundle.manifest import VERSION, Found, Manifest, explain
+from repro_matrix.execution.run import Run
+from repro_matrix.exports.bundle.manifest import VERSION, Found, Machine, Manifest, explain
+from repro_matrix.results.check_result import CheckResult
+from repro_matrix.results.documents import failure_document
 from repro_matrix.results.verdict import NOT_CONCLUSIVE
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
@@ -22,14 +24,44 @@ MAX_MESSAGE = 20_000
 Fields = dict[str, object]
 
 
+@dataclass(frozen=True)
+class RecordedCell:
+    observed: CellObservation
+    results: Sequence[CheckResult]
+
+
+def by_environment(run: Run) -> list[list[RecordedCell]]:
+    """The cells to hand over, by environment. One in which no check came to an outcome is left out."""
+    by_cell: dict[str, list[CheckResult]] = {}
+    for result in run.report.results:
+        by_cell.setdefault(result.cell, []).append(result)
+    groups: dict[str, list[RecordedCell]] = {}
+    for cell, results in by_cell.items():
+        if any(result.verdict not in NOT_CONCLUSIVE for result in results):
+            observed = run.cells[cell]
+            groups.setdefault(observed.cell.environment.id, []).append(RecordedCell(observed, results))
+    return list(groups.values())
+
+
+def describe_machine(session: Session) -> Machine:
+    """Where the checks run."""
+    facts = asdict(session.backend.machine())
+    return Machine(
+        architecture=session.require_platform(),
+        runtime=session.backend.name,
+        tool=version("repro-matrix"),
+        **facts,
+    )
+
+
 def found_in(observed: CellObservation) -> Found | None:
-    installed, place = observed.installed, observed.place
-    if not (installed and place):
+    installed, info = observed.installed, observed.info
+    if not (installed and info):
         return None
     packages = dict(sorted({**installed.tooling, **installed.versions(observed.cell.environment)}.items()))
     # Not validated: in a replay, this is a stranger's image speaking.
     return Found.model_construct(
-        python=installed.python, packages=packages, base=place.base, apt=dict(place.apt)
+        python=installed.python, packages=packages, base=info.base, apt=dict(info.apt)
     )
 
 
@@ -43,9 +75,9 @@ def _portable(message: str, session: Session, observed: CellObservation, case: C
     """A message may name this machine's folders."""
     copy = rf"(/repro-\w+/case/){re.escape(case.root.resolve().name)}(?![\w-])"
     message = re.sub(copy, lambda found: found[1] + top_of(case), message)
-    if session.runtime.name != "docker" and observed.place:
+    if observed.info and not session.backend.features.hides_files:
         for folder, stand_in in (
-            (observed.place.prefix, PREFIX),
+            (observed.info.prefix, PREFIX),
             (session.store.root, "/store"),
             (Path.cwd(), "/project"),
             (tempfile.gettempdir(), "/tmp"),
@@ -69,27 +101,23 @@ def _case(case: Case) -> Fields:
     }
 
 
-def _result(session: Session, result: Result, case: Case) -> Fields:
-    seen, failure = result.seen, result.seen.failure
-    saved = failure and asdict(
-        replace(failure, message=_portable(failure.message, session, result.observed, case))
-    )
-    return {"case": seen.case, "check": seen.check, "verdict": result.verdict, "failure": saved}
+def _cell(session: Session, cell: RecordedCell, cases: Mapping[str, Case]) -> Fields:
+    def saved(result: CheckResult) -> Fields:
+        failure = failure_document(result.failure)
+        if failure:
+            failure["message"] = _portable(failure["message"], session, cell.observed, cases[result.case])
+        return {"case": result.case, "check": result.check, "verdict": result.verdict, "failure": failure}
 
-
-def _cell(session: Session, results: Sequence[Result], cases: Mapping[str, Case]) -> Fields:
-    observed = results[0].observed
+    gpus = cell.observed.gpus
     return {
-        "device": asdict(observed.cell.device),
-        "gpus": [
-            {"name": g.name, "memory": g.memory or None, "capability": g.capability} for g in observed.gpus
-        ],
-        "results": [_result(session, result, cases[result.seen.case]) for result in results],
+        "device": asdict(cell.observed.cell.device),
+        "gpus": [{"name": g.name, "memory": g.memory or None, "capability": g.capability} for g in gpus],
+        "results": list(map(saved, cell.results)),
     }
 
 
-def _environment(session: Session, cells: Sequence[Sequence[Result]], cases: Mapping[str, Case]) -> Fields:
-    observed = cells[0][0].observed
+def _environment(session: Session, cells: Sequence[RecordedCell], cases: Mapping[str, Case]) -> Fields:
+    observed = cells[0].observed
     environment = observed.cell.environment
     return {
         "name": environment.name,
@@ -108,25 +136,13 @@ def _environment(session: Session, cells: Sequence[Sequence[Result]], cases: Map
         },
         "lock": session.lock(environment),
         "found": found_in(observed),
-        "cells": [_cell(session, results, cases) for results in cells],
+        "cells": [_cell(session, cell, cases) for cell in cells],
     }
-
-
-def by_environment(results: Sequence[Result]) -> list[list[list[Result]]]:
-    """By environment, then by cell. A cell in which no check came to an outcome has nothing to hand over."""
-    settled = {result.cell for result in results if result.verdict not in NOT_CONCLUSIVE}
-    groups: dict[str, dict[str, list[Result]]] = {}
-    for result in results:
-        if result.cell in settled:
-            groups.setdefault(result.observed.cell.environment.id, {}).setdefault(result.cell, []).append(
-                result
-            )
-    return [list(cells.values()) for cells in groups.values()]
 
 
 def record(
     session: Session,
-    groups: Sequence[Sequence[Sequence[Result]]],
+    groups: Sequence[Sequence[RecordedCell]],
     cases: Sequence[Case],
     checks: Sequence[str],
 ) -> Manifest:

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from repro_matrix.backends.base import PrepareOptions
+from repro_matrix.backends.images import Contents, ImageToLoad
+from repro_matrix.backends.prepared import EnvironmentInfo
 from repro_matrix.errors import ConfigError
 from repro_matrix.exports.bundle.archive import MANIFEST, Bundle, case_folder
 from repro_matrix.exports.bundle.manifest import ASK_AGAIN, SavedCell, SavedEnvironment
@@ -81,3 +85,18 @@ def emulating(given: Given) -> Given:
     for gpu in given.saved.gpus[:1]:
         device = replace(device, memory=gpu.memory, capability=gpu.capability)
     return replace(given, cell=replace(given.cell, device=device))
+
+
+def replay_options(bundle: Bundle, given: Sequence[Given], unpacked: Path) -> PrepareOptions:
+    """A bundle is a stranger's. One made with --offline brings its own images and emulator."""
+    images = {
+        each.cell.environment.id: ImageToLoad(
+            Contents(image.layers, image.env),
+            partial(bundle.layers, image),
+            EnvironmentInfo(base=each.environment.found.base, apt=each.environment.found.apt),
+        )
+        for each in given
+        if (image := each.environment.image)
+    }
+    emulator = unpacked / "emulator" if images and bundle.manifest.emulator else None
+    return PrepareOptions(trusted=False, images=images, emulator=emulator)

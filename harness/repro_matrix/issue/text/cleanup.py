@@ -1,6 +1,5 @@
-"""Bytes as they were saved, mailed or copied from a terminal, turned into the text that was meant."""
+"""Text as it was mailed or copied from a terminal, turned into the text that was meant."""
 
-import codecs
 import re
 from itertools import groupby
 
@@ -9,12 +8,6 @@ from repro_matrix.errors import ConfigError
 MAX_BYTES = 2**20
 MAX_LINES = 20_000
 MAX_QUOTE_DEPTH = 8
-BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 COLOUR = re.compile(
     r"[\x1b\u241b\ufffd]\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B"
 )
@@ -38,18 +31,6 @@ def too_large(place: str) -> ConfigError:
     advice = "Cut its logs down to the traceback and the list of versions."
     limits = f"{MAX_BYTES >> 20} MiB and {MAX_LINES:,} lines"
     return ConfigError(f"{place}: a report may hold {limits}, and this has more. {advice}")
-
-
-def decode(data: bytes, place: str) -> str:
-    if len(data) > MAX_BYTES:
-        raise too_large(place)
-    encoding = next((name for mark, name in BOMS if data.startswith(mark)), None)
-    if not encoding and data.count(0) > len(data) / 8:
-        encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
-    text = data.decode(encoding or "utf-8-sig", "replace")
-    if "\0" in text and text.count("\ufffd") + text.count("\0") > len(text) / 50:
-        raise ConfigError(f"{place}: is not text. Give a plain text file.")
-    return text
 
 
 def tidy(text: str) -> str:

@@ -35,6 +35,7 @@ class Guess:
     as_of: str | None
     device: Device
     apt: tuple[str, ...] = ()
+    network: bool = False
     why: str = "as reported"
 
     @property

@@ -2,26 +2,29 @@
 
 import re
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.issue.text.cleanup import MAX_BYTES, decode
+from repro_matrix.issue.text.cleanup import MAX_BYTES, too_large
 from repro_matrix.issue.text.github import read_issue
 from repro_matrix.issue.text.report import Post, Report
 from repro_matrix.monitor import Monitor
+from repro_matrix.spec.text import decode
 
 
 def read_file(name: str, place: str) -> str:
     try:
-        if name == "-":
-            return decode(sys.stdin.buffer.read(MAX_BYTES + 1), place)
-        with Path(name).open("rb") as file:
-            return decode(file.read(MAX_BYTES + 1), place)
+        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{place}: cannot be read: {error.strerror}. Give the path of a file.") from error
+    if len(data) > MAX_BYTES:
+        raise too_large(place)
+    return decode(data, place, "replace")
 
 
 def read_report(name: str, monitor: Monitor) -> Report:

@@ -72,6 +72,17 @@ class Symptom:
         return True
 
 
+@dataclass(frozen=True)
+class ReportedFailure:
+    """Matches a failure that shows any of a report's symptoms."""
+
+    symptoms: Sequence[Symptom]
+    script: Script | None = None
+
+    def matches(self, seen: Observation) -> bool:
+        return any(symptom.shown_by(seen, self.script) for symptom in self.symptoms)
+
+
 def own_lines(seen: Observation) -> list[int]:
     """The script's lines that a failure passed through, the innermost last."""
     numbers = [int(number) for number in OWN_FRAME.findall(seen.output)]

@@ -1,0 +1,171 @@
+"""The `docker` back end: each environment is an image, and each cell runs in a container of it."""
+
+import json
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+
+from repro_matrix.backends.base import Backend, PrepareOptions
+from repro_matrix.backends.diagnosis import Diagnosis, diagnosis
+from repro_matrix.backends.docker.bootstrap import debian_mirror
+from repro_matrix.backends.docker.builder import docker_builder
+from repro_matrix.backends.docker.containers import ContainerEnvironment, look
+from repro_matrix.backends.docker.disk import engine_items, orphaned_containers
+from repro_matrix.backends.docker.engine import KIND_LABEL, Engine, engine_is_configured
+from repro_matrix.backends.docker.image_store import BOOTSTRAPPED_BASE, LABEL, DockerImageStore
+from repro_matrix.backends.docker.registry import may_pull, named_registry
+from repro_matrix.backends.docker.volume import installed_in_volume, shared_python
+from repro_matrix.backends.images import ImageToLoad
+from repro_matrix.backends.layout import COMPILER, DEFAULT_BASE, PREFIX
+from repro_matrix.backends.prepared import BackendFeatures, EnvironmentInfo, PreparedEnvironment
+from repro_matrix.devices.discovery import Gpu, gpus_behind
+from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
+from repro_matrix.packages.builder import Builder
+from repro_matrix.packages.conda import CondaPackages
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.packages.uv import free_space
+from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.spec.device import DeviceKind
+from repro_matrix.store.policy import Item
+from repro_matrix.store.store import Store, content_key, require_room
+from repro_matrix.system.machine import MachineFacts, Platform, this_machine
+from repro_matrix.system.owners import me
+
+
+class DockerBackend(Backend):
+    features = BackendFeatures(hides_files=True, blocks_network=True, limits_memory=True, renumbers_gpus=True)
+    images: DockerImageStore
+
+    def __init__(self, name: str, store: Store, options: PrepareOptions) -> None:
+        super().__init__(name, store, options)
+        self.engine = Engine(store.monitor)
+        self.images = DockerImageStore(self.engine, store, named_registry() if options.trusted else "")
+
+    @classmethod
+    def is_configured(cls) -> bool:
+        return engine_is_configured()
+
+    @contextmanager
+    def builder(
+        self, environment: Environment, conda: CondaPackages, *, compiler: bool = False
+    ) -> Iterator[Builder]:
+        extra = COMPILER if compiler else ()
+        image = (
+            self.images.python(environment, conda, extra)
+            if self.lasting
+            else self.images.system(environment, extra)
+        )
+        with docker_builder(self.engine, image.tag) as builder:
+            if not self.lasting:
+                builder.python = f"{shared_python(self, builder, conda)}/bin/python"
+            yield builder
+
+    @contextmanager
+    def prepare(self, environment: Environment, lock: Lock | None) -> Iterator[PreparedEnvironment]:
+        assert lock
+        if given := self.options.images.get(environment.id):
+            with self._loaded(environment, given) as tag:
+                yield self._in(tag, replace(given.info, prefix=PREFIX, image=tag))
+        elif self.lasting:
+            image = self.images.environment(self, environment, lock)
+            apt = json.loads(image.labels.get(f"{LABEL}.apt", "{}"))
+            yield self._in(
+                image.tag, EnvironmentInfo(PREFIX, image.tag, image.labels.get(f"{LABEL}.base"), apt)
+            )
+        else:
+            system = self.images.system(environment)
+            imported = self.options.imported
+            with installed_in_volume(self, self.engine, system.tag, environment, lock, imported) as prefix:
+                info = EnvironmentInfo(prefix, base=system.labels.get(f"{LABEL}.base"))
+                yield replace(self._in(system.tag, info), in_store=True, lists_imports=True)
+
+    def _in(self, image: str, info: EnvironmentInfo) -> ContainerEnvironment:
+        python = f"{info.prefix}/bin/python"
+        return ContainerEnvironment(
+            python=python, features=self.features, info=info, engine=self.engine, image=image
+        )
+
+    @contextmanager
+    def _loaded(self, environment: Environment, given: ImageToLoad) -> Iterator[str]:
+        """Load a bundle's image for one session, under a name that no other run looks for."""
+        tag = f"{LABEL}/bundle:{me()}-{uuid.uuid4().hex[:8]}"
+        with ExitStack() as cleanup:
+            cleanup.callback(self.images.remove, tag)
+            try:
+                with self.store.monitor.step(f"load the image of {environment.id}"):
+                    self.images.assemble(given.contents, given.layers(), tag, {KIND_LABEL: "bundle"})
+            except BrokenError as error:
+                if "diffID" in str(error) or "diff id" in str(error):
+                    raise ConfigError(
+                        f"{environment.place}.image: a layer does not match its hash. "
+                        "Ask its sender to export it again."
+                    ) from error
+                raise
+            yield tag
+
+    def require_system(self, environment: Environment) -> None:
+        """A base runs as root in a builder, which can write to the store. So the user must have chosen it."""
+        if environment.base and not self.options.trusted and environment.id not in self.options.images:
+            image = self.images.find(environment.base)
+            if image is None or image.labels.get(KIND_LABEL) == "bundle":
+                raise UnavailableError(
+                    f"it is built on {environment.base}, and a bundle may not fetch an image. "
+                    "Pull it if you trust it, or ask for a bundle made with --offline"
+                )
+
+    def platform(self) -> Platform:
+        return self.images.platform
+
+    def machine(self) -> MachineFacts:
+        """An engine elsewhere does not say what its CPU is."""
+        info, cpu = self.engine.info, this_machine().cpu if self.engine.is_here else None
+        return MachineFacts(cpu, info.get("NCPU"), info.get("KernelVersion"), info.get("ServerVersion"))
+
+    def gpus(self, kind: DeviceKind) -> Sequence[Gpu]:
+        if self.engine.is_here:
+            return super().gpus(kind)
+        return gpus_behind(
+            kind, partial(look, self.engine, self.images.base(None).tag), self.engine.info["Name"]
+        )
+
+    def fingerprint(self, cell: Cell, lock: Lock | None) -> str:
+        """The image's tag covers the content of the user's own base."""
+        return content_key(
+            super().fingerprint(cell, lock), lock and self.images.tag_of(cell.environment, lock)
+        )
+
+    def orphans(self) -> Iterable[Item]:
+        return orphaned_containers(self.engine, self.store)
+
+    def disk_items(self, orphans: Sequence[str] = ()) -> Iterable[Item]:
+        return engine_items(self.engine, self.store, orphans)
+
+    def diagnose(self) -> Iterator[Diagnosis]:
+        answered = diagnosis("runtime", self._describe_engine)
+        yield answered
+        if answered.status == "ok":
+            yield diagnosis("base", self._describe_base)
+            if not self.engine.info.get("MemoryLimit", True):
+                yield Diagnosis(
+                    "limits", "warning", "this engine cannot limit memory. Enable its memory cgroup."
+                )
+
+    def _describe_engine(self) -> str:
+        info = self.engine.info
+        size = f"{info['NCPU']} cores, {info['MemTotal'] / 2**30:.0f} GiB"
+        return f"docker {info['ServerVersion']} on {info['Architecture']}, {size}, {info['Driver']}"
+
+    def _describe_base(self) -> str:
+        if present := next(filter(self.images.has, (DEFAULT_BASE, BOOTSTRAPPED_BASE)), None):
+            with docker_builder(self.engine, present) as builder:
+                require_room(free_space(builder), "on the engine's disk")
+            return present
+        if may_pull():
+            return f"{DEFAULT_BASE} will be pulled, or made from Debian's packages if no registry answers"
+        debian_mirror(self.store.monitor)
+        return "will be made from Debian's packages, since REPRO_PULL is 'never'"
+
+    def close(self) -> None:
+        self.engine.close()

@@ -1,0 +1,76 @@
+"""An environment that is ready, and how a program is started in it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from repro_matrix.devices.discovery import GpuAccess
+from repro_matrix.spec.cell import Limits
+from repro_matrix.system.archives import Files
+
+
+@dataclass(frozen=True)
+class BackendFeatures:
+    """What a back end can do. Other code asks this, and never the back end's name."""
+
+    installs: bool = True
+    """It builds each environment from its lock."""
+    hides_files: bool = False
+    """A check cannot see this machine's files, and runs on Linux whatever this machine is."""
+    blocks_network: bool = False
+    limits_memory: bool = False
+    """It enforces the memory limit with a cgroup. Otherwise the agent measures the processes."""
+    renumbers_gpus: bool = False
+    """A check sees only the GPUs that it is given, counted from 0."""
+    keeps_variables: bool = False
+    """A check inherits the caller's variables and home folder."""
+
+    @property
+    def is_container(self) -> bool:
+        return self.hides_files and self.blocks_network
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Files to lay out in a fresh folder, and the conditions to run in there."""
+
+    files: Files
+    env: Mapping[str, str] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    network: bool = False
+    data: Mapping[str, Path] = field(default_factory=dict)
+    gpus: GpuAccess = field(default_factory=GpuAccess)
+
+
+@dataclass(frozen=True)
+class EnvironmentInfo:
+    """What a result says of where it ran. It can be pickled."""
+
+    prefix: str = ""
+    """The folder that the lock was installed in, as a check sees it."""
+    image: str | None = None
+    base: str | None = None
+    """The base image's digest."""
+    apt: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedEnvironment(ABC):
+    python: str
+    features: BackendFeatures
+    info: EnvironmentInfo = field(default_factory=EnvironmentInfo)
+    project: Path | None = None
+    """A folder of this machine's, with the user's own project installed in it as in a prefix."""
+    lists_imports: bool = False
+    """Whether the agent should report the files that checks import, for later probes to compile."""
+
+    @abstractmethod
+    def stream(
+        self, launch: Launch, arguments: Sequence[str], silence: float
+    ) -> Generator[bytes, None, None]:
+        """Run Python and yield its lines. Raises BrokenError if it fails, or says nothing for too long."""
+
+    @abstractmethod
+    def interact(self, launch: Launch, command: Sequence[str], cwd: str) -> int:
+        """Run a command on the user's own terminal, and return its exit status."""

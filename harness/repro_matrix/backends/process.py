@@ -1,0 +1,110 @@
+"""Checks and installers as plain processes on this machine."""
+
+import logging
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from repro_matrix.backends.prepared import Launch, PreparedEnvironment
+from repro_matrix.errors import BrokenError
+from repro_matrix.monitor import Monitor
+from repro_matrix.system.archives import Files, write_files
+from repro_matrix.system.owners import claimed, marked
+from repro_matrix.system.processes import Completed, run_process, signal_group, watched_lines
+
+logger = logging.getLogger(__name__)
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProcessEnvironment(PreparedEnvironment):
+    """Each launch gets a temporary folder and, unless `keeps_variables`, none of the caller's variables."""
+
+    monitor: Monitor
+
+    @contextmanager
+    def _laid_out(self, launch: Launch) -> Iterator[tuple[Path, dict[str, str]]]:
+        with (
+            tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as name,
+            claimed(Path(name)),
+        ):
+            root = Path(name)
+            write_files(root, launch.files)
+            for folder in ("data", "home", "tmp"):
+                (root / folder).mkdir()
+            for key, source in launch.data.items():
+                (root / "data" / key).symlink_to(source)
+            clean = {"PATH": SYSTEM_PATH, "HOME": str(root / "home"), "LANG": "C.UTF-8"}
+            env = dict(os.environ) if self.features.keeps_variables else clean
+            env["PATH"] = os.pathsep.join([os.path.dirname(self.python), env.get("PATH", SYSTEM_PATH)])
+            if self.project:
+                shutil.copytree(self.project, root / "project")
+                env |= {"PYTHONUSERBASE": f"{root}/project", "PATH": f"{root}/project/bin:{env['PATH']}"}
+            yield root, env | {"TMPDIR": str(root / "tmp"), "REPRO_DATA": str(root / "data"), **launch.env}
+
+    def stream(
+        self, launch: Launch, arguments: Sequence[str], silence: float
+    ) -> Generator[bytes, None, None]:
+        with self._laid_out(launch) as (root, env), tempfile.TemporaryFile() as errors:
+            logger.debug("start %s in %s", shlex.join([self.python, *arguments]), root)
+            process = subprocess.Popen(
+                [self.python, *arguments],
+                cwd=root,
+                env=marked(env),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                start_new_session=True,
+            )
+            with process:
+                assert process.stdout
+                try:
+                    # SIGTERM lets the agent end its workers, which have groups of their own.
+                    with self.monitor.stoppable(lambda: signal_group(process, signal.SIGTERM)):
+                        yield from watched_lines(process.stdout, silence, lambda: signal_group(process))
+                        process.wait()
+                finally:
+                    process.terminate()
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(15)
+                    process.kill()
+            if process.returncode:
+                errors.seek(0)
+                said = Completed(process.returncode, "", errors.read().decode(errors="replace")).tail()
+                raise BrokenError(f"the agent ended with status {process.returncode}\n{said}".strip())
+
+    def interact(self, launch: Launch, command: Sequence[str], cwd: str) -> int:
+        with self._laid_out(launch) as (root, env):
+            env.setdefault("TERM", os.environ.get("TERM", "dumb"))
+            return subprocess.run(command, cwd=root / cwd, env=env, check=False).returncode
+
+
+class LocalBuilder:
+    def __init__(self, python: Path, scratch: Path, store: Path, monitor: Monitor) -> None:
+        self.python = str(python)
+        self.scratch = str(scratch)
+        self.store = str(store)
+        self._monitor = monitor
+
+    def put(self, files: Files) -> None:
+        write_files(Path(self.scratch), files)
+
+    def tool(self, program: Path) -> str:
+        return str(program)
+
+    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
+        clean = {"PATH": SYSTEM_PATH, "HOME": self.scratch, "TMPDIR": self.scratch, "LANG": "C.UTF-8"}
+        return run_process(command, self._monitor, clean | dict(env or {}), self.scratch)
+
+    def export(self, folder: str, into: IO[bytes]) -> None:
+        with tarfile.open(fileobj=into, mode="w") as archive:
+            archive.add(folder, os.path.basename(folder))
