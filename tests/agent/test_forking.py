@@ -178,6 +178,7 @@ def test_a_check_that_ends_the_process_it_was_copied_from_runs_again_cold(repro,
     assert list(failures(warm)) == list(failures(observed(warm=False)))
 
 
+@pytest.mark.network
 @x86_only
 @pytest.mark.parametrize("line", ["", "tiny.count()"])
 def test_each_check_has_its_own_emulated_gpu_and_journal(repro, line):
@@ -199,6 +200,7 @@ def test_each_check_has_its_own_emulated_gpu_and_journal(repro, line):
     assert (first == last) == (line == "")
 
 
+@pytest.mark.network
 def test_numpy_is_forked_with_its_thread_pool_and_its_seed(repro):
     repro.matrix(e="packages: {numpy: 1.26.4}, env: {OPENBLAS_NUM_THREADS: 2}")
     for name, start in {"seeded": "np.random.seed(1)", "unseeded": "np.random.rand()"}.items():

@@ -14,6 +14,8 @@ from support.cuda import TINY_FRAMEWORK
 from support.engine import containers_of, default_base, docker
 from support.index import LocalIndex
 
+pytestmark = pytest.mark.network
+
 PRELUDE = "import os, sys, zzframe\nV = float(zzframe.VERSION[:3])\n"
 
 
@@ -48,6 +50,7 @@ def outcomes(run):
     return {probe["version"]: probe["outcome"] for probe in run.data["probes"]}
 
 
+@pytest.mark.docker
 def test_it_finds_a_yanked_release_in_docker_and_leaves_nothing(repro, bisect):
     code = "if V >= 1.3: raise KeyError(f'AddV{int(V * 10)} at {hex(id(V))} ``` in {zzframe.__file__}')"
 
@@ -69,6 +72,7 @@ def test_it_finds_a_yanked_release_in_docker_and_leaves_nothing(repro, bisect):
     )
 
 
+@pytest.mark.docker
 @pytest.mark.parametrize("python", [PYTHON, pytest.param("3.6", marks=x86_only)])
 def test_later_probes_have_bytecode_unless_it_would_hide_a_warning(repro, index, python):
     for major in range(1, 6):
@@ -193,6 +197,7 @@ def test_where_there_is_no_boundary_it_says_why(bisect, code, flags, status, wor
     assert words in run.text
 
 
+@pytest.mark.docker
 def test_an_interrupted_bisect_resumes(repro, index):
     for version in range(1, 4):
         index.add("zzframe", f"{version}.0", f"2023-0{version}-10")

@@ -50,9 +50,10 @@ def project(repro):
         (["try", "cases/fine", "--device", "gpu"], "unknown device 'gpu'. A real GPU is 'cuda'"),
         (["try", "bug.py"], "bug.py: defines tests and calls none"),
         (["try", "cases/fine", "--environment", "f"], "no such environment"),
-        (
+        pytest.param(
             ["try", "cases/fine", "--with", "numpy==1.16.7", *LOCAL],
             "nearest releases that do: 1.16.5, 1.16.6, 1.17.0",
+            marks=pytest.mark.network,
         ),
     ],
 )
@@ -125,6 +126,7 @@ def test_plan_needs_no_engine_and_quick_is_four_cells(repro, tmp_path):
     assert paddle["device"] == {"name": "cpu-x2", "kind": "cpu", "count": 2, "emulated": False}
 
 
+@pytest.mark.docker
 def test_doctor_finds_the_engine(repro):
     run = repro("doctor")
     findings = {finding["name"]: finding for finding in run.data["findings"]}

@@ -15,7 +15,8 @@ def run(*command, cwd=None):
     subprocess.run(list(map(str, command)), check=True, cwd=cwd)
 
 
-@pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.docker
+@pytest.mark.parametrize("how", ["wheel", pytest.param("git", marks=pytest.mark.tool)])
 def test_an_installed_copy_runs_a_users_matrix(repro, tmp_path, how):
     source, venv, uv = tmp_path / "source", tmp_path / "venv", find_uv_bin()
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__"))

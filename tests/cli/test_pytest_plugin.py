@@ -48,6 +48,7 @@ def as_items(outcome):
     return items
 
 
+@pytest.mark.docker
 def test_two_workers_give_the_results_of_a_plain_run_and_build_once(repro, index, novel):
     index.add(novel, "1.0", "2023-03-01")
     index.add(novel, "2.0", "2023-03-02")

@@ -81,6 +81,7 @@ def test_a_remote_engines_gpus_are_narrowed_too(monkeypatch):
     assert (gpu.id, str(gpu)) == ("GPU-bb22", "NVIDIA H100 80GB HBM3 (80 GiB, capability 9.0)")
 
 
+@pytest.mark.docker
 def test_asking_through_the_engine_agrees_with_asking_here(repro):
     def gpus():
         findings = repro("doctor", *DOCKER).data["findings"]
@@ -93,6 +94,7 @@ def test_asking_through_the_engine_agrees_with_asking_here(repro):
     assert [status for status, _ in here] == ["ok", "ok"]
 
 
+@pytest.mark.docker
 @x86_only
 def test_tensorflow_gets_its_logical_cpus(repro):
     code = "import tensorflow as tf\ndef test_a(): assert len(tf.config.list_logical_devices('CPU')) == 3"

@@ -19,6 +19,7 @@ def machine(repro, home):
     )
 
 
+@pytest.mark.docker
 def test_absent_hardware_is_skipped_before_anything_is_fetched(repro, index):
     repro.matrix(e=f"packages: {{zzlarge: 1.0}}, index: ['{index.url}'], devices: [cuda-x64, rocm-x64]")
     repro.write("cases/c/repro.py")
@@ -30,6 +31,7 @@ def test_absent_hardware_is_skipped_before_anything_is_fetched(repro, index):
     assert index.requests == []
 
 
+@pytest.mark.docker
 @x86_only
 def test_a_cell_gets_its_count_from_among_the_callers_gpus(repro, machine):
     machine(4)
@@ -56,6 +58,7 @@ def test_a_cell_gets_its_count_from_among_the_callers_gpus(repro, machine):
     assert findings["cuda"].count("capability 8.6") == 2
 
 
+@pytest.mark.network
 @x86_only
 def test_selectors_see_the_leased_gpus_capability(repro, machine):
     machine(1)
@@ -71,6 +74,7 @@ def test_selectors_see_the_leased_gpus_capability(repro, machine):
     assert repro("try", "c", "--device", "cuda", *HOST).verdicts == {"test_new": "reproduced"}
 
 
+@pytest.mark.network
 @x86_only
 def test_a_gpu_that_the_check_cannot_see_is_no_pass(repro, machine):
     machine(1)  # `local` drops the variables that make the stand-in a driver
@@ -81,6 +85,7 @@ def test_a_gpu_that_the_check_cannot_see_is_no_pass(repro, machine):
     assert "asked for 1 CUDA devices, but found 0" in result["reason"]
 
 
+@pytest.mark.docker
 @x86_only
 def test_an_engine_that_cannot_pass_the_gpu_is_broken_and_keeps_no_container(repro, machine):
     machine(1)
@@ -91,6 +96,7 @@ def test_an_engine_that_cannot_pass_the_gpu_is_broken_and_keeps_no_container(rep
     assert "NVIDIA Container Toolkit" in report
 
 
+@pytest.mark.network
 @x86_only
 def test_a_gpu_is_leased_to_one_process_and_freed_when_that_one_is_killed(repro, machine, index):
     machine(1)

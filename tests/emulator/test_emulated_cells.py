@@ -8,7 +8,7 @@ import pytest
 from support.cli import DOCKER, HOST, LOCAL, x86_only
 from support.cuda import TINY_FRAMEWORK, driver_variables
 
-pytestmark = x86_only
+pytestmark = [x86_only, pytest.mark.network]  # the emulator's compiler is downloaded
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from support.cli import DOCKER, ROOT, x86_only
 
-pytestmark = [x86_only, pytest.mark.xdist_group("torch")]
+pytestmark = [x86_only, pytest.mark.docker, pytest.mark.xdist_group("torch")]
 TORCH = ("-f", ROOT, "--environment", "torch", "--cell", "torch/torch-1.12.1", *DOCKER)
 
 

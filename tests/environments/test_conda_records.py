@@ -15,6 +15,7 @@ def prefix(home, tmp_path):
     return tmp_path / "prefix"
 
 
+@pytest.mark.network
 def test_records_lose_the_mirror_and_the_store_and_tell_a_bare_python(prefix, home):
     needs = anonymise(prefix)
     for record in (prefix / "conda-meta").glob("*.json"):

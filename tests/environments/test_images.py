@@ -30,6 +30,7 @@ def base(image):
     return default_base()
 
 
+@pytest.mark.docker
 def test_an_image_works_without_us_and_says_what_it_holds(image):
     code = (
         "import getpass, os, six; print(getpass.getuser(), six.__version__, os.path.exists(six.__cached__))"
@@ -48,6 +49,7 @@ def test_an_image_works_without_us_and_says_what_it_holds(image):
     assert image.endswith(labels["repro-matrix.key"])
 
 
+@pytest.mark.docker
 def test_images_are_keyed_by_content_alone(repro, image):
     repro.matrix(other="packages: {Six: '==1.16.0'}, devices: [cpu-x2]", differs="packages: {six: 1.15.0}")
     other, differs = (item["image"] for item in repro("build", *DOCKER).data["environments"])
@@ -66,6 +68,7 @@ def test_a_second_run_resolves_and_builds_nothing_and_needs_no_network(repro, ru
     assert [line.split()[0] for line in second.text.splitlines() if line.endswith("...")] == ["run"]
 
 
+@pytest.mark.docker
 def test_a_token_reaches_the_index_and_nothing_else(repro, index, novel):
     index.token = token = uuid.uuid4().hex
     index.add(novel, "1.0", None)
@@ -85,6 +88,7 @@ def test_a_token_reaches_the_index_and_nothing_else(repro, index, novel):
     assert docker("run", "--rm", "--pull=never", "--user=0", run.only["image"], "sh", "-c", search) == ""
 
 
+@pytest.mark.docker
 def test_apt_packages_are_installed_and_recorded(repro):
     repro.matrix(good="apt: [hello]", bad="apt: [no-such-debian-package]")
     repro.write("cases/c/repro.py", "import subprocess\nsubprocess.check_call(['hello'])")
@@ -95,6 +99,7 @@ def test_apt_packages_are_installed_and_recorded(repro):
     assert "no-such-debian-package" in results["bad/cpu"]["reason"]
 
 
+@pytest.mark.docker
 def test_a_users_base_is_used_and_never_pulled_by_accident(repro, base, novel):
     dockerfile = f'FROM {base}\nENV FROM_BASE=yes\nLABEL test={novel}\nENTRYPOINT ["false"]'
     docker("build", "--tag", novel, "-", input=dockerfile)
@@ -113,6 +118,7 @@ def test_a_users_base_is_used_and_never_pulled_by_accident(repro, base, novel):
         )
 
 
+@pytest.mark.docker
 def test_the_system_template_is_a_real_dockerfile(image, base, novel):
     template = (ROOT / "dockerfiles/system.Dockerfile").read_text()
     docker("build", "--force-rm", "--tag", novel, f"--build-arg=PARENT={base}", "-", input=template)
@@ -125,6 +131,7 @@ def test_the_system_template_is_a_real_dockerfile(image, base, novel):
         docker("rmi", novel)
 
 
+@pytest.mark.docker
 @pytest.mark.parametrize("store", ["overlay2", "io.containerd.snapshotter.v1"])
 def test_a_layer_can_be_borrowed_however_the_engine_wants_its_parents(base, novel, store):
     engine = Engine(Monitor())
@@ -144,6 +151,7 @@ def test_a_layer_can_be_borrowed_however_the_engine_wants_its_parents(base, nove
         engine.api.close()
 
 
+@pytest.mark.docker
 def test_a_build_step_closes_its_socket_without_the_garbage_collector(base):
     def open_files():
         engine.api.close()  # its idle connections

@@ -96,6 +96,7 @@ def add_wheel(index, name, files):
     index._add(name, f"{name}-1-py3-none-any.whl", content.getvalue(), "2024-01-01", False)
 
 
+@pytest.mark.docker
 def test_images_built_at_once_share_a_big_package_and_outlive_each_other(repro, index, novel):
     files = {
         f"{novel}/__init__.py": "def where(): return where.__code__.co_filename",
@@ -124,6 +125,7 @@ def test_images_built_at_once_share_a_big_package_and_outlive_each_other(repro, 
     assert weights.endswith("é/weights")
 
 
+@pytest.mark.docker
 @pytest.mark.parametrize(
     ("script", "words"),
     [("echo 1024; head -c 1024 /dev/zero; echo no room >&2; exit 1", "no room"), ("echo 1024", "cut short")],

@@ -29,6 +29,7 @@ def test_a_damaged_lock_is_reported_and_left_alone(repro):
     assert "delete it" in run.error
 
 
+@pytest.mark.network
 def test_a_lock_edited_to_another_version_is_no_false_green(repro, index):
     index.add("zzframe", "1.0", "2023-03-01")
     index.add("zzframe", "2.0", "2023-03-01")
@@ -46,6 +47,7 @@ def test_a_lock_edited_to_another_version_is_no_false_green(repro, index):
     assert "zzframe 1.0 is wanted, but 2.0 is installed" in results["e/zzframe-1.0/cpu"]["reason"]
 
 
+@pytest.mark.network
 def test_a_file_that_changed_since_locking_is_refused(repro, index):
     index.add("zzswapped", "1.0", "2023-03-01")
     repro.matrix(e=f"packages: {{zzswapped: 1.0}}, index: ['{index.url}']")
@@ -58,6 +60,7 @@ def test_a_file_that_changed_since_locking_is_refused(repro, index):
     assert "hash" in result["reason"].lower()
 
 
+@pytest.mark.network
 @x86_only
 def test_files_of_format_1_still_run_and_are_left_as_they_are(repro):
     shutil.copytree(FIXTURES / "format-1", repro.folder, dirs_exist_ok=True)

@@ -49,6 +49,7 @@ def registry(tmp_path):
     served.close()
 
 
+@pytest.mark.docker
 def test_one_machine_pushes_and_another_pulls_in_place_of_building(repro, registry, index, novel, tmp_path):
     index.add(novel, "1.0", "2023-03-01")
     repro.matrix(e=f"packages: {{{novel}: 1.0}}, index: ['{index.url}']")
@@ -88,7 +89,7 @@ def test_one_machine_pushes_and_another_pulls_in_place_of_building(repro, regist
 
 
 @pytest.mark.parametrize(
-    ("value", "runtime", "said"),
+    ("value", "flags", "said"),
     [
         ("", DOCKER, "Set REPRO_REGISTRY"),
         ("team", DOCKER, "HOST[:PORT][/PATH]"),
@@ -97,8 +98,8 @@ def test_one_machine_pushes_and_another_pulls_in_place_of_building(repro, regist
         ("127.0.0.1:1", HOST[:2], "--runtime docker"),
     ],
 )
-def test_a_push_that_cannot_work_is_refused_before_anything_is_built(repro, value, runtime, said):
+def test_a_push_that_cannot_work_is_refused_before_anything_is_built(repro, value, flags, said):
     repro.matrix(e="")
-    outcome = repro("build", *runtime, "--push", env={"REPRO_REGISTRY": value})
+    outcome = repro("build", *flags, "--push", env={"REPRO_REGISTRY": value})
     assert (outcome.status, said in outcome.error, "secret" in outcome.text) == (2, True, False)
     assert not (repro.folder / "matrix.lock").exists()

@@ -9,6 +9,8 @@ import yaml
 from support.cli import DOCKER, LOCAL, x86_only
 from support.index import LocalIndex
 
+pytestmark = pytest.mark.network
+
 MACHINE = platform.machine()
 OTHER = "aarch64" if MACHINE == "x86_64" else "x86_64"
 
@@ -148,6 +150,7 @@ def test_pytest_never_moves_a_version_under_test_and_scripts_do_not_see_it(repro
     assert "pytest" not in results["repro.py"]["packages"]
 
 
+@pytest.mark.docker
 @x86_only
 def test_conda_packages_are_respected_and_not_installed_twice(repro):
     repro.matrix(e="conda: {six: 1.16.0}, packages: {python-dateutil: 2.8.2}")

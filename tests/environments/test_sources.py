@@ -15,6 +15,7 @@ def setup_py(name, arguments, before=""):
     )
 
 
+@pytest.mark.docker
 def test_c_is_compiled_and_the_compiler_stays_out_of_the_image(repro, index, novel):
     setup = setup_py(novel, "ext_modules=[Extension('native', ['native.c'])]")
     index.add_source(novel, "1.0", "2023-03-01", {"setup.py": setup, "native.c": EXTENSION})
@@ -23,6 +24,7 @@ def test_c_is_compiled_and_the_compiler_stays_out_of_the_image(repro, index, nov
     assert repro("run", *DOCKER).only["verdict"] == "passed"
 
 
+@pytest.mark.network
 @pytest.mark.parametrize(
     ("arguments", "before"),
     [
@@ -42,6 +44,7 @@ def test_what_installed_in_its_day_installs_now(repro, index, arguments, before)
     assert repro("run", *LOCAL).only["verdict"] == "passed"
 
 
+@pytest.mark.network
 def test_a_source_that_cannot_be_built_breaks_its_cell_with_the_cause(repro, index):
     index.add_source("zzbad", "1.0", "2023-03-01", {"setup.py": "raise SystemExit('needs libfoo')"})
     repro.matrix(e=f"packages: {{zzbad: 1.0}}, index: ['{index.url}']")

@@ -28,6 +28,7 @@ def interrupt(repro, runtime, index, filename):
     assert "Traceback" not in stderr
 
 
+@pytest.mark.docker
 @RUNTIMES
 def test_ctrl_c_during_a_build_leaves_nothing_half_made(repro, runtime, index, novel):
     index.add(novel, "1.0", "2023-03-01")
@@ -44,6 +45,7 @@ def test_ctrl_c_during_a_build_leaves_nothing_half_made(repro, runtime, index, n
     assert repro("run", *runtime).only["verdict"] == "passed"
 
 
+@pytest.mark.docker
 @RUNTIMES
 def test_ctrl_c_during_a_check_ends_it(repro, runtime, index, novel):
     index.files["started"] = b""

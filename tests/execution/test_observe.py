@@ -3,6 +3,7 @@ import pytest
 from support.cli import HOST, LOCAL
 
 
+@pytest.mark.network
 def test_expectations_follow_versions_and_one_broken_environment_stops_nothing(repro, index):
     index.add("zzframe", "1.0", "2023-03-01", ["zzdep"], code="def add(): pass")
     index.add("zzframe", "2.0", "2023-04-01", ["zzdep"], code="def add(): raise TypeError('dtype')")
@@ -67,6 +68,7 @@ def test_devices_reach_the_check_and_absent_gpus_are_skipped_with_the_reason(rep
     assert repro("run", "--cell", "*/cuda-x64", *HOST).status == 3
 
 
+@pytest.mark.network
 def test_a_check_that_overwrites_the_device_count_is_no_pass(repro):
     repro.write("c/repro.py", "import jax\nassert jax.device_count() == 2")
     repro.write("c/overwrites.py", "import os\nos.environ['XLA_FLAGS'] = ''\nimport jax")
@@ -75,6 +77,7 @@ def test_a_check_that_overwrites_the_device_count_is_no_pass(repro):
     assert run.verdicts == {"repro.py": "passed", "overwrites.py": "broken"}
 
 
+@pytest.mark.network
 def test_a_framework_that_ignores_the_device_count_breaks_the_cell(repro, index):
     index.add("jax", "0.0.1", None, code="def device_count(kind): return 1")
     repro.matrix(e=f"packages: {{jax: 0.0.1}}, index: ['{index.url}'], devices: [cpu-x2]")

@@ -35,6 +35,7 @@ def forget(package):
         docker("rmi", "--force", image)
 
 
+@pytest.mark.docker
 def test_a_bundle_replays_from_its_lock_in_an_empty_home(repro, export, index, novel, tmp_path):
     index.token = "s3cret-token"
     url = f"http://user:{index.token}@{index.address}/simple"
@@ -61,6 +62,7 @@ def test_a_bundle_replays_from_its_lock_in_an_empty_home(repro, export, index, n
     assert index.token not in again.text + json.dumps(again.data)
 
 
+@pytest.mark.docker
 @x86_only
 def test_an_offline_bundle_needs_no_network_image_or_store(repro, export, edited, index, novel, tmp_path):
     index.add(novel, "1.0", "2023-03-01")
@@ -105,6 +107,7 @@ def test_an_offline_bundle_needs_no_network_image_or_store(repro, export, edited
     assert "does not match its hash" in damaged.error
 
 
+@pytest.mark.docker
 @x86_only
 def test_a_bundle_of_format_1_still_replays(repro):
     again = repro("replay", STORED)
@@ -114,6 +117,7 @@ def test_a_bundle_of_format_1_still_replays(repro):
     assert (alone.status, alone.verdicts) == (0, {"test_text": "passed"})
 
 
+@pytest.mark.docker
 @x86_only
 @pytest.mark.parametrize(
     ("members", "verdict", "check", "now"),
@@ -137,6 +141,7 @@ def test_a_changed_outcome_is_reported(repro, edited, members, verdict, check, n
     assert "machine kernel: 2.6.32 ->" in again.text
 
 
+@pytest.mark.docker
 @x86_only
 def test_only_the_user_gives_a_bundle_the_network(repro, edited, index):
     script = f"import socket, six\nsocket.create_connection({tuple(index.address.split(':'))})\nsix.nothing()"
@@ -148,6 +153,7 @@ def test_only_the_user_gives_a_bundle_the_network(repro, edited, index):
     assert repro("replay", bundle, "--check", "repro.py", "--network").status == 0
 
 
+@pytest.mark.docker
 @x86_only
 @pytest.mark.parametrize(
     ("script", "failure", "status"),
@@ -179,6 +185,7 @@ def test_a_real_gpu_is_emulated_where_there_is_none(repro, edited, script, failu
     assert ("real" in again.data["reason"]) == bool(status)
 
 
+@pytest.mark.docker
 @x86_only
 @pytest.mark.parametrize(
     ("change", "reason"),
@@ -194,6 +201,7 @@ def test_what_cannot_be_tried_is_incomplete(repro, edited, change, reason):
     assert reason in again.data["reason"]
 
 
+@pytest.mark.docker
 def test_a_bundle_made_without_docker_names_no_folder_and_replays_in_it(repro, export, home):
     repro.write(
         "c/repro.py", "import os, subprocess, sys\nsubprocess.run('./tool', check=True)\nopen(sys.prefix)"
@@ -209,6 +217,7 @@ def test_a_bundle_made_without_docker_names_no_folder_and_replays_in_it(repro, e
     assert differences(again, "machine")["runtime"] == ("local", "docker")
 
 
+@pytest.mark.docker
 def test_with_no_outcome_nothing_is_written(repro, export):
     repro.write("bug.py")
     earlier = repro.folder / "bug.repro.zip"

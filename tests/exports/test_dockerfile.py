@@ -56,6 +56,7 @@ def build():
         subprocess.run(["docker", "rmi", image], capture_output=True)
 
 
+@pytest.mark.docker
 def test_it_builds_the_very_lock_and_runs_the_chosen_checks(repro, export, index, build):
     index.add("zzprivate", "1.0", "2021-03-01")
     packages = "{six: 1.15.0, zzprivate: 1.0}"
@@ -99,6 +100,7 @@ def test_it_builds_the_very_lock_and_runs_the_chosen_checks(repro, export, index
     assert index.address not in docker("history", "--no-trunc", image)
 
 
+@pytest.mark.docker
 def test_it_takes_one_environment_and_says_what_it_cannot_carry(repro, export):
     repro.matrix(a="as_of: 2024-01-01, devices: [emulated], data: {weights: w}", b="")
     repro.write("cases/c/repro.py")

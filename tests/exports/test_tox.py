@@ -29,6 +29,8 @@ def tox(repro, *arguments):
     return passed, done.stdout + done.stderr
 
 
+@pytest.mark.network
+@pytest.mark.tool
 def test_each_cell_runs_its_own_checks_on_its_locked_versions(repro, export):
     repro.write("matrix.yaml", MATRIX % ("[1.16.0, 1.17.0]", "devices: [cpu, emulated], env: {A: '{a} #1'}"))
     repro.write("pytest.ini", "[pytest]\naddopts = --not-for-the-cases")
@@ -65,6 +67,8 @@ def test_each_cell_runs_its_own_checks_on_its_locked_versions(repro, export):
     assert "it has no emulated GPU" in said
 
 
+@pytest.mark.network
+@pytest.mark.tool
 def test_tox_is_red_where_plain_pytest_would_be_green(repro, export):
     repro.write("matrix.yaml", MATRIX % ("1.17.0", "limits: {timeout: 5}"))
     repro.write("cases/c/test_c.py", "def test_a(): pass")
@@ -103,6 +107,8 @@ def project(repro):
     repro.write("matrix.yaml", MATRIX % ("1.17.0", "project: ."))
 
 
+@pytest.mark.network
+@pytest.mark.tool
 def test_the_project_is_installed_afresh_for_each_run(repro, export, project):
     assert export("tox", "-o", "ci/matrix.ini", *LOCAL).status == 0
     assert tox(repro, "-c", "ci/matrix.ini")[0] == {"e_cpu": True}

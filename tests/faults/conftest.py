@@ -49,7 +49,7 @@ def engine(private_engine, repro, index, home):
     return private_engine
 
 
-@pytest.fixture(params=["docker", "local"])
+@pytest.fixture(params=[pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.root]), "local"])
 def runtime(request):
     if request.param == "docker":
         request.getfixturevalue("engine")

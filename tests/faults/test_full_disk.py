@@ -2,6 +2,8 @@ import contextlib
 import json
 import os
 
+import pytest
+
 from support.cli import HOST, LOCAL
 from support.faults import calls_in, one_package, paused, small_disk
 
@@ -23,6 +25,8 @@ def only_result(process):
     return result
 
 
+@pytest.mark.network
+@pytest.mark.root
 def test_no_build_starts_on_a_store_that_lacks_room(repro, index, novel, tmp_path):
     one_package(repro, index, novel)
     repro("lock", *LOCAL)
@@ -47,6 +51,8 @@ def test_no_build_starts_on_an_engine_that_lacks_room(repro, engine, index, nove
     assert "only 16 MiB of disk space is free" in run.only["reason"]
 
 
+@pytest.mark.network
+@pytest.mark.root
 def test_a_disk_that_fills_during_a_build_breaks_it_and_keeps_nothing(repro, index, novel, own_home):
     one_package(repro, index, novel)
     repro("lock", *LOCAL)
@@ -62,6 +68,7 @@ def test_a_disk_that_fills_during_a_build_breaks_it_and_keeps_nothing(repro, ind
         assert repro("run", *LOCAL).only["verdict"] == "passed"
 
 
+@pytest.mark.root
 def test_a_disk_that_fills_during_a_check_is_no_verdict(repro, index, tmp_path):
     repro.write("matrix.yaml", "environments: {e: {}}")
     repro.write("cases/c/repro.py", calls_in(index) + "with open('out', 'w') as file: file.write('x')")

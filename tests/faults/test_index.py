@@ -44,6 +44,7 @@ def test_a_lasting_fault_is_named(fetch, index, fault):
         fetch()
 
 
+@pytest.mark.network
 def test_a_failing_index_breaks_its_cells_and_leaves_nothing_wrong_in_a_lock_or_a_cache(repro, index, novel):
     """One run has every fault: while listing, and while installing what is locked."""
     index.file_headers = {"Cache-Control": "max-age=31536000, immutable"}
@@ -75,6 +76,7 @@ def test_a_failing_index_breaks_its_cells_and_leaves_nothing_wrong_in_a_lock_or_
     assert [result["verdict"] for result in repro("run", *LOCAL).results] == ["passed"] * 5
 
 
+@pytest.mark.network
 def test_a_download_that_is_cut_or_damaged_once_does_not_break_a_build(repro, index, novel):
     index.serves_ranges = True
     one_package(repro, index, novel)

@@ -4,6 +4,7 @@ import json
 import os
 import time
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -67,6 +68,7 @@ def test_a_build_past_the_budget_evicts_our_image_and_not_another_stores(repro, 
     engine("rmi", theirs)
 
 
+@pytest.mark.network
 def test_the_least_recently_used_local_environment_goes_first_and_a_live_one_never(
     repro, index, novel, own_home
 ):

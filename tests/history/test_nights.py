@@ -36,6 +36,7 @@ def kinds(run):
     }
 
 
+@pytest.mark.network
 def test_the_second_night_leads_with_the_failure_and_bisect_names_the_release(repro, index, novel):
     index.add("beneath", "1.0", "2024-01-01")
     index.add(novel, "1.0", "2024-01-01", ["beneath"], code="def f(): pass")

@@ -52,6 +52,7 @@ def library(repro, index, novel):
     return repro
 
 
+@pytest.mark.docker
 def test_its_suite_runs_as_pytest_would_and_new_code_keeps_the_image(library, novel):
     first = library("run", *DOCKER)
 
@@ -73,6 +74,7 @@ def test_its_suite_runs_as_pytest_would_and_new_code_keeps_the_image(library, no
     assert (library.folder / "matrix.lock").read_text() == lock
 
 
+@pytest.mark.network
 def test_a_setup_py_is_asked_and_a_change_to_its_requirements_locks_afresh(repro, index, novel):
     index.add(novel, "1.0", "2021-06-01")
     repro.env |= index.as_default()

@@ -65,6 +65,7 @@ def test_a_named_folder_is_the_suite_and_its_case_yaml_applies(library):
     assert list(case.settings.checks) == ["tests/test_a.py::test_it"]
 
 
+@pytest.mark.tool
 def test_what_git_ignores_stays_out(library):
     subprocess.run(["git", "init", "-q"], cwd=library.folder, check=True)
     library.write(".gitignore", "secret.txt")

@@ -1,14 +1,14 @@
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-
-expect.set_options(timeout=60_000)  # other tests may have every core
 
 
 @pytest.fixture(scope="module")
 def browser():
     """For a module only: Playwright keeps an event loop running, which other tests' asyncio would trip on."""
+    from playwright.sync_api import expect, sync_playwright  # only `make test-all` installs it
+
+    expect.set_options(timeout=60_000)  # other tests may have every core
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     assert chromium, "these tests need Chromium on PATH"
     with sync_playwright() as playwright:

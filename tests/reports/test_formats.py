@@ -2,13 +2,15 @@
 
 from xml.etree import ElementTree
 
-from playwright.sync_api import expect
+import pytest
 
+from support.browser import expect
 from support.cli import LOCAL
 
 SAID = "</script><img src=x onerror=alert(1)> ]]>"
 
 
+@pytest.mark.network
 def test_each_format_leads_from_a_new_release_to_its_failure(repro, index, visit):
     index.add("zzlib", "1.0", "2024-01-01")
     repro.matrix(e=f"packages: {{zzlib: latest}}, index: ['{index.url}']")

@@ -3,12 +3,12 @@
 import re
 
 import pytest
-from playwright.sync_api import expect
 
 from repro_matrix.history.news import Cause
 from repro_matrix.outcomes.verdict import Verdict
 from repro_matrix.reports.html import page
 from support import runs
+from support.browser import expect
 from support.runs import MARKUP, NEW, OLD, UNPRINTABLE, large, record, report, saying, third_night
 
 

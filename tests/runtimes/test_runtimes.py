@@ -34,6 +34,7 @@ def test_data(name):
 """
 
 
+@pytest.mark.docker
 def test_a_check_in_docker_is_confined(repro):
     repro.write("open/weights", "open")
     repro.write("private/weights", "private").chmod(0o600)
@@ -43,6 +44,7 @@ def test_a_check_in_docker_is_confined(repro):
     assert list(run.verdicts.values()) == ["passed"] * 11
 
 
+@pytest.mark.docker
 def test_network_true_lets_a_check_reach_this_machine(repro, index):
     index.add("zzframe", "1.0", None)
     repro.matrix(online="network: true", offline="")
@@ -63,6 +65,7 @@ def test_a_silent_engine_is_broken_and_never_a_fallback(repro, tmp_path):
     assert run.text.count("does not answer") == 1
 
 
+@pytest.mark.network
 def test_with_no_engine_auto_is_local(repro):
     repro.matrix(e="data: {weights: w}")
     repro.write("w/file", "here")

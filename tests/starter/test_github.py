@@ -46,6 +46,8 @@ def git(folder, *words):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
+@pytest.mark.network
+@pytest.mark.tool
 def test_our_workflows_and_a_users_pass_actionlint(repro, runner):
     git(repro.folder, "init")
     for root in (ROOT, repro.folder):
@@ -55,6 +57,8 @@ def test_our_workflows_and_a_users_pass_actionlint(repro, runner):
     assert SOURCE in (repro.folder / ".github/actions/repro-matrix/action.yml").read_text()
 
 
+@pytest.mark.network
+@pytest.mark.tool
 def test_the_second_night_names_the_release_that_broke(runner, index):
     assert runner.run("repro-nightly.yml") == {"plan": True, "run": True, "report": True}
     index.add("alpha", "2.0", "2024-07-01")
@@ -68,11 +72,15 @@ def test_the_second_night_names_the_release_that_broke(runner, index):
     assert {r["packages"]["alpha"]: r["verdict"] for r in results} == {"1.0": "passed", "2.0": "regressed"}
 
 
+@pytest.mark.network
+@pytest.mark.tool
 @pytest.mark.parametrize("lost", [["2/2"], ["1/2", "2/2"]])
 def test_a_lost_shard_fails_the_report(runner, lost):
     assert runner.run("repro-nightly.yml", lost=lost) == {"plan": True, "run": False, "report": False}
 
 
+@pytest.mark.network
+@pytest.mark.tool
 def test_a_bisect_on_request_takes_its_inputs_as_they_are(repro, runner, index):
     index.add("alpha", "2.0", "2024-07-01")
     target = repro.write("-it's $HOME; a.py", "import alpha\nalpha.old()").name
@@ -81,6 +89,8 @@ def test_a_bisect_on_request_takes_its_inputs_as_they_are(repro, runner, index):
     assert "broke in alpha 2.0" in runner.summary
 
 
+@pytest.mark.network
+@pytest.mark.tool
 def test_the_action_installs_its_own_checkout(repro, tmp_path):
     env = {name: value for name, value in repro.env.items() if name != "PYTHONPATH"}
     runner = Runner(ROOT, tmp_path, env | {"PIP_COMPILE": "0"})
@@ -117,6 +127,7 @@ def test_the_source_is_one_that_a_runner_could_reach(record, source):
     assert source_of(json.dumps(record)) == source
 
 
+@pytest.mark.tool
 def test_a_clone_gives_its_origin_once_that_has_the_commit(tmp_path):
     record = json.dumps({"url": tmp_path.as_uri(), "dir_info": {}})
     git(tmp_path, "init")

@@ -215,6 +215,7 @@ def test_a_mistake_is_explained_and_nothing_is_written(repro, served, name, text
     assert [path.name for path in repro.folder.iterdir()] == [name]
 
 
+@pytest.mark.network
 def test_init_then_run_tests_the_project_on_each_release(repro, served):
     build = '[build-system]\nrequires = ["flit_core>=3.4"]\nbuild-backend = "flit_core.buildapi"\n'
     about = 'description = "A library"\nrequires-python = "==3.11.*"\ndependencies = ["alpha>=1.4"]'

@@ -59,6 +59,7 @@ def facts(run):
     return {f["name"]: (f["value"], f["source"], f["instead"]) for f in run.data["facts"]}
 
 
+@pytest.mark.docker
 def test_a_clash_is_blamed_on_the_later_release_and_saved_as_a_project(repro, issue):
     listing = "zzapp==1.2.0\nzzbystander==1.0.0\nzzonly-on-my-system==3.1"
 
@@ -85,30 +86,35 @@ def test_a_clash_is_blamed_on_the_later_release_and_saved_as_a_project(repro, is
     assert "is not empty" in issue(report(), "--save", "kept").error
 
 
+@pytest.mark.network
 def test_a_culprit_that_nothing_names_is_found_by_the_date(issue):
     text = f"Python {PYTHON}\n\nimport zzquiet\nassert zzquiet.FINE\n"
     run = issue(text, "--bisect")
     assert (run.data["culprit"]["package"], run.data["culprit"]["after"]) == ("zzdep", "2.0.0")
 
 
+@pytest.mark.network
 def test_a_stated_healthy_version_is_never_swapped_for_a_failing_one(issue):
     run = issue(report("I have zzapp 1.2.0 and zzdep 1.1.0."))
     assert (run.status, run.data["verdict"], run.data["culprit"]) == (1, "not-reproduced", None)
     assert {attempt["environment"]["packages"]["zzdep"] for attempt in run.data["attempts"]} == {"1.1.0"}
 
 
+@pytest.mark.network
 def test_another_error_is_different(issue):
     run = issue(report("zzapp 1.2.0 and zzdep 2.0.0", error=ERROR.replace("old", "other")))
     assert (run.status, run.data["verdict"]) == (1, "different")
     assert "'old'" in run.data["failure"]["message"]
 
 
+@pytest.mark.network
 def test_versions_that_pip_left_in_conflict_are_forced(repro, issue):
     text = report("zzstrict==1.0.0\nzzdep==2.0.0", "import zzstrict\nzzstrict.go()")
     assert issue(text, "--save", "kept").data["verdict"] == "reproduced"
     assert repro("run", "-f", "kept", "--upgrade", *LOCAL).only["verdict"] == "reproduced"
 
 
+@pytest.mark.network
 def test_an_ambiguous_report_is_tried_each_way_and_a_missing_package_is_added(issue):
     text = report("zzdep 1.1.0 or maybe zzdep 2.0.0", "import zzoptional\nzzoptional.zzapp.go()")
     run = issue(text)
@@ -127,6 +133,7 @@ def test_a_dry_run_reads_line_numbers_and_needs_no_engine(issue, tmp_path):
     assert facts(gone)["zzapp"] == ("1.1.7", "stated", "1.1.0")
 
 
+@pytest.mark.network
 @pytest.mark.parametrize(
     ("text", "asked"),
     [
@@ -145,6 +152,7 @@ def test_what_is_missing_is_asked_for(issue, text, asked):
     assert asked in run.data["questions"][0]
 
 
+@pytest.mark.network
 def test_a_report_on_standard_input_takes_a_script(repro, issue):
     repro.write("mine.py", SCRIPT)
     flags = ("--script", "mine.py", "--date", "2023-08-01", "--json", "-", *LOCAL)
@@ -153,6 +161,7 @@ def test_a_report_on_standard_input_takes_a_script(repro, issue):
     assert json.loads(stdout)["verdict"] == "reproduced"
 
 
+@pytest.mark.docker
 def test_the_check_has_no_network_unless_asked(issue, releases):
     script = f"import zzapp, urllib.request\nurllib.request.urlopen('{releases.url}/zzapp/')\nzzapp.go()"
     text = report("zzapp==1.2.0\nzzdep==2.1.0", script)
@@ -166,6 +175,7 @@ def test_without_an_engine_it_does_not_fall_back_to_a_plain_process(monkeypatch,
         lab.runtime_for_strangers("auto", Store(tmp_path, Monitor()))
 
 
+@pytest.mark.network
 @x86_only
 def test_a_gpu_report_runs_on_the_emulator(repro, issue):
     script = f"{TINY_FRAMEWORK}\nraise OSError(f'cuda sees {{count()}} devices')"
