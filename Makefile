@@ -1,22 +1,64 @@
+# make run       Install repro-matrix, and run the shipped cases.     ARGS go to `repro run`.
+# make test      Lint, types, layers and the unmarked tests.          ARGS go to pytest.
+# make test-all  The same, with the marked tests too.                 ARGS go to pytest.
+# make setup     Only make the contributor's .venv.
+#
+# A marker says what a test needs beyond Python and make: see tests/support/needs.py.
+
 PYTHON ?= python3
-VENV := .venv
 ARGS ?=
 
-.PHONY: run test setup clean
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+PYTEST := PATH="$(CURDIR)/$(BIN):$$PATH" pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
 
-run: $(VENV)/installed
-	$(VENV)/bin/repro run --profile quick $(ARGS)
+.PHONY: run setup lint test test-all system-packages clean
+.NOTPARALLEL:
 
-test: $(VENV)/installed
-	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" nox $(ARGS)
+run: $(VENV)/has-product
+	$(BIN)/repro run --profile quick $(ARGS)
 
-setup: $(VENV)/installed
+setup: $(VENV)/has-dev
+
+lint: $(VENV)/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(PYTEST) -m "not marked" --cov --cov-report= $(ARGS)
+	@echo "Coverage: $$($(BIN)/coverage report --format=total)% of lines, not counting what tests run in a subprocess"
+
+# Needs root and a Docker engine. Without them it fails: no test is skipped.
+test-all: system-packages $(VENV)/has-test-all lint
+	$(PYTEST) $(ARGS)
+
+# The marked tests drive a real browser and a real registry, and give Ray a network namespace.
+system-packages:
+	@for program in chromium docker-registry git ip; do command -v $$program >/dev/null || missing=yes; done; \
+	if [ -n "$$missing" ]; then \
+	    as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	    echo "Installing the tests' programs with apt-get"; \
+	    $$as_root apt-get update -qq && \
+	    $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
+	        chromium docker-registry fonts-dejavu-core git iproute2 >/dev/null; \
+	fi
 
 clean:
-	rm -rf $(VENV) .nox .repro
+	rm -rf $(VENV) .repro .coverage
 
-$(VENV)/installed: pyproject.toml
+$(VENV)/has-pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@
+
+$(VENV)/has-product: pyproject.toml | $(VENV)/has-pip
+	$(INSTALL) .
+	@touch $@
+
+# Each of these is an extra in pyproject.toml.
+$(VENV)/has-dev $(VENV)/has-test-all: $(VENV)/has-%: pyproject.toml | $(VENV)/has-pip
+	$(INSTALL) '.[$*]'
+	@touch $@ $(VENV)/has-product

@@ -17,7 +17,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - name: make run, then make test
+      - name: make run, make test and make test-all
         run: sudo --preserve-env env "PATH=$PATH" .ci/run # some tests make namespaces and start an engine
         env:
           REPRO_PULL: missing
