@@ -27,8 +27,9 @@ lint: $(VENV)/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Hundreds of tests start `repro`. With PYTHONDONTWRITEBYTECODE set, each would compile it again.
 test: lint
-	$(PYTEST) -m "not marked" --cov --cov-report= $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(PYTEST) -m "not marked" --cov --cov-report= $(ARGS)
 	@echo "Coverage: $$($(BIN)/coverage report --format=total)% of lines, not counting what tests run in a subprocess"
 
 # Needs root and a Docker engine. Without them it fails: no test is skipped.
