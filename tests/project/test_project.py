@@ -99,6 +99,7 @@ def test_the_host_runtime_skips_it(library):
     assert (run.status, {r["verdict"] for r in run.results}) == (3, {"skipped"})
 
 
+@pytest.mark.network
 def test_an_unknown_extra_is_named(library, novel):
     library.matrix(e="project: '.[tests]'")
     run = library("lock", *LOCAL)

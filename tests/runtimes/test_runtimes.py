@@ -53,6 +53,7 @@ def test_network_true_lets_a_check_reach_this_machine(repro, index):
     assert verdicts == {"online/cpu": "passed", "offline/cpu": "regressed"}
 
 
+@pytest.mark.network
 def test_a_silent_engine_is_broken_and_never_a_fallback(repro, tmp_path):
     repro.matrix(e="devices: [cpu, cpu-x2]")
     repro.write("cases/c/test_a.py", "def test_a(): pass")
