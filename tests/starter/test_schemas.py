@@ -46,7 +46,7 @@ def test_generated_files_are_up_to_date():
 
 
 def test_the_shipped_files_and_the_docs_examples_are_valid():
-    pages = "\n".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    pages = "\n".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
     examples = re.findall(r"(?ms)^```yaml\n(.*?)^```", pages)
     matrices = [text for text in examples if re.search(r"(?m)^environments:", text)]
     cases = [text for text in examples if re.search(r"(?m)^(checks|tolerances):", text)]
