@@ -81,7 +81,7 @@ def test_the_report_leads_with_the_surprise_and_its_command_reruns_it_alone(proj
     assert "AssertionError: [bold]it broke" in report
     assert "\x1b" not in report + progress
     assert report.index("my bug ", 20) < report.index("fine ")
-    assert lines[-1].startswith("1 regressed, 7 passed in 2 cells (host")
+    assert lines[-1].startswith("Some checks did not go as expected: 1 regressed, 7 passed in 2 cells (host")
     fields = {line.split()[0]: line[11:] for line in lines if line.startswith(("  log ", "  rerun "))}
     assert "in test_bug" in (project.folder / fields["log"]).read_text()
     again = project(*shlex.split(fields["rerun"])[1:]).only

@@ -28,6 +28,11 @@ def _heading(result: CheckResult) -> str:
     return f"{result.cell}  {result.case}  {result.check}\n{verdict}\n\n"
 
 
+def _write_log(path: Path, result: CheckResult, body: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(_heading(result) + body, encoding="utf-8", errors="replace")
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -50,23 +55,23 @@ class RunFolder:
         return self.path.absolute().joinpath(*map(_slug, (*cell.split("/"), case)), _slug(check) + ".log")
 
     def write_log(self, result: CheckResult, body: str) -> None:
-        path = self.log_of(result.key)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(_heading(result) + body, encoding="utf-8", errors="replace")
+        _write_log(self.log_of(result.key), result, body)
 
     def with_final_log(self, result: CheckResult) -> CheckResult:
-        """Give a result whose values were compared across cells a log that states its final verdict.
+        """Make the log of a result whose values were compared across cells state its final verdict.
 
-        A log is written as its cell ends, before that comparison. An earlier run's is copied, never changed.
+        A log is written as its cell ends, before that comparison. A reused result's is copied, not changed.
         """
         log = Path(result.log)
         if not (result.tolerances or result.drifted) or not log.is_file():
             return result
-        text = log.read_text(encoding="utf-8", errors="replace")
-        if text.startswith(_heading(result)):
+        text, heading = log.read_text(encoding="utf-8", errors="replace"), _heading(result)
+        # A results file from elsewhere may name any file as a log.
+        if text.startswith(heading) or not text.startswith(heading.splitlines(keepends=True)[0]):
             return result
-        self.write_log(result, text.partition("\n\n")[2])
-        return replace(result, log=str(self.log_of(result.key)))
+        log = self.log_of(result.key) if result.reused else log
+        _write_log(log, result, text.partition("\n\n")[2])
+        return replace(result, log=str(log))
 
     def save(self, run: RunResult, name: str = RESULTS) -> None:
         """Write it whole or not at all, since `repro report` takes the newest for the last run."""

@@ -83,7 +83,9 @@ def _pyproject(path: Path, declared: Declared) -> None:
         project.requires or _in_files(dynamic.get("dependencies", {})),
         extras | dict(project.extras),
     )
-    groups = {name: _listed(dependency_group(data, name, str(path)), path) for name in group_names(data)}
+    groups = {
+        name: _listed(dependency_group(data, name, str(path)), path) for name in group_names(data, str(path))
+    }
     declared.extras = groups | declared.extras
     if own := tool.get("poetry"):
         declared.take(path, own.get("name", ""), poetry.python(own), poetry.required(own), poetry.extras(own))

@@ -23,11 +23,11 @@ class Metadata:
     """False where only a build can tell what it requires."""
 
 
-def _table(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
-    found = parent.get(key)
-    return (
-        {canonicalize_name(name): value for name, value in found.items()} if isinstance(found, dict) else {}
-    )
+def _table(place: str, parent: Mapping[str, Any], key: str) -> dict[str, Any]:
+    found = parent.get(key, {})
+    if not isinstance(found, dict):
+        raise ConfigError(f"{place}: holds a value of the wrong kind under '{key}'. Make it a table.")
+    return {canonicalize_name(name): value for name, value in found.items()}
 
 
 def _listed(place: str, key: str, value: object) -> list[str]:
@@ -45,10 +45,11 @@ def python_range(text: str, place: str) -> str:
 
 def declared_metadata(pyproject: Mapping[str, Any], place: str) -> Metadata:
     """Read the [project] table."""
-    table = _table(pyproject, "project")
+    table = _table(place, pyproject, "project")
     dynamic, requires = (_listed(place, key, table.get(key, [])) for key in ("dynamic", "dependencies"))
     extras = {
-        name: _listed(place, name, lines) for name, lines in _table(table, "optional-dependencies").items()
+        name: _listed(place, name, lines)
+        for name, lines in _table(place, table, "optional-dependencies").items()
     }
     is_complete = "name" in table and not {"dependencies", "optional-dependencies", "requires-python"} & {
         *dynamic
@@ -57,14 +58,14 @@ def declared_metadata(pyproject: Mapping[str, Any], place: str) -> Metadata:
     return Metadata(str(table.get("name", "")), python, requires, extras, is_complete)
 
 
-def group_names(pyproject: Mapping[str, Any]) -> list[str]:
-    return list(_table(pyproject, "dependency-groups"))
+def group_names(pyproject: Mapping[str, Any], place: str) -> list[str]:
+    return list(_table(place, pyproject, "dependency-groups"))
 
 
 def dependency_group(pyproject: Mapping[str, Any], name: str, place: str) -> Sequence[str]:
     """The requirements of one dependency group, with those of the groups that it includes."""
     try:
-        return resolve_dependency_groups(_table(pyproject, "dependency-groups"), name)
+        return resolve_dependency_groups(_table(place, pyproject, "dependency-groups"), name)
     except ExceptionGroup as errors:
         said = str(errors.exceptions[0]).splitlines()[0]
         raise ConfigError(

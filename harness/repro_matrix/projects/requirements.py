@@ -58,7 +58,7 @@ def needs_of(project: Checkout, markers: Mapping[str, str], build: Callable[[], 
     metadata = declared_metadata(project.pyproject, _place(project))
     if not metadata.is_complete:
         metadata = _built(build())
-    name, groups = canonicalize_name(metadata.name), group_names(project.pyproject)
+    name, groups = canonicalize_name(metadata.name), group_names(project.pyproject, _place(project))
     wanted, requires = ["", *project.extras], set()
     for extra in wanted:
         if extra and extra not in metadata.extras and extra not in groups:

@@ -44,7 +44,7 @@ class Value:
     """A number, whose shape is empty, or an array that a check recorded."""
 
     shape: tuple[int, ...]
-    numbers: tuple[float, ...]
+    numbers: tuple[int | float, ...]
     """Row by row."""
 
 

@@ -236,7 +236,7 @@ def test_with_no_outcome_nothing_is_written(repro, export):
         (["bundle", "bug.py", "-o", "."], "is a folder"),
         (["bundle", "bug.py", "-o", "bug.py/out.zip"], "cannot be written"),
         (["bundle", "bug.py", "--offline", *LOCAL], "only Docker has them"),
-        (["bundle", "bug.py", *HOST[:2]], "has no lock"),
+        (["bundle", "bug.py", *HOST[:2]], "cannot export a lock"),
         (["bundle", "--with", "six"], "--with needs a SCRIPT_OR_CASE"),
         (["bundle", "--offlin"], "repro export bundle --help"),
     ],
