@@ -1,4 +1,4 @@
-"""Every fatal error, with the exit status it leads to."""
+"""Every fatal error, with the exit status it leads to, and the words that messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -33,15 +33,25 @@ class Interrupted(BaseException):
     """Unwinds a worker thread after Ctrl-C. Like KeyboardInterrupt, it is not an Exception."""
 
 
+def shortened(items: Iterable[object], limit: int, bullet: str = "") -> list[str]:
+    """The first few items as text, and then how many more there are."""
+    texts = list(map(str, items))
+    rest = [f"and {len(texts) - limit:,} more"] if len(texts) > limit else []
+    return [bullet + text for text in (*texts[:limit], *rest)]
+
+
+def listed(items: Iterable[object], limit: int) -> str:
+    """As `a, b and 3 more`."""
+    texts = shortened(items, limit)
+    return " ".join([", ".join(texts[:limit]), *texts[limit:]])
+
+
 def did_you_mean(word: str, known: Iterable[str], *, show: int = 12) -> str:
     """A sentence that offers the closest known word, or lists the choices."""
     choices = list(dict.fromkeys(known))
     if close := get_close_matches(word, choices, n=1):
         return f"Did you mean '{close[0]}'?"
-    if not choices:
-        return "There are none to choose from."
-    more = f" and {len(choices) - show} more" if len(choices) > show else ""
-    return f"Choose from: {', '.join(choices[:show])}{more}."
+    return f"Choose from: {listed(choices, show)}." if choices else "There are none to choose from."
 
 
 def crash_message(error: Exception) -> str:

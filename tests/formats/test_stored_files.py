@@ -22,8 +22,6 @@ def cut_to(old, new):
         return {key: cut_to(old[key], new[key]) for key in old if key in new}
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return [cut_to(*pair) for pair in zip(old, new, strict=True)]
-    if isinstance(old, int) and isinstance(new, float) and float(old) == new:
-        return old  # the first release itself reads a recorded integer back as a float, rounded above 2**53
     return new
 
 

@@ -56,7 +56,7 @@ def test_the_second_night_leads_with_the_failure_and_bisect_names_the_release(re
     assert lines[0].startswith("1 new failure, 1 known failure. Compared with the run of 20")
     assert lines[2] == f"REGRESSED  new  repro.py  on e/{novel}-latest/cpu"
     assert f"  release  {novel} 1.0 → 1.3" in lines
-    assert f"  cause    {novel} 1.1 → 1.2: changing this alone brings it" in lines
+    assert f"  cause    {novel} 1.1 → 1.2: changing only this package causes the failure" in lines
     assert "  moved    beneath 1.0 → 2.0" in lines
     assert [line.split()[:2] for line in lines if "always" in line] == [["KNOWN", "old"]]
     news = json.loads((repro.folder / "out.json").read_text())["news"]

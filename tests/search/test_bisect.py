@@ -127,7 +127,7 @@ def test_a_scan_finds_a_window_between_ends_that_both_pass(bisect):
 
 
 def test_probes_bear_their_cache_being_emptied_under_them(repro, bisect):
-    tiny = "import repro_matrix.packages.probe_cache as t; t.CACHE_BUDGET = 0; import repro_matrix.__main__"
+    tiny = "import repro_matrix.packages.install as t; t.CACHE_BUDGET = 0; import repro_matrix.__main__"
     repro.program = [sys.executable, "-c", tiny]
     run = bisect("assert V < 1.1  # with no cache", "--good", "1.0", "--bad", "1.2", "--jobs", "2")
     assert outcomes(run) == {"1.0": "good", "1.1": "bad", "1.2": "bad"}

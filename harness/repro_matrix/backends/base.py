@@ -2,19 +2,18 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from repro_matrix.backends.apt import require_system_here
-from repro_matrix.backends.diagnosis import Diagnosis
 from repro_matrix.backends.images import ImageStore, ImageToLoad
 from repro_matrix.backends.prepared import BackendFeatures, PreparedEnvironment
 from repro_matrix.devices.discovery import Gpu, fitting_gpus, gpus_here
-from repro_matrix.errors import UnavailableError
+from repro_matrix.errors import ReproError, UnavailableError
 from repro_matrix.packages.builder import Builder
 from repro_matrix.packages.conda import CondaPackages
 from repro_matrix.packages.lockfile import Lock
@@ -41,6 +40,24 @@ class PrepareOptions:
     """By environment id: an image to run in place of building one."""
     emulator: Path | None = None
     """A built GPU emulator to use in place of ours."""
+
+
+Status = Literal["ok", "warning", "problem"]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    name: str
+    status: Status
+    detail: str
+
+
+def diagnosis(name: str, probe: Callable[[], str], otherwise: Status = "problem") -> Diagnosis:
+    """Call `probe`. What it returns is the detail, and an error that it raises is the trouble."""
+    try:
+        return Diagnosis(name, "ok", probe())
+    except ReproError as error:
+        return Diagnosis(name, otherwise, str(error))
 
 
 class Backend(ABC):

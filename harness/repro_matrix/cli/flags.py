@@ -26,7 +26,7 @@ class PlatformName(StrEnum):
 MATRIX = Path("matrix.yaml")
 Repeated = list[str] | None
 
-File = Annotated[Path, Option("-f", "--file", metavar="FILE", help="The matrix.")]
+File = Annotated[Path, Option("-f", "--file", metavar="FILE", help="The matrix file. Default: matrix.yaml.")]
 Profiles = Annotated[Repeated, Option("--profile", metavar="NAME", help="Only this profile's cells.")]
 Cells = Annotated[Repeated, Option("--cell", metavar="GLOB", help="Only these cells.")]
 Cases = Annotated[Repeated, Option("--case", metavar="GLOB", help="Only these cases.")]
@@ -41,24 +41,29 @@ Runtime = Annotated[
 ]
 Interpreter = Annotated[str | None, Option(metavar="PATH", help="The Python for --runtime host.")]
 Jobs = Annotated[
-    int | None, Option("-j", "--jobs", min=1, metavar="N", help="How many at once. Default: cores, up to 4.")
+    int | None,
+    Option("-j", "--jobs", min=1, metavar="N", help="How many cells at once. Default: one a core, up to 4."),
 ]
 Json = Annotated[str | None, Option("--json", metavar="FILE", help="Also write JSON; - is standard output.")]
-Upgrade = Annotated[bool, Option("--upgrade", help="Resolve afresh, and rewrite the lock.")]
+Upgrade = Annotated[bool, Option("--upgrade", help="Choose the versions again, and rewrite the lock.")]
 Strict = Annotated[bool, Option("--strict", help="Exit 3 if anything is skipped.")]
 Platforms = Annotated[
-    list[PlatformName] | None, Option("--platform", help="Lock for this one, not the runtime's own.")
+    list[PlatformName] | None,
+    Option("--platform", help="Lock for this platform. Default: the runtime's own."),
 ]
 
 With = Annotated[Repeated, Option("--with", metavar="REQ", help="A package, as numpy==1.26.4.")]
-Python = Annotated[str | None, Option(metavar="VERSION", help="Default: one of the packages' time.")]
-Devices = Annotated[Repeated, Option("--device", metavar="NAME", help="Default: cpu.")]
-AsOf = Annotated[
-    str | None, Option(metavar="X", help="Resolve the rest at a date, now, or a package's release.")
+Python = Annotated[
+    str | None, Option(metavar="VERSION", help="The Python version. Default: one as old as the packages.")
 ]
-Timeout = Annotated[str | None, Option(metavar="SECONDS", help="Each check's deadline. Default: 120.")]
+Devices = Annotated[Repeated, Option("--device", metavar="NAME", help="The device to run on. Default: cpu.")]
+AsOf = Annotated[
+    str | None,
+    Option(metavar="X", help="Choose unpinned packages as of a date, now, or a pinned package's release."),
+]
+Timeout = Annotated[str | None, Option(metavar="SECONDS", help="How long a check may take. Default: 120.")]
 EnvironmentName = Annotated[
-    str | None, Option("--environment", metavar="NAME", help="Start from this one in the matrix.")
+    str | None, Option("--environment", metavar="NAME", help="Start from this environment of the matrix.")
 ]
 Indexes = Annotated[Repeated, Option("--index", metavar="URL", help="An extra index, searched first.")]
 Network = Annotated[bool, Option("--network", help="Let the check reach the network.")]
@@ -66,9 +71,9 @@ Target = Annotated[
     Path, Argument(metavar="SCRIPT_OR_CASE", help="A script, a pytest file or a case's folder.")
 ]
 IdleJobs = Annotated[int | None, Option("-j", "--jobs", hidden=True)]
-"""For commands with nothing to run in parallel, so that scripts can pass the same flags to all."""
+
 IdleRuntime = Annotated[str, Option("--runtime", callback=_known_runtime, hidden=True)]
-Cold = Annotated[bool, Option("--cold", help="Start each check afresh, and fork none.")]
+Cold = Annotated[bool, Option("--cold", help="Start a new Python for each check.")]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown, for a step summary.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page.")]

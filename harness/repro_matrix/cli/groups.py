@@ -1,9 +1,6 @@
 """Flags that always come together, and reach a command as one value."""
 
-import inspect
-from collections.abc import Callable
-from functools import update_wrapper
-from typing import Annotated, Any, get_args
+from typing import Annotated
 
 from repro_matrix.cli import flags
 from repro_matrix.errors import ConfigError
@@ -49,32 +46,3 @@ def _environment(
 Globs = Annotated[Filters, _globs]
 ProfilesAndGlobs = Annotated[Filters, _filters]
 Environment = Annotated[Adhoc, _environment]
-
-
-def with_shared_flags(command: Callable[..., int]) -> Callable[..., int]:
-    """The command as Typer must see it: with --verbose, and each group's flags in place of its parameter."""
-    groups: dict[str, Callable[..., object]] = {}
-    parameters: list[inspect.Parameter] = []
-    for name, parameter in inspect.signature(command).parameters.items():
-        if parameter.annotation in (Globs, ProfilesAndGlobs, Environment):
-            groups[name] = get_args(parameter.annotation)[1]
-            parameters += inspect.signature(groups[name]).parameters.values()
-        else:
-            parameters.append(parameter)
-
-    parameters.append(
-        inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=flags.Verbose)
-    )
-
-    def flat(**given: Any) -> int:
-        if given.pop("verbose"):
-            given["context"].obj.show_log()
-        for name, make in groups.items():
-            given[name] = make(*map(given.pop, inspect.signature(make).parameters))
-        return command(**given)
-
-    update_wrapper(flat, command)
-    flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
-    flat.__signature__ = signature  # type: ignore[attr-defined]
-    return flat

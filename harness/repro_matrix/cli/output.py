@@ -47,7 +47,7 @@ class _LogLines(logging.Handler):
 
 class Output:
     def __init__(self, json_target: str | None) -> None:
-        self._json_target = json_target
+        self.json_target = json_target
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         self.errors = Console(stderr=True, soft_wrap=True, highlight=False)
@@ -61,11 +61,11 @@ class Output:
 
     @property
     def wants_json(self) -> bool:
-        return self._json_target is not None
+        return self.json_target is not None
 
     @property
     def has_json_file(self) -> bool:
-        return self._json_target not in (None, "-") and os.path.isfile(self._json_target)
+        return self.json_target not in (None, "-") and os.path.isfile(self.json_target)
 
     @property
     def width(self) -> int:
@@ -73,11 +73,11 @@ class Output:
 
     def require_writable(self, arguments: Sequence[str]) -> None:
         """Asked before the work, so that an hour's results are not lost to a typing slip."""
-        if self._json_target not in (None, "-"):
-            path = Path(self._json_target)
+        if self.json_target not in (None, "-"):
+            path = Path(self.json_target)
             uses = path.is_file() and sum(os.path.isfile(word) and path.samefile(word) for word in arguments)
             if uses > 1 or (uses and path.suffix in NEVER_REPORTS):
-                self._json_target = None  # or the error itself would be written over it
+                self.json_target = None  # or the error itself would be written over it
                 raise ConfigError(f"--json {path}: that file has another use. Choose another.")
             require_writable("--json", path)
 
@@ -91,11 +91,11 @@ class Output:
         self.show(aligned(rows))
 
     def json(self, document: Document) -> None:
-        if self._json_target == "-":
+        if self.json_target == "-":
             sys.stdout.write(dumps(document))
             sys.stdout.flush()
-        elif self._json_target:
-            Path(self._json_target).write_text(dumps(document), encoding="utf-8")
+        elif self.json_target:
+            Path(self.json_target).write_text(dumps(document), encoding="utf-8")
 
     def complain(self, message: str) -> None:
         self.errors.print(Text.assemble(("error: ", "bold red"), printable(message)))

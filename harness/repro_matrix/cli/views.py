@@ -1,17 +1,12 @@
-"""Shows what a workflow returned, as text and as JSON, and gives the exit status."""
+"""Shows the cells of `plan`, and the environments of `lock` and `build`, as text and as JSON."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from rich.text import Text
-
-from repro_matrix.backends.diagnosis import Diagnosis
 from repro_matrix.cli.output import Output
+from repro_matrix.errors import listed
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.reports.bisection import bisect_document, markdown
-from repro_matrix.reports.documents import plan_document
 from repro_matrix.results.documents import Document
-from repro_matrix.search.outcome import Bisection
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.workflows import prepare
 from repro_matrix.workflows.prepare import Prepared
@@ -21,8 +16,26 @@ def _versions(environment: Environment, lock: Lock | None) -> tuple[str, str]:
     """The Python and the packages that were named: as locked, or else as typed."""
     locked = lock.versions(environment) if lock else {}
     named = [f"{request.name} {locked.get(request.name, request.text)}" for request in environment.requests]
-    more = [f"and {len(named) - 4} more"] if len(named) > 4 else []
-    return lock.python if lock else environment.python.text, ", ".join(named[:4] + more)
+    return lock.python if lock else environment.python.text, listed(named, 4)
+
+
+def plan_document(cells: Sequence[tuple[Cell, Lock | None]], shards: Mapping[str, str]) -> Document:
+    """`shards` gives each cell's, where they were asked for."""
+    names = sorted(set(shards.values()), key=lambda name: int(name.split("/")[0]))
+    return ({"shards": names} if shards else {}) | {
+        "cells": [
+            {
+                "id": cell.id,
+                "environment": cell.environment.name,
+                "python": cell.environment.python.text,
+                "packages": {request.name: request.text for request in cell.environment.requests},
+                "device": asdict(cell.device.summary),
+                "locked": lock and {"python": lock.python, "packages": lock.versions(cell.environment)},
+                **({"shard": shards[cell.id]} if shards else {}),
+            }
+            for cell, lock in cells
+        ]
+    }
 
 
 def show_plan(output: Output, cells: Sequence[tuple[Cell, Lock | None]], shards: Mapping[str, str]) -> int:
@@ -61,17 +74,3 @@ def show_prepared(output: Output, prepared: Sequence[Prepared]) -> int:
     for problem in problems:
         output.complain(problem)
     return prepare.exit_status(prepared)
-
-
-def show_bisection(output: Output, bisection: Bisection) -> int:
-    output.json(bisect_document(bisection))
-    output.show(map(Text, markdown(bisection).splitlines()))
-    return bisection.exit_status
-
-
-def show_findings(output: Output, findings: Sequence[Diagnosis]) -> int:
-    output.json({"findings": list(map(asdict, findings))})
-    output.columns(
-        [("part", "status", ""), *((f.name, f.status, " ".join(f.detail.split())) for f in findings)]
-    )
-    return 3 if any(finding.status == "problem" for finding in findings) else 0

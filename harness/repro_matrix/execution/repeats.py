@@ -84,7 +84,9 @@ def confirmed(results: Sequence[Judged], cases: Sequence[Case], times: int, reru
         repeats[_name(result)] = beside
         if _verdicts(beside) == {result.verdict}:
             steady = replace(_judged(result, beside), needs_company=True)
-            settled[_name(result)] = _noted(steady, "it ends otherwise when it runs without the other tests")
+            settled[_name(result)] = _noted(
+                steady, "its result is different when it runs without the other tests"
+            )
 
     # One that is steady when forked and steady when cold is not flaky. The cold result is the true one.
     forked = [r for r in disputed if r.seen.forked and len(_verdicts(repeats[_name(r)])) == 1]
@@ -92,7 +94,7 @@ def confirmed(results: Sequence[Judged], cases: Sequence[Case], times: int, reru
         cold = _conclusive(repeats[_name(result)])[0]
         if [other.verdict for other in warm] == [result.verdict] * WARM_REPEATS:
             true = replace(result, seen=cold.seen, verdict=cold.verdict, reason=cold.reason)
-            settled[_name(result)] = _noted(true, "it ends otherwise when forked")
+            settled[_name(result)] = _noted(true, "its result is different when it is forked")
         repeats[_name(result)] += warm
     return _replaced(results, {_name(r): _judged(r, repeats[_name(r)]) for r in suspects} | settled)
 

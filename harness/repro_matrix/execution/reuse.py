@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from more_itertools import map_reduce
+
 from repro_matrix.errors import BrokenError, ReproError
 from repro_matrix.execution.examine import Task
 from repro_matrix.execution.inputs import case_key, cell_key
@@ -83,12 +85,9 @@ class ResultCache:
         return [replace(result, reused=True) for text in texts if text for result in results_from(text)]
 
     def keep(self, observed: CellObservation, results: Sequence[CheckResult]) -> None:
-        by_case: dict[str, list[CheckResult]] = {}
-        for result in results:
-            by_case.setdefault(result.case, []).append(result)
         key = self._cell_key(observed.cell) if results and not observed.error else None
         with self._forgiving(), transaction(self._folder, write=True) as database:
-            for case, own in by_case.items():
+            for case, own in map_reduce(results, lambda result: result.case).items():
                 # A mistake in case.yaml shows only in running it.
                 mistaken = any(unmatched_names([observed], [self._cases[case]], ()))
                 if key and not mistaken and all(result.verdict is not Verdict.BROKEN for result in own):

@@ -13,12 +13,11 @@ from repro_matrix.execution.logs import UNFINISHED, RunFolder
 from repro_matrix.execution.observe import CellObservation
 from repro_matrix.execution.reuse import ResultCache
 from repro_matrix.results.check_result import CheckResult
-from repro_matrix.results.run_result import RunResult, Shard, finalize, unfinished
+from repro_matrix.results.run_result import RunResult, Shard, finalize, timestamp, unfinished
 from repro_matrix.results.verdict import Verdict, tally
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.selection import Selection
-from repro_matrix.system.clock import timestamp
 from repro_matrix.system.owners import claimed
 from repro_matrix.system.threads import default_jobs
 

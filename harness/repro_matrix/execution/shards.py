@@ -4,6 +4,8 @@ import heapq
 import re
 from collections.abc import Sequence
 
+from more_itertools import map_reduce
+
 from repro_matrix.errors import ConfigError
 from repro_matrix.spec.cell import Cell
 
@@ -18,11 +20,9 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def by_image(cells: Sequence[Cell]) -> list[list[Cell]]:
-    groups: dict[object, list[Cell]] = {}
-    for cell in cells:
-        environment = cell.environment
-        groups.setdefault((environment.digest, environment.apt, environment.base), []).append(cell)
-    return list(groups.values())
+    return list(
+        map_reduce(cells, lambda c: (c.environment.digest, c.environment.apt, c.environment.base)).values()
+    )
 
 
 def split(cells: Sequence[Cell], count: int) -> dict[str, int]:

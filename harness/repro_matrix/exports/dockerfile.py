@@ -21,8 +21,8 @@ from repro_matrix.packages.conda import SUBDIRS
 from repro_matrix.packages.interpreter import tools_date
 from repro_matrix.packages.lockfile import TOOLING, Lock, Package
 from repro_matrix.packages.sources import FIRST_BUILD_BACKEND
+from repro_matrix.results.run_result import timestamp
 from repro_matrix.spec.cell import Cell
-from repro_matrix.system.clock import timestamp
 from repro_matrix.system.machine import Platform
 
 PARTS = FOLDER / "export"

@@ -215,5 +215,5 @@ def blame(attempt: Attempt, reading: Reading, prober: Prober, index: Index) -> B
                 return Blamed(culprit, _remedy(_nearest_pass(culprit, attempt.trial), lock))
             reason = f"it passes as of {good.when:%Y-%m-%d}, but moving no one package back makes it pass"
             return Blamed(None, _remedy(good.trial, lock), reason)
-    reason = "it passed on none of the earlier days that were tried, so it may never have worked"
+    reason = "the script fails on every earlier date that was tried, so it may never have worked"
     return Blamed(None, _today(prober, guess, criterion, lock), reason)

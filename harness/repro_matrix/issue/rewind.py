@@ -12,10 +12,10 @@ from repro_matrix.issue.text.guess import ANY, Guess
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.results.news import moves_between
+from repro_matrix.results.run_result import timestamp
 from repro_matrix.search.criterion import Criterion
 from repro_matrix.search.probes import Prober, Trial
 from repro_matrix.search.steps import Outcome
-from repro_matrix.system.clock import timestamp
 
 STEPS = (30, 120, 365, 730, 1460, 2920)
 """Days before the newest suspect's release."""

@@ -8,10 +8,26 @@ from repro_matrix.errors import BrokenError
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.index import File, Index
 from repro_matrix.packages.lockfile import TOOLING, Lock, Package
-from repro_matrix.packages.probe_cache import trim_probe_cache
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.uv import Uv
 from repro_matrix.spec.cell import Environment
+
+CACHE_BUDGET = 12 * 2**30
+DISCARD = 'rm -rf "$0.old"; mv "$0" "$0.old" && rm -rf "$0.old"'
+
+
+# Measuring takes a second, so only if one of uv's folders has gained an entry since the last time.
+MEASURE = (
+    'test -e "$0.measured" && test -z "$(find "$0" -maxdepth 1 -name "*-v*" -newer "$0.measured")"'
+    ' || { touch "$0.measured"; du -sk "$0"; }'
+)
+
+
+def _trim_probe_cache(uv: Uv) -> None:
+    """Empty it if it is over its budget. `uv cache clean` would let an install start meanwhile."""
+    kibibytes = uv.shell("sh", "-c", MEASURE, uv.cache).stdout.partition("\t")[0]
+    if int(kibibytes or 0) * 1024 > CACHE_BUDGET:
+        uv.shell("flock", "--exclusive", f"{uv.cache}.lock", "sh", "-c", DISCARD, uv.cache)
 
 
 def _site(prefix: str, lock: Lock) -> str:
@@ -34,7 +50,7 @@ def install(
 ) -> None:
     """Install the wheels at `prefix`. Linked files lead into uv's cache, so nothing may write to them."""
     if not source.lasting:
-        trim_probe_cache(uv)
+        _trim_probe_cache(uv)
     site = _site(prefix, lock)
     numpy = f"numpy=={lock.packages['numpy'].version}" if "numpy" in lock.packages else "numpy"
     when = datetime.fromisoformat(lock.as_of)

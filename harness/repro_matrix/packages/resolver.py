@@ -23,10 +23,10 @@ from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.tags import Target
 from repro_matrix.packages.uv import Problem, open_uv
 from repro_matrix.projects.requirements import Needs, beside_pins, declared_python, needs_of
+from repro_matrix.results.run_result import timestamp
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import Request, satisfies
 from repro_matrix.store.store import Store
-from repro_matrix.system.clock import timestamp
 from repro_matrix.system.machine import Platform
 
 SEEDS = ("pip", "setuptools")

@@ -13,9 +13,9 @@ from repro_matrix.packages.conda import CondaPackages
 from repro_matrix.packages.index import File
 from repro_matrix.packages.interpreter import tools_date
 from repro_matrix.packages.uv import Refusal, Uv, open_uv
+from repro_matrix.results.run_result import timestamp
 from repro_matrix.spec.cell import Environment
 from repro_matrix.store.store import content_key
-from repro_matrix.system.clock import timestamp
 
 FIRST_BUILD_BACKEND = datetime(2019, 3, 1, tzinfo=UTC)
 """Before setuptools 40.8, a bare setup.py could not be built through PEP 517."""

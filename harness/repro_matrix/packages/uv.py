@@ -20,9 +20,9 @@ from repro_matrix.packages.conda import CondaPackages
 from repro_matrix.packages.index import Index, index_for
 from repro_matrix.packages.network import certificates, patience, proxies
 from repro_matrix.packages.tags import GLIBC, Target
+from repro_matrix.results.run_result import timestamp
 from repro_matrix.spec.cell import Environment
 from repro_matrix.store.store import Store, require_room
-from repro_matrix.system.clock import timestamp
 from repro_matrix.system.machine import Platform, host_platform
 from repro_matrix.system.processes import Completed
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
+from repro_matrix.errors import listed, shortened
 from repro_matrix.reports.markdown import code, failure_block, fenced
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.documents import Document, failure_document
@@ -60,11 +61,9 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
         ]
     )
     if finding.untested:
-        listed = [f"- {release.version}: {code(reason)}" for release, reason in finding.untested[:MAX_ROWS]]
-        more = [f"- and {len(finding.untested) - MAX_ROWS} more"] * (len(finding.untested) > MAX_ROWS)
-        yield "\n".join(
-            ["The change may lie in any of these, which could not be tested:", "", *listed, *more]
-        )
+        reasons = (f"{release.version}: {code(reason)}" for release, reason in finding.untested)
+        yield "The change may lie in any of these, which could not be tested:"
+        yield "\n".join(shortened(reasons, MAX_ROWS, "- "))
     if finding.confirmed:
         yield "Confirmed by running both again" + ("." if package == "python" else ", on one Python.")
     else:
@@ -78,9 +77,7 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
         yield f"{subject}{instead}: {blame.evidence}."
     others = [move for move in finding.moved if not (blame and move.package == blame.package)]
     if others and package != "python":
-        listed = [f"{move.package} {move.before or 'none'} → {move.after or 'none'}" for move in others]
-        more = [f"and {len(listed) - MAX_ROWS} more"] * (len(listed) > MAX_ROWS)
-        yield f"Also changed: {', '.join(listed[:MAX_ROWS] + more)}."
+        yield f"Also changed: {listed(others, MAX_ROWS)}."
     if link := _link(finding, package):
         yield f"Changes: <{link}>"
     commands = [

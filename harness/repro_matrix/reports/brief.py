@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from more_itertools import map_reduce
 from rich.text import Text
 
+from repro_matrix.errors import listed
 from repro_matrix.reports.digest import BY_URGENCY
 from repro_matrix.reports.terminal import aligned, printable
 from repro_matrix.results.check_result import CheckResult
@@ -13,9 +15,7 @@ MAX_CELLS = 3
 
 
 def _cells(results: Iterable[CheckResult], verdict: Verdict) -> str:
-    cells = list(dict.fromkeys(result.cell for result in results if result.verdict is verdict))
-    more = f" and {len(cells) - MAX_CELLS} more" if len(cells) > MAX_CELLS else ""
-    return ", ".join(cells[:MAX_CELLS]) + more
+    return listed(dict.fromkeys(result.cell for result in results if result.verdict is verdict), MAX_CELLS)
 
 
 def _row(case: str, results: Sequence[CheckResult]) -> list[str]:
@@ -33,9 +33,7 @@ def _row(case: str, results: Sequence[CheckResult]) -> list[str]:
 
 
 def brief_lines(results: Sequence[CheckResult]) -> Iterator[Text]:
-    by_case: dict[str, list[CheckResult]] = {}
-    for result in results:
-        by_case.setdefault(result.case, []).append(result)
+    by_case = map_reduce(results, lambda result: result.case)
     rows = [list(map(printable, _row(case, by_case[case]))) for case in sorted(by_case)]
     yield from aligned([["case", "check", "reproduces on", "passes on", ""], *rows])
     yield Text()

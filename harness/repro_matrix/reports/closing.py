@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
+from more_itertools import map_reduce
 from rich.text import Text
 
 from repro_matrix.backends import BACKENDS
 from repro_matrix.backends.choose import backend_class
+from repro_matrix.errors import listed, shortened
 from repro_matrix.reports import digest
 from repro_matrix.reports.brief import brief_lines
 from repro_matrix.reports.digest import Story, counted, moment
@@ -30,8 +32,7 @@ OUTCOMES = {
 
 
 def _listed(names: Iterable[object], limit: int = MAX_NAMES) -> str:
-    every = list(dict.fromkeys(map(str, names)))
-    return printable(", ".join(every[:limit])) + f" and {len(every) - limit} more" * (len(every) > limit)
+    return printable(listed(dict.fromkeys(map(str, names)), limit))
 
 
 def _field(label: str, text: str, limit: int | None = None) -> Text:
@@ -41,7 +42,8 @@ def _field(label: str, text: str, limit: int | None = None) -> Text:
 
 
 def _subject(result: CheckResult) -> str:
-    return printable(f"{result.case}  {result.check}  on {result.cell}")
+    name = result.check if result.case == result.check else f"{result.case}  {result.check}"
+    return printable(f"{name}  on {result.cell}")
 
 
 def _near(path: str) -> str:
@@ -70,14 +72,11 @@ def _story(story: Story) -> Iterator[Text]:
 
 
 def _lines(label: str, style: str, lines: Sequence[str]) -> Iterator[Text]:
-    shown = [*lines[:MAX_LINES], *[f"{len(lines) - MAX_LINES} more"] * (len(lines) > MAX_LINES)]
-    yield from (Text.assemble((f"{label:<10} ", style), printable(line)) for line in shown)
+    return (Text.assemble((f"{label:<10} ", style), printable(line)) for line in shortened(lines, MAX_LINES))
 
 
 def _recoveries(changes: Sequence[Change]) -> Iterator[str]:
-    groups: dict[tuple[str, Verdict | None], list[Change]] = {}
-    for change in changes:
-        groups.setdefault((change.result.cell, change.before), []).append(change)
+    groups = map_reduce(changes, lambda change: (change.result.cell, change.before))
     for (cell, before), group in groups.items():
         many = [f"{len(group)} checks on {cell}"]
         after = f", until {_listed(group[0].moved, 3)}" * bool(group[0].moved)
@@ -117,10 +116,10 @@ def _news(report: RunResult, *, fold: bool) -> Iterator[Text]:
 
 
 def _notes(report: RunResult) -> Iterator[str]:
-    results, skips = report.results, dict[str, list[str]]()
-    for result in results:
-        if result.verdict is Verdict.SKIPPED:
-            skips.setdefault(result.reason, []).append(result.cell)
+    results = report.results
+    skips = map_reduce(
+        (r for r in results if r.verdict is Verdict.SKIPPED), lambda r: r.reason, lambda r: r.cell
+    )
     for reason, cells in list(skips.items())[:MAX_STORIES]:
         yield f"skipped on {_listed(cells, 2)}: {printable(reason)}"
     if emulated := [r.device.name for r in results if r.device.emulated and r.python]:

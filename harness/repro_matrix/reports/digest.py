@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
+from more_itertools import map_reduce
+
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.news import Change, Move
@@ -33,10 +35,7 @@ def counts(results: Iterable[CheckResult]) -> dict[Verdict, int]:
 
 
 def by_cell(results: Iterable[CheckResult]) -> dict[str, list[CheckResult]]:
-    cells: dict[str, list[CheckResult]] = {}
-    for result in results:
-        cells.setdefault(result.cell, []).append(result)
-    return cells
+    return map_reduce(results, lambda result: result.cell)
 
 
 def rate(result: CheckResult) -> str:
@@ -104,12 +103,9 @@ def _likeness(change: Change) -> Hashable:
 
 
 def stories(report: RunResult, changes: Iterable[Change]) -> list[Story]:
-    groups: dict[Hashable, list[Change]] = {}
-    for change in changes:
-        groups.setdefault(_likeness(change), []).append(change)
     released = {(move.package, move.after) for move in report.news.releases}
     found = []
-    for group in groups.values():
+    for group in map_reduce(changes, _likeness).values():
         moved = group[0].moved
         releases = [move for move in moved if (move.package, move.after) in released]
         found.append(Story(group, releases, [move for move in moved if move not in releases]))
@@ -118,9 +114,8 @@ def stories(report: RunResult, changes: Iterable[Change]) -> list[Story]:
 
 def moved_packages(report: RunResult) -> dict[Move, list[str]]:
     """With the cells where each moved. New releases are told apart from these."""
-    cells: dict[Move, list[str]] = {}
-    for cell, moves in report.news.moves.items():
-        for move in moves:
-            if move not in report.news.releases:
-                cells.setdefault(move, []).append(cell)
-    return cells
+    news = report.news
+    pairs = (
+        (move, cell) for cell, moves in news.moves.items() for move in moves if move not in news.releases
+    )
+    return map_reduce(pairs, lambda pair: pair[0], lambda pair: pair[1])

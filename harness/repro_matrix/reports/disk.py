@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from repro_matrix.errors import listed
 from repro_matrix.results.documents import Document
 from repro_matrix.store.policy import Fate
 from repro_matrix.store.store import amount
@@ -28,7 +29,7 @@ def fate_rows(fates: Sequence[Fate]) -> list[tuple[str, ...]]:
             kind,
             amount(sum(fate.item.size for fate in group)),
             reason,
-            group[0].item.name + (f" and {len(group) - 1} more" if len(group) > 1 else ""),
+            listed((fate.item.name for fate in group), 1),
         )
         for (goes, kind, reason, _), group in groups.items()
     ]

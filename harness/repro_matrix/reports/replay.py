@@ -9,9 +9,8 @@ from rich.text import Text
 from repro_matrix.execution.run import Run
 from repro_matrix.exports.bundle.compare import STATUSES, Difference, Finding, Match, overall
 from repro_matrix.exports.bundle.restore import Given
-from repro_matrix.reports.documents import results_document
 from repro_matrix.reports.terminal import printable
-from repro_matrix.results.documents import Document
+from repro_matrix.results.documents import Document, result_document
 from repro_matrix.spec.cell import Limits
 
 MAX_ROWS = 30
@@ -37,6 +36,11 @@ class Replay:
     @property
     def exit_status(self) -> int:
         return STATUSES[self.verdict]
+
+
+def results_document(run: Run) -> Document:
+    error = {"error": {"message": str(run.error)}} if run.error else {}
+    return error | {"results": list(map(result_document, run.report.results))}
 
 
 def replay_document(replay: Replay) -> Document:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from repro_matrix.errors import shortened
 from repro_matrix.issue.attempts import Attempt, Reproduction
 from repro_matrix.issue.culprit import Blamed
 from repro_matrix.issue.outcome import Triage
@@ -22,11 +23,11 @@ def _where(attempt: Attempt) -> str:
     lock, device = attempt.lock, attempt.guess.device
     assert lock
     named = [f"{r.name} {lock.packages[r.name].version}" for r in attempt.trial.environment.packages]
-    more = [f"{len(named) - MAX_NAMED} more pins"] * (len(named) > MAX_NAMED)
+
     on = f"`{device.name}`" + " (an emulated GPU, on which no kernel runs)" * device.emulated
     return (
         f"Linux, Python {lock.python}, {on}"
-        + "".join(f", {text}" for text in named[:MAX_NAMED] + more)
+        + "".join(shortened(named, MAX_NAMED, ", "))
         + f", and the rest as of {lock.as_of[:10]}."
     )
 

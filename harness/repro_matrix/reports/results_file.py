@@ -12,9 +12,8 @@ from repro_matrix.errors import ConfigError
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.news import News
 from repro_matrix.results.news_document import StoredNews
-from repro_matrix.results.run_result import RunResult, Shard
+from repro_matrix.results.run_result import RunResult, Shard, timestamp
 from repro_matrix.results.verdict import exit_status
-from repro_matrix.system.clock import timestamp
 
 MAX_BYTES = 2 * 2**30
 REMEDY = "Give a file that `repro run --json` wrote."

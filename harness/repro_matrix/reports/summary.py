@@ -4,9 +4,9 @@ Whatever a check or a package named goes in a code span or a fence, where GitHub
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import TypeVar
 
+from repro_matrix.errors import listed, shortened
 from repro_matrix.reports import digest
 from repro_matrix.reports.digest import Story, counted, legible, moment
 from repro_matrix.reports.markdown import code, failure_block, fenced, span
@@ -38,8 +38,7 @@ def _fitting(items: Sequence[T], show: Callable[[T], str], limit: int = MAX_ROWS
 
 
 def _names(names: Sequence[object]) -> str:
-    more = f" and {len(names) - MAX_NAMES:,} more" * (len(names) > MAX_NAMES)
-    return ", ".join(span(str(name)) for name in names[:MAX_NAMES]) + more
+    return listed((span(str(name)) for name in names), MAX_NAMES)
 
 
 def _folded(title: str, body: str) -> str:
@@ -140,9 +139,7 @@ def _table(results: Sequence[CheckResult]) -> str:
 def _notes(report: RunResult) -> Iterator[str]:
     skips = dict.fromkeys(r.reason for r in report.results if r.verdict is Verdict.SKIPPED)
     if skips:
-        reasons = [f"- {span(reason)}" for reason in islice(skips, MAX_NAMES)]
-        reasons += [f"- and {len(skips) - MAX_NAMES:,} more"] * (len(skips) > MAX_NAMES)
-        yield _folded("Why checks were skipped", "\n".join(reasons))
+        yield _folded("Why checks were skipped", "\n".join(shortened(map(span, skips), MAX_NAMES, "- ")))
     if any(result.device.emulated for result in report.results):
         yield "No kernel is run on an emulated GPU."
     if report.unsuited:

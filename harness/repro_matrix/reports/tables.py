@@ -2,28 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
 
+from more_itertools import map_reduce
 from rich.text import Text
 
 from repro_matrix.reports.terminal import printable, style_of
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.verdict import Verdict
 
-K = TypeVar("K", bound=Hashable)
 MAX_QUIET_ROWS = 25
 MAX_ROWS = 40
 MAX_PAGES = 10
 MAX_TABLES = 100
 GAP = 2
-
-
-def _grouped(results: Iterable[CheckResult], key: Callable[[CheckResult], K]) -> dict[K, list[CheckResult]]:
-    groups: dict[K, list[CheckResult]] = {}
-    for result in results:
-        groups.setdefault(key(result), []).append(result)
-    return groups
 
 
 def _urgency(results: Iterable[CheckResult]) -> int:
@@ -38,7 +30,7 @@ def _heading(cell: str) -> list[str]:
 
 def _pages(results: Sequence[CheckResult], room: int) -> list[dict[str, int]]:
     """Each table's columns and their widths. If they do not all fit in one, surprises come first."""
-    by_cell = _grouped(results, lambda r: r.cell)
+    by_cell = map_reduce(results, lambda r: r.cell)
     sizes = {
         cell: GAP + max(map(len, [*_heading(cell), *(result.verdict for result in column)]))
         for cell, column in by_cell.items()
@@ -53,7 +45,7 @@ def _pages(results: Sequence[CheckResult], room: int) -> list[dict[str, int]]:
 
 
 def _table(case: str, results: Sequence[CheckResult], width: int) -> Iterator[Text]:
-    rows = sorted(_grouped(results, lambda r: r.check).items(), key=lambda row: _urgency(row[1]))
+    rows = sorted(map_reduce(results, lambda r: r.check).items(), key=lambda row: _urgency(row[1]))
     quiet = [
         check for check, row in rows if {r.verdict for r in row if not r.cell_failed} == {Verdict.PASSED}
     ]
@@ -112,7 +104,7 @@ def _table(case: str, results: Sequence[CheckResult], width: int) -> Iterator[Te
 
 
 def tables(results: Sequence[CheckResult], width: int) -> Iterator[Text]:
-    cases = sorted(_grouped(results, lambda r: r.case).items(), key=lambda c: (_urgency(c[1]), c[0]))
+    cases = sorted(map_reduce(results, lambda r: r.case).items(), key=lambda c: (_urgency(c[1]), c[0]))
     for case, results in cases[:MAX_TABLES]:
         yield from _table(case, results, width)
     if len(cases) > MAX_TABLES:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from repro_matrix.errors import shortened
 from repro_matrix.results.check_result import CheckResult, Tolerance
 from repro_matrix.results.observation import Value
 from repro_matrix.results.verdict import Verdict
@@ -72,5 +73,5 @@ def _held_to(result: CheckResult, references: Mapping[str, CheckResult]) -> Chec
     said = [f"{name} {found[name]} in {references[name].cell}" for name in sorted(found)]
     cells = dict.fromkeys(references[name].cell for name in sorted(found))
     rerun = result.rerun + "".join(f" --cell {shlex.quote(cell)}" for cell in cells)
-    reason = "drifted: " + "; ".join(said[:5]) + f"; and {len(said) - 5} more" * (len(said) > 5)
+    reason = "drifted: " + "; ".join(shortened(said, 5))
     return replace(result, verdict=Verdict.REGRESSED, reason=reason, rerun=rerun)

@@ -10,7 +10,6 @@ from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.drift import across_cells
 from repro_matrix.results.news import News, Timeline
 from repro_matrix.results.verdict import exit_status
-from repro_matrix.system.clock import timestamp
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,11 @@ class RunResult:
     shard: Shard | None = None
     folder: Path | None = None
     """Where its logs are."""
+
+
+def timestamp(moment: datetime) -> str:
+    """Write a time in UTC, with its zone: uv reads a bare date in the local one."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def without_results(error: str) -> RunResult:

@@ -1,17 +1,53 @@
 """The one search. It probes an axis, while spare jobs try what it may ask for next."""
 
 import threading
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from repro_matrix.search.ahead import Lookahead
-from repro_matrix.search.axis import Axis
 from repro_matrix.search.criterion import Criterion, Judgement, Learner
-from repro_matrix.search.probes import Prober, Trial
+from repro_matrix.search.probes import Prober, ProbeRequest, Trial
 from repro_matrix.search.steps import Boundary, Known, Outcome, boundaries, narrow, seek
 from repro_matrix.system.threads import in_parallel
+
+
+class Axis(Protocol):
+    @property
+    def name(self) -> str:
+        """What varies, such as a package's name."""
+
+    def __len__(self) -> int: ...
+
+    def label(self, position: int) -> str: ...
+
+    def request(self, position: int) -> ProbeRequest: ...
+
+    def second_request(self, position: int, first: Trial) -> ProbeRequest | None:
+        """Another way to try a position whose first probe could not be judged."""
+
+
+@dataclass(frozen=True)
+class ListAxis:
+    """Positions that the caller lists, such as how many packages are swapped."""
+
+    name: str
+    labels: Sequence[str]
+    request_at: Callable[[int], ProbeRequest]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def label(self, position: int) -> str:
+        return self.labels[position]
+
+    def request(self, position: int) -> ProbeRequest:
+        return self.request_at(position)
+
+    def second_request(self, position: int, first: Trial) -> None:
+        return None
+
 
 A = TypeVar("A", bound=Axis)
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 from repro_matrix.packages.lockfile import CondaPackage, Lock, Package
 from repro_matrix.results.news import Move, moves_between
-from repro_matrix.search.axis import ListAxis
-from repro_matrix.search.bisector import first_boundary
+from repro_matrix.search.bisector import ListAxis, first_boundary
 from repro_matrix.search.criterion import Criterion
 from repro_matrix.search.probes import Prober, ProbeRequest, Trial
 from repro_matrix.search.steps import Outcome
@@ -97,7 +96,9 @@ def find_blame(passing: Trial, bad: Lock, package: str, prober: Prober, criterio
         outcomes = iter(in_parallel(outcome_of, swaps, prober.jobs, prober.session.monitor))
     else:
         outcomes = map(outcome_of, swaps)
-    by_itself = Blame(package, "its failing release fails beside the passing side's other packages too")
+    by_itself = Blame(
+        package, "its failing release also fails with the other packages of the passing environment"
+    )
     alone = next(outcomes)
     if alone is Outcome.BAD and all(item in _contents(good) for item in others):
         return by_itself  # otherwise a package that came with it may be the cause
@@ -110,10 +111,12 @@ def find_blame(passing: Trial, bad: Lock, package: str, prober: Prober, criterio
     if alone is Outcome.BAD:
         return by_itself
     if without is Outcome.GOOD and alone is Outcome.GOOD:
-        return Blame(package, "it takes its failing release and some of the other changes together")
+        return Blame(package, "the failure needs both its failing release and some of the other changes")
     if without is Outcome.GOOD:
-        return Blame(package, "its passing release passes beside the failing side's other packages too")
-    return Blame(None, "the packages of the two sides do not work when swapped")
+        return Blame(
+            package, "its passing release also passes with the other packages of the failing environment"
+        )
+    return Blame(None, "the packages of the two environments do not work when they are mixed")
 
 
 def _among(names: Sequence[str], package: str) -> Blame:

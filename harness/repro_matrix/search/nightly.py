@@ -16,8 +16,7 @@ from repro_matrix.results.matchers import ExpectedFailure, NoFailure, SameFailur
 from repro_matrix.results.news import Cause, Change, Move, News
 from repro_matrix.results.observation import Observation
 from repro_matrix.results.verdict import Verdict
-from repro_matrix.search.axis import ListAxis
-from repro_matrix.search.bisector import first_boundary
+from repro_matrix.search.bisector import ListAxis, first_boundary
 from repro_matrix.search.criterion import Criterion, Judgement
 from repro_matrix.search.probes import Prober, ProbeRequest
 from repro_matrix.search.releases import read_releases
@@ -163,7 +162,9 @@ class _Search:
             move.package, list(map(str, versions)), lambda n: {**others, move.package: versions[n]}
         )
         untested = ", ".join(map(str, versions[boundary.before + 1 : boundary.after]))
-        evidence = "changing this alone brings it" + (f"; {untested} could not be tested" if untested else "")
+        evidence = "changing only this package causes the failure" + (
+            f"; {untested} could not be tested" if untested else ""
+        )
         return Cause(Move(move.package, versions[boundary.before], versions[boundary.after]), evidence)
 
     def _between(self, move: Move) -> list[str]:

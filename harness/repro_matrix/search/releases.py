@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from more_itertools import map_reduce
 from packaging.version import InvalidVersion, Version
 
 from repro_matrix.errors import ConfigError
@@ -110,10 +111,9 @@ def _from_index(releases: Sequence[Release], platform: Platform, local: str | No
 
 
 def _from_conda(records: Sequence[CondaRecord]) -> list[Candidate]:
-    builds: dict[str, list[CondaRecord]] = {}
-    for record in records:
-        if _parse(record.version):
-            builds.setdefault(record.version, []).append(record)
+    builds = map_reduce(
+        (record for record in records if _parse(record.version)), lambda record: record.version
+    )
     candidates = [
         Candidate(
             version,

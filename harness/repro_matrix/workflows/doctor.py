@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from importlib.metadata import version
 
-from repro_matrix.backends.base import Backend, PrepareOptions
+from repro_matrix.backends.base import Backend, Diagnosis, PrepareOptions, diagnosis
 from repro_matrix.backends.choose import open_backend
-from repro_matrix.backends.diagnosis import Diagnosis, diagnosis
 from repro_matrix.devices.discovery import VENDORS
 from repro_matrix.errors import BrokenError
 from repro_matrix.packages.conda import Conda

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repro_matrix.backends.job import Assignment
-from repro_matrix.errors import BrokenError, ConfigError
+from repro_matrix.errors import BrokenError, ConfigError, shortened
 from repro_matrix.execution.run import Run, RunPlan, run_cells
 from repro_matrix.exports.bundle.archive import add_image, is_bundle, open_bundle, write_bundle
 from repro_matrix.exports.bundle.manifest import Manifest, SavedImage
@@ -44,7 +44,7 @@ class Exported:
     path: Path | None = None
     manifest: Manifest | None = None
     left_out: Sequence[str] = ()
-    """The cells in which no check came to an outcome."""
+    """The cells in which no check passed or failed."""
 
     @property
     def exit_status(self) -> int:
@@ -184,8 +184,7 @@ def _standalone(session: Session, work: RunPlan) -> Standalone:
     if not ids:
         raise nothing
     if len(ids) > 1:
-        more = [f"and {len(ids) - MAX_CHOICES} more"] if len(ids) > MAX_CHOICES else []
-        choices = "\n  ".join(["", *ids[:MAX_CHOICES], *more])
+        choices = "".join(shortened(ids, MAX_CHOICES, "\n  "))
         raise ConfigError(f"a Dockerfile holds one environment. Choose one with --cell:{choices}")
     lock = session.lock(cells[0].environment)
     for cell in sorted(cells, key=lambda cell: cell.device.emulated):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from more_itertools import map_reduce
+
 from repro_matrix.backends.prepared import EnvironmentInfo
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
 from repro_matrix.packages.lockfile import Lock
@@ -44,10 +46,9 @@ def _each(items: list[Prepared], work: Callable[[Prepared], None], options: Opti
 
 
 def _by_environment(project: Project, filters: Filters, platform: Platform) -> dict[str, list[Cell]]:
-    groups: dict[str, list[Cell]] = {}
-    for cell, _ in plan(project, filters, platform):
-        groups.setdefault(cell.environment.id, []).append(cell)
-    return groups
+    return map_reduce(
+        (cell for cell, _ in plan(project, filters, platform)), lambda cell: cell.environment.id
+    )
 
 
 def lock(

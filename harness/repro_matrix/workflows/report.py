@@ -11,8 +11,7 @@ from repro_matrix.history.record import compared, folder_of, is_recorded, record
 from repro_matrix.monitor import Monitor
 from repro_matrix.reports.merge import merged
 from repro_matrix.reports.results_file import read_report
-from repro_matrix.results.run_result import RunResult
-from repro_matrix.system.clock import timestamp
+from repro_matrix.results.run_result import RunResult, timestamp
 
 ONE_NIGHT = timedelta(hours=12)
 

@@ -8,7 +8,7 @@ import pytest
 
 from repro_matrix.backends.docker.builder import docker_builder
 from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.docker.images import Images, Loan
+from repro_matrix.backends.docker.images import Images, Loan, measured
 from repro_matrix.monitor import Monitor
 from repro_matrix.system.archives import packed
 from support.cli import DOCKER, LOCAL, ROOT, log_of
@@ -138,8 +138,8 @@ def test_a_layer_can_be_borrowed_however_the_engine_wants_its_parents(base, nove
     engine.info["DriverStatus"] = [["driver-type", store]]
     images, tags = Images(engine), [f"{novel}:{number}" for number in range(3)]
     with packed({"lent": b"lent"}) as lent, packed({"kept": b""}) as kept, packed({"own": b"own"}) as own:
-        images.add_layer(base, lent, tags[0], {})
-        images.add_layer(tags[0], kept, tags[1], {})
+        images.add_layers(base, [measured(lent)], tags[0], {})
+        images.add_layers(tags[0], [measured(kept)], tags[1], {})
         content = own.read()
         images.add_layers(base, [(io.BytesIO(content), len(content))], tags[2], {}, Loan(tags[1], 1))
     docker("rmi", *tags[:2])

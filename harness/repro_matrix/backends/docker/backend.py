@@ -7,8 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
-from repro_matrix.backends.base import Backend, PrepareOptions
-from repro_matrix.backends.diagnosis import Diagnosis, diagnosis
+from repro_matrix.backends.base import Backend, Diagnosis, PrepareOptions, diagnosis
 from repro_matrix.backends.docker.bootstrap import debian_mirror
 from repro_matrix.backends.docker.builder import docker_builder
 from repro_matrix.backends.docker.containers import ContainerEnvironment, look

@@ -1,12 +1,14 @@
-"""Our images and our volume, as one store sees them."""
+"""Our images, volume and containers: holding those in use, and listing the rest for eviction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
+from docker.errors import ImageNotFound
+
 from repro_matrix.backends.docker.builder import STORE_VOLUME, docker_builder
 from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.docker.holding import usage_name
+from repro_matrix.backends.docker.images import Image
 from repro_matrix.backends.docker.inventory import Container, Inventory, StoredImage, shared_with
 from repro_matrix.errors import BrokenError
 from repro_matrix.store.orphans import has_ended
@@ -15,6 +17,26 @@ from repro_matrix.store.store import Store
 from repro_matrix.system.owners import Owner
 
 LONG_AGO = 1.0
+
+
+def usage_name(engine: Engine, name: str) -> str:
+    return f"{engine.identity} {name}"
+
+
+def held(engine: Engine, store: Store, tag: str, obtain: Callable[[], Image]) -> Image:
+    """Hold the image that `obtain` finds or makes. It is asked again if the image is removed meanwhile."""
+    for _ in range(3):
+        image = obtain()
+        try:
+            store.holds.once(usage_name(engine, tag), lambda: engine.holding(tag, STORE_VOLUME))
+        except BrokenError as error:
+            if isinstance(error.__cause__, ImageNotFound):
+                continue
+            raise
+        for name in (tag, STORE_VOLUME):
+            store.usage.stamp(usage_name(engine, name))
+        return image
+    raise BrokenError(f"the image {tag} keeps vanishing from the engine. Find what removes it.")
 
 
 def _lies_under(image: StoredImage, other: StoredImage) -> bool:

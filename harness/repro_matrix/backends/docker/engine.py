@@ -6,7 +6,7 @@ import logging
 import os
 import socket
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
@@ -152,6 +152,13 @@ class Engine:
     def close(self) -> None:
         if "api" in vars(self):
             self.api.close()
+
+    def follow(self, events: Iterable[dict[str, Any]], doing: str) -> None:
+        """The engine reports failures inside these streams, and the SDK raises nothing."""
+        for event in events:
+            self.monitor.checkpoint()
+            if "error" in event:
+                raise BrokenError(f"the Docker engine could not {doing}: {event['error']}")
 
     def kill(self, container: str) -> None:
         with suppress(*ENGINE_FAULTS):

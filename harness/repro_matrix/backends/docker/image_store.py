@@ -8,9 +8,9 @@ from repro_matrix.backends.apt import apt_versions
 from repro_matrix.backends.docker.bootstrap import bootstrap
 from repro_matrix.backends.docker.builder import docker_builder
 from repro_matrix.backends.docker.conda_layer import conda_layer
+from repro_matrix.backends.docker.disk import held
 from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.docker.holding import held
-from repro_matrix.backends.docker.images import Image, Images
+from repro_matrix.backends.docker.images import Image, Images, measured
 from repro_matrix.backends.docker.packing import ROOT, pack
 from repro_matrix.backends.docker.registry import Remote, may_pull, remote_name
 from repro_matrix.backends.docker.template import Template
@@ -109,7 +109,7 @@ class DockerImageStore(Images):
                 conda_layer(self._store, self.platform, conda, PREFIX, PREFIX.lstrip("/")) as layer,
             ):
                 labels = {f"{LABEL}.kind": "python", f"{LABEL}.python": version}
-                return self.add_layer(system.tag, layer, tag, labels)
+                return self.add_layers(system.tag, [measured(layer)], tag, labels)
 
         return self._once(tag, build)
 

@@ -40,7 +40,7 @@ class Loan:
     count: int
 
 
-def _measured(source: IO[bytes]) -> Layer:
+def measured(source: IO[bytes]) -> Layer:
     size = source.seek(0, io.SEEK_END)
     source.seek(0)
     return source, size
@@ -83,7 +83,9 @@ class Images:
     def pull(self, name: str) -> Image:
         repository, tag = parse_repository_tag(name)
         with asking(f"pull {name}"):
-            self._follow(self._engine.api.pull(repository, tag or "latest", stream=True, decode=True), name)
+            self._engine.follow(
+                self._engine.api.pull(repository, tag or "latest", stream=True, decode=True), f"make {name}"
+            )
         return self.get(name)
 
     def import_root(self, archive: IO[bytes], tag: str) -> None:
@@ -91,7 +93,7 @@ class Images:
         with asking("import a root filesystem"):
             chunks = iter(lambda: archive.read(1 << 20), b"")
             answer = self._engine.api.import_image_from_stream(chunks, repository, version)
-        self._follow(map(json.loads, answer.splitlines()), tag)
+        self._engine.follow(map(json.loads, answer.splitlines()), f"make {tag}")
 
     def remove(self, tag: str) -> None:
         with suppress(*ENGINE_FAULTS):
@@ -103,9 +105,6 @@ class Images:
         with asking(f"commit {tag}"):
             self._engine.api.commit(container, repository, version, changes=list(changes), conf=config)
         return self.get(tag)
-
-    def add_layer(self, parent: str, layer: IO[bytes], tag: str, labels: Mapping[str, str]) -> Image:
-        return self.add_layers(parent, [_measured(layer)], tag, labels)
 
     def add_layers(
         self,
@@ -149,7 +148,7 @@ class Images:
                 for path in json.load(saved.extractfile("manifest.json") or spool)[0]["Layers"]:
                     source = saved.extractfile(path)
                     assert source
-                    yield _measured(source)
+                    yield measured(source)
 
     def assemble(
         self, contents: Contents, layers: Iterable[Layer], tag: str, labels: Mapping[str, str]
@@ -189,11 +188,4 @@ class Images:
                 yield from member(name, io.BytesIO(text), len(text))
             yield bytes(2 * tarfile.BLOCKSIZE)
 
-        self._follow(self._engine.api.load_image(archive()), tag)
-
-    def _follow(self, events: Iterable[dict[str, Any]], name: str) -> None:
-        """The engine reports failures inside these streams, and the SDK raises nothing."""
-        for event in events:
-            self._engine.monitor.checkpoint()
-            if "error" in event:
-                raise BrokenError(f"the Docker engine could not make {name}: {event['error']}")
+        self._engine.follow(self._engine.api.load_image(archive()), f"make {tag}")

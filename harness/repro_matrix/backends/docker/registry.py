@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
-from typing import Any
 
 from docker.errors import NotFound
 from docker.utils import parse_repository_tag
@@ -55,7 +53,7 @@ class Remote:
                     raise
                 return None
             try:
-                self._follow(events, "pull")
+                self._engine.follow(events, f"pull {self._name}")
                 if not labels.items() <= self._images.get(self._name).labels.items():
                     raise BrokenError(f"{self._name} is not the image that its tag says")
                 self._engine.api.tag(self._name, *parse_repository_tag(tag))
@@ -67,12 +65,8 @@ class Remote:
         with asking(f"push {self._name}"):
             self._engine.api.tag(tag, *parse_repository_tag(self._name))
             try:
-                self._follow(self._engine.api.push(self._name, stream=True, decode=True), "push")
+                self._engine.follow(
+                    self._engine.api.push(self._name, stream=True, decode=True), f"push {self._name}"
+                )
             finally:
                 self._images.remove(self._name)
-
-    def _follow(self, events: Iterable[dict[str, Any]], doing: str) -> None:
-        for event in events:
-            self._engine.monitor.checkpoint()
-            if "error" in event:
-                raise BrokenError(f"the Docker engine could not {doing} {self._name}: {event['error']}")

@@ -1,21 +1,19 @@
 """`repro doctor`."""
 
-import typer
+from dataclasses import asdict
 
-from repro_matrix.cli import flags, groups, views
-from repro_matrix.cli.app import app
+from repro_matrix.cli.app import Invocation, command
 from repro_matrix.monitor import Monitor
 from repro_matrix.workflows.doctor import examine
 from repro_matrix.workflows.options import Options
 
 
-@app.command("doctor")
-@groups.with_shared_flags
-def doctor_command(
-    context: typer.Context,
-    runtime: flags.Runtime = "auto",
-    jobs: flags.IdleJobs = None,
-    json: flags.Json = None,
-) -> int:
+@command("doctor", hide=["jobs"])
+def doctor_command(cli: Invocation) -> int:
     """Show what this machine can run."""
-    return views.show_findings(context.obj, list(examine(Options(Monitor(), runtime))))
+    found = list(examine(Options(Monitor(), cli.runtime)))
+    cli.output.json({"findings": list(map(asdict, found))})
+    cli.output.columns(
+        [("part", "status", ""), *((f.name, f.status, " ".join(f.detail.split())) for f in found)]
+    )
+    return 3 if any(each.status == "problem" for each in found) else 0

@@ -11,18 +11,16 @@ import typer
 from rich.text import Text
 
 from repro_matrix.cli import flags, groups
-from repro_matrix.cli.app import app
+from repro_matrix.cli.app import Invocation, app, command
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.output import Output
-from repro_matrix.cli.progress import showing_progress
-from repro_matrix.errors import ConfigError
+from repro_matrix.errors import ConfigError, listed
 from repro_matrix.exports.tox import caveats
 from repro_matrix.reports.closing import render
-from repro_matrix.reports.documents import results_document
+from repro_matrix.reports.replay import results_document
 from repro_matrix.reports.terminal import printable
 from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile, export_schema
 from repro_matrix.workflows.export_tox import export_tox
-from repro_matrix.workflows.options import Options
 
 MAX_NAMES = 20
 MaybeTarget = Annotated[
@@ -32,16 +30,13 @@ FileOrStdout = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="FILE", help="Default: standard output.")
 ]
 
-export = typer.Typer(
-    help="Write a failure or a matrix down for someone else, or another tool.", rich_markup_mode=None
-)
+export = typer.Typer(help="Write a bundle, Dockerfile, tox configuration or schema.", rich_markup_mode=None)
 app.add_typer(export, name="export")
 
 
-@export.command("bundle")
-@groups.with_shared_flags
+@command("bundle", parent=export)
 def bundle_command(
-    context: typer.Context,
+    cli: Invocation,
     target: MaybeTarget = None,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Default: CASE.repro.zip.")
@@ -50,17 +45,14 @@ def bundle_command(
     *,
     adhoc: groups.Environment,
     filters: groups.ProfilesAndGlobs,
-    runtime: flags.Runtime = "auto",
-    jobs: flags.Jobs = None,
-    json: flags.Json = None,
 ) -> int:
     """Run the checks, and write one file that `repro replay` reruns elsewhere."""
     if output == Path("-"):
         raise ConfigError("-o -: a bundle is a zip, and cannot go to standard output. Name a file.")
     subject = Subject(target, adhoc, filters)
-    with showing_progress(context.obj.errors) as monitor:
-        exported = export_bundle(subject, output, offline, Options(monitor, runtime, jobs=jobs))
-    return _show_exported(context.obj, exported)
+    with cli.options() as options:
+        exported = export_bundle(subject, output, offline, options)
+    return _show_exported(cli.output, exported)
 
 
 def _written(exported: Exported) -> Iterator[str]:
@@ -76,18 +68,17 @@ def _written(exported: Exported) -> Iterator[str]:
     for label, names in {
         "files": files,
         "variables, with their values": list(dict.fromkeys(name for each in variables for name in each)),
-        "left out, as no check came to an outcome": exported.left_out,
+        "left out, as no check passed or failed": exported.left_out,
         "left out, as a bundle carries no data": list(dict.fromkeys(data)),
     }.items():
         if names:
-            more = f" and {len(names) - MAX_NAMES} more" * (len(names) > MAX_NAMES)
-            yield f"  {label}: {', '.join(names[:MAX_NAMES])}{more}"
+            yield f"  {label}: {listed(names, MAX_NAMES)}"
 
 
 def _show_exported(output: Output, exported: Exported) -> int:
     run = exported.run
     problem = (
-        "" if exported.path else str(run.error or "no check came to an outcome, so no bundle was written.")
+        "" if exported.path else str(run.error or "no check passed or failed, so no bundle was written.")
     )
     error = {"error": {"message": problem}} if problem else {}
     output.json(error | {"file": exported.path and str(exported.path.absolute())} | results_document(run))
@@ -100,58 +91,49 @@ def _show_exported(output: Output, exported: Exported) -> int:
     return exported.exit_status
 
 
-@export.command("dockerfile")
-@groups.with_shared_flags
+@command("dockerfile", hide=["jobs"], parent=export)
 def dockerfile_command(
-    context: typer.Context,
+    cli: Invocation,
     target: MaybeTarget = None,
     output: FileOrStdout = None,
     *,
     adhoc: groups.Environment,
     filters: groups.ProfilesAndGlobs,
-    runtime: flags.Runtime = "auto",
-    jobs: flags.IdleJobs = None,
-    json: flags.Json = None,
 ) -> int:
     """Write one environment and its checks as a Dockerfile that needs nothing else."""
     path = None if output == Path("-") else output
     subject = Subject(target, adhoc, filters)
-    with showing_progress(context.obj.errors) as monitor:
-        made = export_dockerfile(subject, path, Options(monitor, runtime))
+    with cli.options() as options:
+        made = export_dockerfile(subject, path, options)
         for line in (f"Wrote {made.cell} to {path or 'standard output'}.", *made.caveats):
-            monitor.note(printable(line))
-    context.obj.json({"file": path and str(path.absolute()), "cell": made.cell, "dockerfile": made.text})
-    if path is None and json != "-":
+            options.monitor.note(printable(line))
+    cli.output.json({"file": path and str(path.absolute()), "cell": made.cell, "dockerfile": made.text})
+    if path is None and cli.output.json_target != "-":
         sys.stdout.buffer.write(made.text.encode())  # exactly, whatever the locale
         sys.stdout.buffer.flush()
     return 0
 
 
-@export.command("tox")
-@groups.with_shared_flags
+@command("tox", parent=export)
 def tox_command(
-    context: typer.Context,
+    cli: Invocation,
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", help="The locks go beside it, in FILE.d.")
     ] = Path("tox.ini"),
     file: flags.File = MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
-    runtime: flags.Runtime = "auto",
-    jobs: flags.Jobs = None,
-    json: flags.Json = None,
 ) -> int:
     """Write a tox configuration with an environment for each cell, from the lock."""
-    with showing_progress(context.obj.errors) as monitor:
-        options = Options(monitor, runtime, jobs=jobs)
+    with cli.options() as options:
         cells = export_tox(file, filters, output, options)
     environments = [
         {"name": name, "cell": each.cell.id, "reason": each.refusal, "left_out": list(each.left_out)}
         for name, each in cells.items()
     ]
-    context.obj.json({"file": str(output.absolute()), "environments": environments})
+    cli.output.json({"file": str(output.absolute()), "environments": environments})
     lines = [f"Wrote {output} and {output}.d/. Run it with `tox -c {output}`.", *caveats(cells)]
-    context.obj.show(Text(printable(line)) for line in lines)
+    cli.output.show(Text(printable(line)) for line in lines)
     return 0
 
 
@@ -160,15 +142,12 @@ class SchemaName(StrEnum):
     CASE = "case"
 
 
-@export.command("schema")
-@groups.with_shared_flags
-def schema_command(
-    context: typer.Context, name: SchemaName, output: FileOrStdout = None, json: flags.Json = None
-) -> int:
+@command("schema", hide=["runtime", "jobs"], parent=export)
+def schema_command(cli: Invocation, name: SchemaName, output: FileOrStdout = None) -> int:
     """Write the JSON Schema of matrix.yaml or of case.yaml, for an editor."""
     path = None if output == Path("-") else output
     text = export_schema(name, path)
-    context.obj.json({"file": path and str(path.absolute()), "json_schema": loads(text)})
-    if path is None and json != "-":
+    cli.output.json({"file": path and str(path.absolute()), "json_schema": loads(text)})
+    if path is None and cli.output.json_target != "-":
         sys.stdout.write(text)
     return 0

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from repro_matrix.cli import flags, groups
-from repro_matrix.cli.app import app
+from repro_matrix.cli import flags
+from repro_matrix.cli.app import Invocation, command
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.output import Output
 from repro_matrix.errors import ConfigError
@@ -17,22 +17,18 @@ from repro_matrix.workflows.gc import Collection, collect
 from repro_matrix.workflows.options import Options
 
 
-@app.command("gc")
-@groups.with_shared_flags
+@command("gc", hide=["jobs"])
 def gc_command(
-    context: typer.Context,
+    cli: Invocation,
     file: flags.File = MATRIX,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go; remove nothing.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Remove all of ours that is not in use.")] = False,
-    runtime: flags.Runtime = "auto",
-    jobs: flags.IdleJobs = None,
-    json: flags.Json = None,
+    everything: Annotated[bool, typer.Option("--all", help="Remove everything that is not in use.")] = False,
 ) -> int:
-    """Free disk space: what is abandoned, stale or over the budget."""
+    """Free disk space: remove what killed runs left, and what is old or over the budget."""
     if file != MATRIX and not file.exists():
         raise ConfigError(f"{file}: is not a file. Give -f the matrix whose old runs should go, or omit it.")
     return _show(
-        context.obj, collect(file, Options(Monitor(), runtime), everything=everything, dry_run=dry_run)
+        cli.output, collect(file, Options(Monitor(), cli.runtime), everything=everything, dry_run=dry_run)
     )
 
 

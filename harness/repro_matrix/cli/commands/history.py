@@ -7,7 +7,7 @@ import typer
 from rich.text import Text
 
 from repro_matrix.cli import flags, groups
-from repro_matrix.cli.app import app
+from repro_matrix.cli.app import Invocation, command
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.reports.digest import moment
 from repro_matrix.reports.terminal import printable
@@ -18,20 +18,16 @@ MAX_ROWS = 200
 MARKS = dict(zip(Verdict, ".rsXFC~?!", strict=True))
 
 
-@app.command("history")
-@groups.with_shared_flags
+@command("history", hide=["runtime", "jobs"])
 def history_command(
-    context: typer.Context,
+    cli: Invocation,
     file: flags.File = MATRIX,
     *,
     filters: groups.Globs,
     limit: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many runs.")] = 20,
-    runtime: flags.IdleRuntime = "auto",
-    jobs: flags.IdleJobs = None,
-    json: flags.Json = None,
 ) -> int:
-    """List past runs, and the verdicts of the checks that you name or that ever surprised."""
-    output, listing = context.obj, history(file, filters, limit)
+    """List past runs, and the verdicts of the checks that you name or that went wrong in them."""
+    output, listing = cli.output, history(file, filters, limit)
     verdicts = listing.timeline.verdicts
     checks = [{"cell": k[0], "case": k[1], "check": k[2], "verdicts": row} for k, row in verdicts.items()]
     output.json({"runs": list(map(asdict, listing.runs)), "checks": checks})

@@ -8,17 +8,14 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from repro_matrix.cli import flags, groups
-from repro_matrix.cli.app import app
-from repro_matrix.cli.progress import showing_progress
+from repro_matrix.cli.app import Invocation, command
 from repro_matrix.reports.terminal import printable
 from repro_matrix.workflows.init import Started, init
 
 
-@app.command("init")
-@groups.with_shared_flags
+@command("init", hide=["runtime", "jobs"])
 def init_command(
-    context: typer.Context,
+    cli: Invocation,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The project's folder.")] = Path(),
     package: Annotated[
         str | None,
@@ -27,17 +24,14 @@ def init_command(
     source: Annotated[
         str | None, typer.Option(metavar="REQ", help="Where the workflows get repro-matrix, as pip takes it.")
     ] = None,
-    runtime: flags.IdleRuntime = "auto",
-    jobs: flags.IdleJobs = None,
-    json: flags.Json = None,
 ) -> int:
     """Write a first matrix, an example case and GitHub workflows. Overwrites nothing."""
-    with showing_progress(context.obj.errors) as monitor:
-        started = init(folder, package, source, monitor)
+    with cli.options() as options:
+        started = init(folder, package, source, options.monitor)
     paths = {"written": started.written, "kept": started.kept}
     files = {key: [str(path.absolute()) for path in group] for key, group in paths.items()}
-    context.obj.json(files | {"notes": list(started.notes)})
-    context.obj.show(Text(printable(line)) for line in _said(started, folder))
+    cli.output.json(files | {"notes": list(started.notes)})
+    cli.output.show(Text(printable(line)) for line in _said(started, folder))
     return 0
 
 

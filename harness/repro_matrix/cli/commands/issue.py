@@ -9,9 +9,7 @@ import typer
 from rich.text import Text
 
 from repro_matrix.cli import flags, groups
-from repro_matrix.cli.app import app
-from repro_matrix.cli.output import Output
-from repro_matrix.cli.progress import showing_progress
+from repro_matrix.cli.app import Invocation, command
 from repro_matrix.errors import ConfigError
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.reports.reply import reply
@@ -19,7 +17,6 @@ from repro_matrix.reports.terminal import printable
 from repro_matrix.reports.triage import fact_lines, triage_document
 from repro_matrix.spec.cell import parse_moment
 from repro_matrix.workflows.issue import IssueOptions, reproduce
-from repro_matrix.workflows.options import Options
 
 
 def _moment(text: str) -> datetime:
@@ -44,15 +41,14 @@ def _closing_lines(triage: Triage) -> list[str]:
     return lines
 
 
-@app.command("issue")
-@groups.with_shared_flags
+@command("issue")
 def issue_command(
-    context: typer.Context,
+    cli: Invocation,
     source: Annotated[
         str, typer.Argument(metavar="FILE_OR_URL", help="A file, a GitHub issue, or - for standard input.")
     ],
     script: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Run this, not the report's own.")
+        str | None, typer.Option(metavar="FILE", help="Run this script in place of the report's.")
     ] = None,
     day: Annotated[
         str | None,
@@ -61,20 +57,17 @@ def issue_command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the facts, and run nothing.")] = False,
     bisect: Annotated[bool, typer.Option("--bisect", help="Find the release to blame.")] = False,
     save: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep a matrix, a case and a reply.")
+        Path | None, typer.Option(metavar="DIR", help="Save a matrix, a case and the reply here.")
     ] = None,
     network: flags.Network = False,
     timeout: flags.Timeout = None,
-    runtime: flags.Runtime = "auto",
-    jobs: flags.Jobs = None,
-    json: flags.Json = None,
 ) -> int:
     """Rebuild a bug report's environment, and see whether the same failure appears."""
     if dry_run and (bisect or save):
         raise ConfigError("--dry-run runs nothing, so there is nothing to --bisect or --save. Drop one.")
     if source == script == "-":
         raise ConfigError("the report and --script cannot both be standard input. Put one in a file.")
-    output: Output = context.obj
+    output = cli.output
     moment = _moment(day) if day is not None else None
     asked = IssueOptions(source, script, moment, dry_run, bisect, save, network, groups.deadline_of(timeout))
 
@@ -83,8 +76,8 @@ def issue_command(
         listed = [Text(f"    {line}") for line in printable(code).splitlines()]
         output.show([*fact_lines(triage, output.width), Text(""), *listed])
 
-    with showing_progress(output.errors) as monitor:
-        triage = reproduce(asked, Options(monitor, runtime, jobs=jobs), show_facts)
+    with cli.options() as options:
+        triage = reproduce(asked, options, show_facts)
     output.json(triage_document(triage))
     if triage.verdict:
         output.show(map(Text, ["", *reply(triage).splitlines()]))

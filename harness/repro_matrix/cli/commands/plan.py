@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from repro_matrix.cli import flags, groups, views
-from repro_matrix.cli.app import app
+from repro_matrix.cli.app import Invocation, command
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.execution.shards import MAX_SHARDS
 from repro_matrix.monitor import Monitor
@@ -14,21 +14,18 @@ from repro_matrix.workflows.options import Options, open_project
 from repro_matrix.workflows.plan import plan, plan_shards
 
 
-@app.command("plan")
-@groups.with_shared_flags
+@command("plan", hide=["runtime", "jobs"])
 def plan_command(
-    context: typer.Context,
+    cli: Invocation,
     file: flags.File = MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
     shards: Annotated[
-        int | None, typer.Option(min=1, max=MAX_SHARDS, metavar="N", help="Split into this many, or fewer.")
+        int | None,
+        typer.Option(min=1, max=MAX_SHARDS, metavar="N", help="Split the cells into at most N shards."),
     ] = None,
-    runtime: flags.IdleRuntime = "auto",
-    jobs: flags.IdleJobs = None,
-    json: flags.Json = None,
 ) -> int:
     """List the cells. Needs no engine and no network."""
     project = open_project(file, filters, Options(Monitor()))
     split = plan_shards(project, filters, host_platform(), shards) if shards else {}
-    return views.show_plan(context.obj, plan(project, filters, host_platform()), split)
+    return views.show_plan(cli.output, plan(project, filters, host_platform()), split)

@@ -5,18 +5,17 @@ from typing import Annotated
 
 import typer
 
-from repro_matrix.cli import flags, groups
-from repro_matrix.cli.app import app
+from repro_matrix.cli import flags
+from repro_matrix.cli.app import Invocation, command
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.formats import Formats
 from repro_matrix.cli.progress import Lines
 from repro_matrix.workflows.report import report
 
 
-@app.command("report")
-@groups.with_shared_flags
+@command("report", hide=["runtime", "jobs"])
 def report_command(
-    context: typer.Context,
+    cli: Invocation,
     sources: Annotated[
         list[Path] | None,
         typer.Argument(metavar="[FILE_OR_FOLDER]...", help="What `run --json` wrote. Default: the last run."),
@@ -26,12 +25,9 @@ def report_command(
     junit: flags.Junit = None,
     markdown: flags.Markdown = None,
     html: flags.Html = None,
-    runtime: flags.IdleRuntime = "auto",
-    jobs: flags.IdleJobs = None,
-    json: flags.Json = None,
 ) -> int:
     """Show the last run again, or merge shards into one. Exits as that run would."""
-    formats = Formats(junit, markdown, html).checked(json, [file, *(sources or ())])
+    formats = Formats(junit, markdown, html).checked(cli.output.json_target, [file, *(sources or ())])
     with formats.on_error():
-        whole = report(sources or (), file, Lines(context.obj.errors))
-    return formats.show(context.obj, whole, brief=brief)
+        whole = report(sources or (), file, Lines(cli.output.errors))
+    return formats.show(cli.output, whole, brief=brief)

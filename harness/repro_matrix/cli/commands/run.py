@@ -1,18 +1,17 @@
 """`repro run`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from repro_matrix.cli import flags, groups
-from repro_matrix.cli.app import app
+from repro_matrix.cli.app import Invocation, command
 from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.formats import Formats
-from repro_matrix.cli.progress import showing_progress
 from repro_matrix.execution.examine import Executor
 from repro_matrix.execution.shards import parse_shard
-from repro_matrix.workflows.options import Options
 from repro_matrix.workflows.run import RunOptions, run
 
 
@@ -29,20 +28,19 @@ def _executor(name: ExecutorName, interpreter: str | None) -> Executor | None:
     return on_ray(interpreter)
 
 
-@app.command("run")
-@groups.with_shared_flags
+@command("run")
 def run_command(
-    context: typer.Context,
+    cli: Invocation,
     file: flags.File = MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
     upgrade: flags.Upgrade = False,
     strict: flags.Strict = False,
     repeat: Annotated[
-        int, typer.Option(min=1, max=1000, metavar="N", help="Runs of a surprise, to tell if it is flaky.")
+        int, typer.Option(min=1, max=1000, metavar="N", help="Run an unexpected result's check N times.")
     ] = 3,
     bisect: Annotated[
-        bool, typer.Option("--bisect", help="Find the release behind each new failure.")
+        bool, typer.Option("--bisect", help="Find the release that caused each new failure.")
     ] = False,
     changed: Annotated[
         bool, typer.Option("--changed", help="Reuse results whose inputs are the same.")
@@ -53,14 +51,11 @@ def run_command(
     executor: Annotated[
         ExecutorName, typer.Option(help="Where cells run: here, or on the cluster at RAY_ADDRESS.")
     ] = ExecutorName.LOCAL,
-    runtime: flags.Runtime = "auto",
     interpreter: flags.Interpreter = None,
-    jobs: flags.Jobs = None,
     brief: flags.Brief = False,
     junit: flags.Junit = None,
     markdown: flags.Markdown = None,
     html: flags.Html = None,
-    json: flags.Json = None,
 ) -> int:
     """Run the cases in their cells, building what is missing, and say what is new."""
     asked = RunOptions(
@@ -68,21 +63,15 @@ def run_command(
         "changed" if changed else "resume" if resume else None,
         bisect,
     )
-    formats = Formats(junit, markdown, html).checked(json, [file])
-    formats.withdraw(context.obj)
-    elsewhere = _executor(executor, interpreter)
-    with formats.on_error(), showing_progress(context.obj.errors, brief=brief) as monitor:
-        options = Options(
-            monitor,
-            runtime,
-            interpreter,
-            upgrade,
-            jobs=jobs,
-            strict=strict,
-            cold=cold,
-            repeats=repeat - 1,
-            executor=elsewhere,
-        )
+    formats = Formats(junit, markdown, html).checked(cli.output.json_target, [file])
+    formats.withdraw(cli.output)
+    with (
+        formats.on_error(),
+        cli.options(
+            brief=brief, interpreter=interpreter, upgrade=upgrade, strict=strict, cold=cold
+        ) as options,
+    ):
+        options = replace(options, repeats=repeat - 1, executor=_executor(executor, interpreter))
         report = run(file, filters, asked, options)
     narrowed = filters.cells or filters.cases or filters.checks
-    return formats.show(context.obj, report, fold=not narrowed, brief=brief)
+    return formats.show(cli.output, report, fold=not narrowed, brief=brief)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from more_itertools import map_reduce
 from pydantic import ValidationError
 
 from repro_matrix.backends.layout import PREFIX
@@ -31,16 +32,13 @@ class RecordedCell:
 
 
 def by_environment(run: Run) -> list[list[RecordedCell]]:
-    """The cells to hand over, by environment. One in which no check came to an outcome is left out."""
-    by_cell: dict[str, list[CheckResult]] = {}
-    for result in run.report.results:
-        by_cell.setdefault(result.cell, []).append(result)
-    groups: dict[str, list[RecordedCell]] = {}
-    for cell, results in by_cell.items():
-        if any(result.verdict not in NOT_CONCLUSIVE for result in results):
-            observed = run.cells[cell]
-            groups.setdefault(observed.cell.environment.id, []).append(RecordedCell(observed, results))
-    return list(groups.values())
+    """The cells to hand over, by environment. One in which no check passed or failed is left out."""
+    cells = [
+        RecordedCell(run.cells[cell], results)
+        for cell, results in map_reduce(run.report.results, lambda result: result.cell).items()
+        if any(result.verdict not in NOT_CONCLUSIVE for result in results)
+    ]
+    return list(map_reduce(cells, lambda cell: cell.observed.cell.environment.id).values())
 
 
 def describe_machine(session: Session) -> Machine:

@@ -15,9 +15,9 @@ from repro_matrix.issue.text.reading import Reading
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.interpreter import MINORS, release_date
 from repro_matrix.results.likeness import headline
+from repro_matrix.results.run_result import timestamp
 from repro_matrix.spec.device import Device
 from repro_matrix.spec.request import OLDEST_PYTHON, satisfies
-from repro_matrix.system.clock import timestamp
 from repro_matrix.system.machine import Platform
 
 PYTHON_LIFETIME = timedelta(days=5 * 365)
