@@ -26,7 +26,7 @@ class PlatformName(StrEnum):
 MATRIX = Path("matrix.yaml")
 Repeated = list[str] | None
 
-File = Annotated[Path, Option("-f", "--file", metavar="FILE", help="The matrix file. Default: matrix.yaml.")]
+File = Annotated[Path, Option("-f", "--file", metavar="FILE", help="The matrix file.")]
 Profiles = Annotated[Repeated, Option("--profile", metavar="NAME", help="Only this profile's cells.")]
 Cells = Annotated[Repeated, Option("--cell", metavar="GLOB", help="Only these cells.")]
 Cases = Annotated[Repeated, Option("--case", metavar="GLOB", help="Only these cases.")]
