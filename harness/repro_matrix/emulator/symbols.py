@@ -47,7 +47,7 @@ BODIES = {
     """,
     "SUCCESS": r"""
         __cuda(InitModule|Register\w+|Unregister\w+) | cudaProfiler(Start|Stop) | cudaSetDeviceFlags
-        | cu(da)?(Stream|Event)(Query|Synchronize|CheckResult(WithFlags)?|WaitEvent)
+        | cu(da)?(Stream|Event)(Query|Synchronize|Record(WithFlags)?|WaitEvent)
         | (cudaDevice|cuCtx)(Synchronize(_v2)?|EnablePeerAccess) | cu(da)?FuncSet\w+ | cuModuleUnload
         | cu(da)?ThreadExchangeStreamCaptureMode | cuDevicePrimaryCtx(SetFlags|Release)(_v2)?
         | cu(da)?Logs(Un)?[rR]egisterCallback | cuMemSetAccess | cudnn\w+VersionCheck
