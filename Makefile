@@ -1,4 +1,4 @@
-# make run       Install repro-matrix, and run the shipped cases.     ARGS go to `repro run`.
+# make run       Install repro-matrix, and reproduce five bugs.       ARGS go to `repro run`.
 # make test      Lint, types, layers and the unmarked tests.          ARGS go to pytest.
 # make test-all  The same, with the marked tests too.                 ARGS go to pytest.
 # make setup     Only make the contributor's .venv.
@@ -7,6 +7,9 @@
 
 PYTHON ?= python3
 ARGS ?=
+
+FOUNDING_BUGS := tf-add-float64 paddle-share-vars paddle-impala-multi-device torch-cnn-weight-placement \
+    torch-hip-no-device
 
 VENV := .venv
 BIN := $(VENV)/bin
@@ -17,7 +20,7 @@ PYTEST := PATH="$(CURDIR)/$(BIN):$$PATH" pytest --numprocesses=auto --maxprocess
 .NOTPARALLEL:
 
 run: $(VENV)/has-product
-	$(BIN)/repro run --profile quick $(ARGS)
+	@$(BIN)/repro run --profile quick --brief $(FOUNDING_BUGS:%=--case %) $(ARGS)
 
 setup: $(VENV)/has-dev
 
@@ -52,11 +55,12 @@ clean:
 
 $(VENV)/has-pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -m venv $(VENV)
 	@touch $@
 
 $(VENV)/has-product: pyproject.toml | $(VENV)/has-pip
-	$(INSTALL) .
+	@echo "Installing repro-matrix into $(VENV)"
+	@$(INSTALL) .
 	@touch $@
 
 # Each of these is an extra in pyproject.toml.

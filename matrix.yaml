@@ -43,12 +43,12 @@ devices:
   ampere: {kind: cuda, emulated: true, capability: "8.6"} # too new for torch 1.12.1
 
 profiles:
-  quick: # the fewest, smallest cells that reproduce the five founding bugs
-    - {environment: tensorflow, packages: {tensorflow: "==2.6.0"}}
-    - {environment: paddle, device: cpu-x2}
-    - {environment: hip, packages: {torch: "==1.7.1"}}
-    - {environment: torch, packages: {torch: "==1.12.1"}, device: emulated}
-    # None of those four can run on Arm.
+  quick: # for each of the five founding bugs, one cell that reproduces it and one that does not
+    - {environment: tensorflow, packages: {tensorflow: ">=2.5.3,<=2.6.0"}}
+    - {environment: paddle}
+    - {environment: hip, packages: {torch: "!=1.12.1"}}
+    - {environment: torch, packages: {torch: "==1.12.1"}, device: [emulated, cuda-none]}
+    # None of those can run on Arm.
     - {environment: torch, packages: {torch: "==1.12.1"}, device: cpu, platform: linux-aarch64}
   gpu: # emulated GPUs beside real ones
     - {environment: torch, device: [emulated, emulated-x2, cuda, cuda-x2]}

@@ -1,7 +1,12 @@
+import shutil
+import subprocess
+import sys
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from repro_matrix.execution.nodes.placement import MAX_CELLS, Job, Node, assign
+from support.cli import ROOT
 
 
 def placed(jobs, nodes):
@@ -43,3 +48,18 @@ def test_no_node_is_overfilled_and_none_idles_beside_a_cell_that_fits(needs, siz
         gpus = node.gpus - sum(job.gpus for job in node.jobs)
         assert min(places, gpus) >= 0
         assert not places or all(job.gpus > gpus for job in jobs if job.id not in where)
+
+
+def test_a_node_whose_emulator_differs_has_another_version(tmp_path):
+    copy = shutil.copytree(
+        ROOT / "harness", tmp_path / "harness", ignore=shutil.ignore_patterns("__pycache__")
+    )
+
+    def version():
+        code = "from repro_matrix.execution.nodes.work import version; print(version())"
+        return subprocess.check_output([sys.executable, "-c", code], cwd=copy)
+
+    before = version()
+    with (copy / "repro_matrix/emulator/csrc/memory.c").open("a") as source:
+        source.write("// another commit\n")
+    assert version() != before

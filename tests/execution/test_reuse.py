@@ -75,3 +75,18 @@ def test_a_killed_run_shows_no_earlier_green_and_resume_keeps_its_finished_cells
 
     assert project("report").results == run.results
     assert (run.status, len(run.results), fresh(run)) == (0, 4, ["e/cpu-x2 a", "e/cpu-x2 b"])
+
+
+def test_a_change_behind_a_link_in_the_data_is_a_change(repro):
+    repro.write("matrix.yaml", "environments: {e: {data: {d: data}}}")
+    repro.write(
+        "cases/c/repro.py", "import os\nassert open(os.environ['REPRO_DATA'] + '/d/link/file').read() == 'a'"
+    )
+    repro.write("elsewhere/file", "a")
+    (repro.folder / "data").mkdir()
+    (repro.folder / "data/link").symlink_to(repro.folder / "elsewhere")
+    (repro.folder / "elsewhere/loop").symlink_to(repro.folder / "data")
+    assert repro("run", *HOST).status == 0
+    repro.write("elsewhere/file", "bb")
+    result = repro("run", *HOST, "--changed", "--repeat", "1").only
+    assert (result["verdict"], result["reused"]) == ("regressed", False)

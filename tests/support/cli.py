@@ -84,7 +84,7 @@ class Project:
         return subprocess.Popen(command, cwd=self.folder, env=self.env | (env or {}), text=True, **pipes)
 
     def __call__(self, command, *arguments, env=None):
-        with self.start(command, "--json", "-", *arguments, env=env) as process:
+        with self.start(*command.split(), "--json", "-", *arguments, env=env) as process:
             stdout, stderr = process.communicate(timeout=1200)
         print(stderr)
         assert "Traceback (most recent call last)" not in stderr
