@@ -68,7 +68,7 @@ class LocalBackend(Backend):
             self._conda().install(lock.conda, prefix)
             with self._builder_for(prefix) as builder:
                 uv = Uv(builder, self, environment)
-                install(self, environment, lock, uv, str(prefix))
+                install(uv, lock, str(prefix))
                 if self.lasting:
                     compile_bytecode(uv, lock, str(prefix))
 

@@ -5,12 +5,10 @@ from datetime import datetime
 from typing import Literal
 
 from repro_matrix.errors import BrokenError
-from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.index import File, Index
 from repro_matrix.packages.lockfile import TOOLING, Lock, Package
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.uv import Uv
-from repro_matrix.spec.cell import Environment
 
 CACHE_BUDGET = 12 * 2**30
 DISCARD = 'rm -rf "$0.old"; mv "$0" "$0.old" && rm -rf "$0.old"'
@@ -40,16 +38,10 @@ def importable(prefix: str, lock: Lock) -> list[str]:
 
 
 def install(
-    source: BuilderSource,
-    environment: Environment,
-    lock: Lock,
-    uv: Uv,
-    prefix: str,
-    *,
-    files: Literal["copy", "hardlink", "symlink"] = "copy",
+    uv: Uv, lock: Lock, prefix: str, *, files: Literal["copy", "hardlink", "symlink"] = "copy"
 ) -> None:
     """Install the wheels at `prefix`. Linked files lead into uv's cache, so nothing may write to them."""
-    if not source.lasting:
+    if not uv.source.lasting:
         _trim_probe_cache(uv)
     site = _site(prefix, lock)
     numpy = f"numpy=={lock.packages['numpy'].version}" if "numpy" in lock.packages else "numpy"
@@ -57,7 +49,7 @@ def install(
     by_pip = any(package.via == "pip" for package in lock.packages.values())
     uv.env["UV_LINK_MODE"] = "copy" if by_pip else files  # an old pip overwrites a file through its link
     uv.shell("mkdir", "-p", site).require("make the prefix")
-    with Sources(source, environment, lock.conda, when) as sources:
+    with Sources(uv.source, uv.environment, lock.conda, when) as sources:
         _install(uv, sources, lock.packages, ("--prefix", prefix), site, numpy)
         _install(uv, sources, lock.tooling or {}, ("--target", f"{prefix}/{TOOLING}"), site, numpy)
 

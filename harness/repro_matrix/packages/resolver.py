@@ -226,7 +226,7 @@ class Resolver:
             Sources(self.source, self.environment, conda, when) as sources,
         ):
             try:
-                yield Solver(uv, sources, self.store, target, numpy)
+                yield Solver(uv, sources, target, numpy)
             except ConfigError as error:
                 message = f"{trouble} on Python 3.{target.minor}. {error} Change or loosen a pin."
                 raise ConfigError(f"{self.environment.place}: {message}", packages=error.packages) from error

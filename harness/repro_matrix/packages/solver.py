@@ -14,7 +14,6 @@ from repro_matrix.packages.lockfile import Package
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.tags import Target, has_linux_wheels
 from repro_matrix.packages.uv import Problem, Refusal, Resolved, Uv
-from repro_matrix.store.store import Store
 
 MAX_ATTEMPTS = 60
 FIRST_DELAY = timedelta(days=2)
@@ -24,7 +23,6 @@ FIRST_DELAY = timedelta(days=2)
 class Solver:
     uv: Uv
     sources: Sources
-    store: Store
     target: Target
     numpy: str
     """The requirement that sources are compiled against."""
@@ -140,7 +138,7 @@ class Solver:
     def _hash(self, file: File) -> str:
         if "sha256" in file.digests:
             return file.digests["sha256"]
-        with self.store.scratch() as scratch:
+        with self.uv.source.store.scratch() as scratch:
             return self.uv.index.download(file, scratch)[1]
 
 

@@ -128,6 +128,8 @@ class Refusal:
 class Uv:
     def __init__(self, builder: Builder, source: BuilderSource, environment: Environment) -> None:
         self.builder = builder
+        self.source = source
+        self.environment = environment
         self.python = builder.python
         self.index = index_for(environment, source.store)
         binary = uv_binary(source.platform(), self.index, source.store)

@@ -129,8 +129,7 @@ class DockerImageStore(Images):
                 self._monitor.step(f"build {environment.id}"),
                 docker_builder(self._engine, parent.tag) as builder,
             ):
-                uv = Uv(builder, source, environment)
-                install(source, environment, lock, uv, ROOT + PREFIX, files="symlink")
+                install(Uv(builder, source, environment), lock, ROOT + PREFIX, files="symlink")
                 labels = {f"{LABEL}.{name}": value for name, value in labels.items()}
                 return pack(self._engine, self._store, builder, lock, tag, labels)
 

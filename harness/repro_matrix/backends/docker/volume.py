@@ -115,7 +115,7 @@ def installed_in_volume(
             builder.run(["touch", prefix])
             builder.python = f"{prefix}/bin/python"
             uv = Uv(builder, source, environment)
-            install(source, environment, lock, uv, prefix, files="hardlink")
+            install(uv, lock, prefix, files="hardlink")
             if imported:
                 _give_bytecode(uv, lock, prefix, imported)
         yield prefix
