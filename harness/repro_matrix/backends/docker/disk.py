@@ -1,14 +1,11 @@
-"""Our images, volume and containers: holding those in use, and listing the rest for eviction."""
+"""Lists our images, volume and containers for eviction."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from docker.errors import ImageNotFound
-
 from repro_matrix.backends.docker.builder import STORE_VOLUME, docker_builder
 from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.docker.images import Image
 from repro_matrix.backends.docker.inventory import Container, Inventory, StoredImage, shared_with
 from repro_matrix.errors import BrokenError
 from repro_matrix.store.orphans import has_ended
@@ -20,23 +17,8 @@ LONG_AGO = 1.0
 
 
 def usage_name(engine: Engine, name: str) -> str:
-    return f"{engine.identity} {name}"
-
-
-def held(engine: Engine, store: Store, tag: str, obtain: Callable[[], Image]) -> Image:
-    """Hold the image that `obtain` finds or makes. It is asked again if the image is removed meanwhile."""
-    for _ in range(3):
-        image = obtain()
-        try:
-            store.holds.once(usage_name(engine, tag), lambda: engine.holding(tag, STORE_VOLUME))
-        except BrokenError as error:
-            if isinstance(error.__cause__, ImageNotFound):
-                continue
-            raise
-        for name in (tag, STORE_VOLUME):
-            store.usage.stamp(usage_name(engine, name))
-        return image
-    raise BrokenError(f"the image {tag} keeps vanishing from the engine. Find what removes it.")
+    """The name that its use is stamped under. Two engines on one machine may have the same ID."""
+    return f"{engine.info.get('ID')} {engine.info.get('DockerRootDir')} {name}"
 
 
 def _lies_under(image: StoredImage, other: StoredImage) -> bool:

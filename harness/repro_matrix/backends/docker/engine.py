@@ -91,11 +91,6 @@ class Engine:
             return dict(self.api.info())
 
     @property
-    def identity(self) -> str:
-        """Two engines on one machine may have the same ID."""
-        return f"{self.info.get('ID')} {self.info.get('DockerRootDir')}"
-
-    @property
     def is_here(self) -> bool:
         """Whether it shares this machine's devices. A container or a clone may have only the name."""
         described = (self.info.get("Name"), self.info.get("KernelVersion"))

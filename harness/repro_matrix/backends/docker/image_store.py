@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Callable
 
+from docker.errors import ImageNotFound
+
 from repro_matrix.backends.apt import apt_versions
 from repro_matrix.backends.docker.bootstrap import bootstrap
-from repro_matrix.backends.docker.builder import docker_builder
+from repro_matrix.backends.docker.builder import STORE_VOLUME, docker_builder
 from repro_matrix.backends.docker.conda_layer import conda_layer
-from repro_matrix.backends.docker.disk import held
+from repro_matrix.backends.docker.disk import usage_name
 from repro_matrix.backends.docker.engine import Engine
 from repro_matrix.backends.docker.images import Image, Images, measured
 from repro_matrix.backends.docker.packing import ROOT, pack
@@ -43,13 +45,22 @@ class DockerImageStore(Images):
         return platform_of(self._engine.info["Architecture"])
 
     def _once(self, tag: str, build: Callable[[], Image]) -> Image:
-        return held(self._engine, self._store, tag, lambda: self._obtain(tag, build))
-
-    def _obtain(self, tag: str, build: Callable[[], Image]) -> Image:
-        if image := self.find(tag):
+        """Find or build the image, and hold it. It is built again if it is removed meanwhile."""
+        engine, store = self._engine, self._store
+        for _ in range(3):
+            if not (image := self.find(tag)):
+                with store.exclusive(tag):
+                    image = self.find(tag) or build()
+            try:
+                store.holds.once(usage_name(engine, tag), lambda: engine.holding(tag, STORE_VOLUME))
+            except BrokenError as error:
+                if isinstance(error.__cause__, ImageNotFound):
+                    continue
+                raise
+            for name in (tag, STORE_VOLUME):
+                store.usage.stamp(usage_name(engine, name))
             return image
-        with self._store.exclusive(tag):
-            return self.find(tag) or build()
+        raise BrokenError(f"the image {tag} keeps vanishing from the engine. Find what removes it.")
 
     def base(self, name: str | None) -> Image:
         with self._store.exclusive(name or DEFAULT_BASE):
