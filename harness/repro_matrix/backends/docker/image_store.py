@@ -14,7 +14,7 @@ from repro_matrix.backends.docker.disk import usage_name
 from repro_matrix.backends.docker.engine import Engine
 from repro_matrix.backends.docker.images import Image, Images, measured
 from repro_matrix.backends.docker.packing import ROOT, pack
-from repro_matrix.backends.docker.registry import Remote, may_pull, remote_name
+from repro_matrix.backends.docker.registry import may_pull, pull_as, push_as, remote_name
 from repro_matrix.backends.docker.template import Template
 from repro_matrix.backends.layout import DEFAULT_BASE, PREFIX, SUITE
 from repro_matrix.errors import BrokenError, ConfigError
@@ -153,7 +153,7 @@ class DockerImageStore(Images):
         if may_pull():
             try:
                 with self._monitor.step(f"pull {name}"):
-                    return Remote(self._engine, name).pull(tag, {f"{LABEL}.key": key})
+                    return pull_as(self._engine, name, tag, {f"{LABEL}.key": key})
             except BrokenError as error:
                 why = str(error)
         self._registry_failed = True  # or every image would wait for the same failure
@@ -168,7 +168,7 @@ class DockerImageStore(Images):
         name = remote_name(self._registry, tag)
         try:
             with self._store.exclusive(tag), self._monitor.step(f"push {name}"):  # environments may share it
-                Remote(self._engine, name).push(tag)
+                push_as(self._engine, tag, name)
         except BrokenError as error:
             host = self._registry.partition("/")[0]
             raise BrokenError(

@@ -35,38 +35,31 @@ def remote_name(registry: str, tag: str) -> str:
     return f"{registry}/{tag.replace('/', '-')}"
 
 
-class Remote:
+def pull_as(engine: Engine, name: str, tag: str, labels: dict[str, str]) -> Image | None:
+    """None if the registry has no such image. It gets `tag` only if it has these labels."""
+    images = Images(engine)
+    with asking(f"pull {name}"):
+        try:
+            events = engine.api.pull(name, stream=True, decode=True)
+        except NotFound as error:
+            if re.search("denied|docker login", str(error.explanation)):  # a refusal is a 404 too
+                raise
+            return None
+        try:
+            engine.follow(events, f"pull {name}")
+            if not labels.items() <= images.get(name).labels.items():
+                raise BrokenError(f"{name} is not the image that its tag says")
+            engine.api.tag(name, *parse_repository_tag(tag))
+        finally:
+            images.remove(name)
+    return images.get(tag)
+
+
+def push_as(engine: Engine, tag: str, name: str) -> None:
     """An image has its name in the registry only while it travels, so that removing our tag frees it."""
-
-    def __init__(self, engine: Engine, name: str) -> None:
-        self._engine = engine
-        self._images = Images(engine)
-        self._name = name
-
-    def pull(self, tag: str, labels: dict[str, str]) -> Image | None:
-        """None if the registry has no such image. It gets `tag` only if it has these labels."""
-        with asking(f"pull {self._name}"):
-            try:
-                events = self._engine.api.pull(self._name, stream=True, decode=True)
-            except NotFound as error:
-                if re.search("denied|docker login", str(error.explanation)):  # a refusal is a 404 too
-                    raise
-                return None
-            try:
-                self._engine.follow(events, f"pull {self._name}")
-                if not labels.items() <= self._images.get(self._name).labels.items():
-                    raise BrokenError(f"{self._name} is not the image that its tag says")
-                self._engine.api.tag(self._name, *parse_repository_tag(tag))
-            finally:
-                self._images.remove(self._name)
-        return self._images.get(tag)
-
-    def push(self, tag: str) -> None:
-        with asking(f"push {self._name}"):
-            self._engine.api.tag(tag, *parse_repository_tag(self._name))
-            try:
-                self._engine.follow(
-                    self._engine.api.push(self._name, stream=True, decode=True), f"push {self._name}"
-                )
-            finally:
-                self._images.remove(self._name)
+    with asking(f"push {name}"):
+        engine.api.tag(tag, *parse_repository_tag(name))
+        try:
+            engine.follow(engine.api.push(name, stream=True, decode=True), f"push {name}")
+        finally:
+            Images(engine).remove(name)
