@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from repro_matrix.backends.docker.layers import needed_by
 from repro_matrix.packages.conda import Conda, CondaPackages
 from repro_matrix.store.store import Store
 from repro_matrix.system.machine import Platform, host_platform
@@ -59,9 +60,4 @@ def anonymise(prefix: Path) -> dict[str, list[str]]:
 
 def is_bare_python(needs: Mapping[str, Sequence[str]]) -> bool:
     """Whether there is nothing but Python and what it depends on."""
-    reached, waiting = set(), ["python"]
-    while waiting:
-        if (name := waiting.pop()) not in reached:
-            reached.add(name)
-            waiting += needs.get(name, ())
-    return reached >= set(needs)
+    return needed_by(["python"], needs) == set(needs)

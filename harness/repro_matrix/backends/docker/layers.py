@@ -63,12 +63,13 @@ class Slice:
     files: Sequence[str]
 
 
-def _needed_by(names: Iterable[str], packages: Mapping[str, Distribution]) -> set[str]:
+def needed_by(names: Iterable[str], needs: Mapping[str, Iterable[str]]) -> set[str]:
+    """These packages and all that they depend on, among those that `needs` lists."""
     found: set[str] = set()
     waiting = set(names)
-    while waiting := waiting.intersection(packages) - found:
+    while waiting := waiting.intersection(needs) - found:
         found |= waiting
-        waiting = {need for name in waiting for need in packages[name].needs}
+        waiting = {need for name in waiting for need in needs[name]}
     return found
 
 
@@ -77,7 +78,7 @@ def _groups(survey: Survey) -> list[list[Distribution]]:
     packages = {each.name: each for each in survey.distributions if not each.is_tooling}
     weight = {name: sum(survey.sizes.get(file, 0) for file in each.files) for name, each in packages.items()}
     big = sorted((name for name in packages if weight[name] >= BIG), key=lambda name: (-weight[name], name))
-    core = _needed_by([*big[:1], *SEEDS], packages)
+    core = needed_by([*big[:1], *SEEDS], {name: each.needs for name, each in packages.items()})
     big = sorted(big, key=lambda name: name not in core)[:MAX_BIG]
     return [
         *([packages[name]] for name in big if name in core),
