@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from repro_matrix.agent.names import glob_matches
-from repro_matrix.errors import UnavailableError
 from repro_matrix.monitor import Monitor
 from repro_matrix.spec.cell import Environment
 from repro_matrix.system.processes import Completed, run_process
@@ -27,20 +25,3 @@ def apt_versions(run: Callable[[Sequence[str]], Completed], packages: Sequence[s
 
 def apt_versions_here(environment: Environment, monitor: Monitor) -> dict[str, str]:
     return apt_versions(lambda command: run_process(command, monitor), environment.apt)
-
-
-def require_system_here(environment: Environment, runtime: str, monitor: Monitor) -> None:
-    """Raise UnavailableError unless this machine, as it is, has the environment's `base` and `apt`."""
-    if environment.base:
-        raise UnavailableError(
-            f"it needs the image {environment.base}, and the {runtime} runtime has no images"
-        )
-    found, missing = apt_versions_here(environment, monitor), []
-    for package in environment.apt:
-        name, _, version = package.partition("=")
-        if name not in found or not glob_matches(version or "*", found[name]):
-            missing.append(package)
-    if missing:
-        raise UnavailableError(
-            f"this machine lacks the apt packages {' '.join(missing)}; install them, or use Docker"
-        )

@@ -9,7 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from repro_matrix.backends.apt import require_system_here
+from repro_matrix.agent.names import glob_matches
+from repro_matrix.backends.apt import apt_versions_here
 from repro_matrix.backends.images import ImageStore, ImageToLoad
 from repro_matrix.backends.prepared import BackendFeatures, PreparedEnvironment
 from repro_matrix.devices.discovery import Gpu, fitting_gpus, gpus_here
@@ -95,7 +96,19 @@ class Backend(ABC):
 
     def require_system(self, environment: Environment) -> None:
         """Raise UnavailableError if the environment's `apt` or `base` cannot be had."""
-        require_system_here(environment, self.name, self.store.monitor)
+        if environment.base:
+            raise UnavailableError(
+                f"it needs the image {environment.base}, and the {self.name} runtime has no images"
+            )
+        found, missing = apt_versions_here(environment, self.store.monitor), []
+        for package in environment.apt:
+            name, _, version = package.partition("=")
+            if name not in found or not glob_matches(version or "*", found[name]):
+                missing.append(package)
+        if missing:
+            raise UnavailableError(
+                f"this machine lacks the apt packages {' '.join(missing)}; install them, or use Docker"
+            )
 
     def platform(self) -> Platform:
         return host_platform()
