@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from repro_matrix.errors import ReproError
 from repro_matrix.execution.judge import Judged, judge_cell
-from repro_matrix.execution.observe import CellObservation, not_observed, observe
+from repro_matrix.execution.observe import CellObservation, observe, unobserved
 from repro_matrix.execution.repeats import confirmed
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
@@ -52,7 +52,8 @@ def examine(session: Session, task: Task) -> Examined:
 
 def stopped(session: Session, task: Task, error: ReproError) -> Examined:
     """A result for each check of a cell that could not be started."""
-    observed = not_observed(session, task.cell, task.cases, task.checks, error)
+    observed = CellObservation(task.cell, session.facts(task.cell), error=error)
+    observed.observations = list(unobserved(observed, task.cases, task.checks, error))
     return Examined(observed, judge_cell(observed, task.cases))
 
 

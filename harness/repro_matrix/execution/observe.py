@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from repro_matrix.agent.names import covers, may_reach, selects
 from repro_matrix.backends.job import Assignment, Event, Installed, observation_from, run_agent
@@ -13,8 +12,8 @@ from repro_matrix.devices.discovery import Gpu
 from repro_matrix.devices.setup import DeviceSetup
 from repro_matrix.errors import BrokenError, ReproError, UnavailableError, crash_message
 from repro_matrix.execution.equipment import equipped
-from repro_matrix.execution.refills import with_reruns
 from repro_matrix.frameworks import missing_system_library
+from repro_matrix.results.emulation import OTHER_FILLS, may_stand
 from repro_matrix.results.observation import Observation
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
@@ -88,16 +87,7 @@ def observe(
         logger.debug("crashed in %s", cell.id, exc_info=True)
         observed.error = BrokenError(crash_message(error))
     if observed.error:
-        observed.observations += list(_unobserved(observed, cases, only, observed.error))
-    return observed
-
-
-def not_observed(
-    session: Session, cell: Cell, cases: Sequence[Case], only: Sequence[str], error: ReproError
-) -> CellObservation:
-    """What `observe` gives for a cell that this error stops at its first step."""
-    observed = CellObservation(cell, session.facts(cell), error=error)
-    observed.observations = list(_unobserved(observed, cases, only, error))
+        observed.observations += list(unobserved(observed, cases, only, observed.error))
     return observed
 
 
@@ -112,9 +102,8 @@ def _run(
     setup: DeviceSetup,
     work: Sequence[Assignment],
 ) -> None:
-    start = partial(run_agent, prepared, observed.cell.environment)
     with session.monitor.running(observed.cell.id):
-        with closing(start(setup, work)) as events:
+        with closing(run_agent(prepared, observed.cell.environment, setup, work)) as events:
             for event in events:
                 try:
                     _take(session, observed, event)
@@ -122,9 +111,32 @@ def _run(
                     raise BrokenError(f"the agent's report is garbled: {error!r}") from error
         if len(observed.finished) < len(work):
             raise BrokenError("the agent stopped before it had run every check")
-        observed.observations = with_reruns(
-            observed.observations, work, lambda fill, again: start(setup.filled_with(fill), again)
-        )
+        observed.observations = _with_reruns(observed, prepared, setup, work)
+
+
+def _with_reruns(
+    observed: CellObservation, prepared: PreparedEnvironment, setup: DeviceSetup, work: Sequence[Assignment]
+) -> list[Observation]:
+    """Rerun checks that read values from skipped kernels, with other values, to see if those mattered."""
+    seen = observed.observations
+    again, reruns = [], dict[tuple[str, str], list[Observation]]()
+    for assignment in work:
+        case = assignment.case
+        checks = [o.check for o in seen if o.case == case.id and may_stand(o, case.ignores_values)]
+        reruns |= {(case.id, check): [] for check in checks}
+        if checks:  # tests that share a process need each other
+            again.append(
+                replace(assignment, only=checks) if case.settings.isolation == "check" else assignment
+            )
+    for fill in OTHER_FILLS if again else ():
+        with closing(
+            run_agent(prepared, observed.cell.environment, setup.filled_with(fill), again)
+        ) as events:
+            for event in events:
+                if event["event"] == "observation":
+                    other = observation_from(event["case"], event["check"], event["outcome"])
+                    reruns.get((other.case, other.check), []).append(other)
+    return [replace(o, reruns=tuple(reruns.get((o.case, o.check), ()))) for o in seen]
 
 
 def _take(session: Session, observed: CellObservation, event: Event) -> None:
@@ -153,7 +165,7 @@ def _take(session: Session, observed: CellObservation, event: Event) -> None:
             observed.finished.add(event["case"])
 
 
-def _unobserved(
+def unobserved(
     observed: CellObservation, cases: Sequence[Case], only: Sequence[str], error: ReproError
 ) -> Iterator[Observation]:
     """One observation for each check that the error kept from running."""
