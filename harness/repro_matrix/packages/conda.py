@@ -4,13 +4,12 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from repro_matrix.agent.facts import installed
 from repro_matrix.errors import BrokenError, ConfigError
@@ -25,8 +24,7 @@ from repro_matrix.system.processes import run_process
 SUBDIRS: dict[Platform, str] = {"linux-x86_64": "linux-64", "linux-aarch64": "linux-aarch64"}
 COMPILER_RUNTIME = ("libstdcxx", "libgcc", "libgomp", "_libgcc_mutex", "_openmp_mutex", "ld_impl")
 CondaPackages = Mapping[str, CondaPackage]
-T = TypeVar("T")
-_ANSWERS: dict[str, Any] = {}
+_ANSWERS: dict[str, list["CondaRecord"]] = {}
 
 
 @dataclass(frozen=True)
@@ -73,16 +71,16 @@ class Conda:
             for r in answer["records"]
         ]
 
-    def _remembered(self, question: object, ask: Callable[[], T]) -> T:
+    def _remembered(self, action: str, specs: Sequence[str], **fields: Any) -> list[CondaRecord]:
         """Each answer takes a process and a second or two, and many environments ask the same."""
-        key = content_key(self._store.root, self.platform, question)
+        key = content_key(self._store.root, self.platform, action, specs, fields)
         if key not in _ANSWERS:
-            _ANSWERS[key] = ask()
-        return _ANSWERS[key]  # type: ignore[no-any-return]
+            _ANSWERS[key] = self._call(action, specs, **fields)
+        return _ANSWERS[key]
 
     def records(self, spec: str) -> list[CondaRecord]:
         """Those that match, oldest version first."""
-        return self._remembered(("list", spec), lambda: self._call("list", [spec]))
+        return self._remembered("list", [spec])
 
     def solve_as_of(self, specs: Sequence[str], cutoff: datetime) -> dict[str, CondaPackage]:
         """The compiler's runtime stays today's: it shadows the system's, which apt's libraries need."""
@@ -97,8 +95,7 @@ class Conda:
 
     def solve(self, specs: Sequence[str], cutoff: datetime | None = None) -> dict[str, CondaPackage]:
         """Raises ConfigError where there is no solution."""
-        ask = partial(self._call, "solve", specs, cutoff=cutoff and cutoff.isoformat(), glibc=f"2.{GLIBC}")
-        records = self._remembered(("solve", specs, cutoff), ask)
+        records = self._remembered("solve", specs, cutoff=cutoff and cutoff.isoformat(), glibc=f"2.{GLIBC}")
         return {
             r.name: CondaPackage(version=r.version, build=r.build, sha256=r.sha256)
             for r in sorted(records, key=lambda r: r.name)
