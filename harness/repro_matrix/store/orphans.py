@@ -30,11 +30,6 @@ def has_ended(owner: Owner, store: Store) -> bool:
     return owner.has_ended(lambda boot: store.usage.last(_boot_name(boot)) is not None)
 
 
-def _end(owner: Owner) -> bool:
-    end_children(owner)
-    return not children_of(owner)
-
-
 def local_orphans(store: Store) -> Iterator[Item]:
     """Processes first, as they may still be writing. The store's folders last, as they lead to the rest."""
     owners = {path: Owner.named_in(path.name) for path in store.root.glob("tmp/*")}
@@ -42,7 +37,7 @@ def local_orphans(store: Store) -> Iterator[Item]:
     ended = set(folders.values())
     for owner in ended:
         if pids := children_of(owner):
-            yield Item("process", " ".join(map(str, pids)), 0, None, False, partial(_end, owner))
+            yield Item("process", " ".join(map(str, pids)), 0, None, False, partial(end_children, owner))
     outside = Path(tempfile.gettempdir()).glob("repro-*") if ended else ()
     for path in (*(path for path in outside if claimant(path) in ended), *folders):
         yield Item("scratch", str(path), size_of(path), None, False, partial(delete, path))

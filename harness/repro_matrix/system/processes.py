@@ -77,14 +77,15 @@ def children_of(owner: Owner) -> list[int]:
     return sorted(set(found) - {os.getpid()})
 
 
-def end_children(owner: Owner) -> None:
-    """Again until none is left, since one may fork meanwhile."""
+def end_children(owner: Owner) -> bool:
+    """Again until none is left, since one may fork meanwhile. False if some outlast that."""
     deadline = time.monotonic() + 10
     while (left := children_of(owner)) and time.monotonic() < deadline:
         for pid in left:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL)
         time.sleep(0.02)
+    return not left
 
 
 def watched_lines(
