@@ -4,7 +4,6 @@ import configparser
 import os
 import shlex
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from fnmatch import fnmatch
 from glob import iglob
 from itertools import pairwise
@@ -179,17 +178,8 @@ def _suite(
     files = tuple(
         file for file in project.files if not (file.startswith(apart) and file.endswith("/conftest.py"))
     )
-    case = Case(
-        name,
-        root,
-        root,
-        files,
-        (),
-        tuple(tests),
-        settings.model_copy(update=update),
-        places,
-        tuple(environments),
-    )
-    case = replace(case, targets=(str(top),) if top.name else ())
+    settings = settings.model_copy(update=update)
+    targets = (str(top),) if top.name else ()
+    case = Case(name, root, root, files, (), tuple(tests), settings, places, tuple(environments), targets)
     check_case(case, document, list(matrix.devices))
     return case
