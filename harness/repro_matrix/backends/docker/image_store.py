@@ -4,15 +4,17 @@ import json
 import re
 from collections.abc import Callable
 
+from docker.errors import ImageNotFound
+
 from repro_matrix.backends.apt import apt_versions
 from repro_matrix.backends.docker.bootstrap import bootstrap
-from repro_matrix.backends.docker.builder import docker_builder
+from repro_matrix.backends.docker.builder import STORE_VOLUME, docker_builder
 from repro_matrix.backends.docker.conda_layer import conda_layer
-from repro_matrix.backends.docker.disk import held
+from repro_matrix.backends.docker.disk import usage_name
 from repro_matrix.backends.docker.engine import Engine
 from repro_matrix.backends.docker.images import Image, Images, measured
 from repro_matrix.backends.docker.packing import ROOT, pack
-from repro_matrix.backends.docker.registry import Remote, may_pull, remote_name
+from repro_matrix.backends.docker.registry import may_pull, pull_as, push_as, remote_name
 from repro_matrix.backends.docker.template import Template
 from repro_matrix.backends.layout import DEFAULT_BASE, PREFIX, SUITE
 from repro_matrix.errors import BrokenError, ConfigError
@@ -43,13 +45,22 @@ class DockerImageStore(Images):
         return platform_of(self._engine.info["Architecture"])
 
     def _once(self, tag: str, build: Callable[[], Image]) -> Image:
-        return held(self._engine, self._store, tag, lambda: self._obtain(tag, build))
-
-    def _obtain(self, tag: str, build: Callable[[], Image]) -> Image:
-        if image := self.find(tag):
+        """Find or build the image, and hold it. It is built again if it is removed meanwhile."""
+        engine, store = self._engine, self._store
+        for _ in range(3):
+            if not (image := self.find(tag)):
+                with store.exclusive(tag):
+                    image = self.find(tag) or build()
+            try:
+                store.holds.once(usage_name(engine, tag), lambda: engine.holding(tag, STORE_VOLUME))
+            except BrokenError as error:
+                if isinstance(error.__cause__, ImageNotFound):
+                    continue
+                raise
+            for name in (tag, STORE_VOLUME):
+                store.usage.stamp(usage_name(engine, name))
             return image
-        with self._store.exclusive(tag):
-            return self.find(tag) or build()
+        raise BrokenError(f"the image {tag} keeps vanishing from the engine. Find what removes it.")
 
     def base(self, name: str | None) -> Image:
         with self._store.exclusive(name or DEFAULT_BASE):
@@ -129,8 +140,7 @@ class DockerImageStore(Images):
                 self._monitor.step(f"build {environment.id}"),
                 docker_builder(self._engine, parent.tag) as builder,
             ):
-                uv = Uv(builder, source, environment)
-                install(source, environment, lock, uv, ROOT + PREFIX, files="symlink")
+                install(Uv(builder, source, environment), lock, ROOT + PREFIX, files="symlink")
                 labels = {f"{LABEL}.{name}": value for name, value in labels.items()}
                 return pack(self._engine, self._store, builder, lock, tag, labels)
 
@@ -143,7 +153,7 @@ class DockerImageStore(Images):
         if may_pull():
             try:
                 with self._monitor.step(f"pull {name}"):
-                    return Remote(self._engine, name).pull(tag, {f"{LABEL}.key": key})
+                    return pull_as(self._engine, name, tag, {f"{LABEL}.key": key})
             except BrokenError as error:
                 why = str(error)
         self._registry_failed = True  # or every image would wait for the same failure
@@ -158,7 +168,7 @@ class DockerImageStore(Images):
         name = remote_name(self._registry, tag)
         try:
             with self._store.exclusive(tag), self._monitor.step(f"push {name}"):  # environments may share it
-                Remote(self._engine, name).push(tag)
+                push_as(self._engine, tag, name)
         except BrokenError as error:
             host = self._registry.partition("/")[0]
             raise BrokenError(
