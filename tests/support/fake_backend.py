@@ -32,7 +32,7 @@ class FakeBackend(Backend):
     def prepare(self, environment, lock):
         with self.builder(environment, lock.conda) as builder:
             prefix = str(Path(builder.python).parents[1])
-            install(self, environment, lock, Uv(builder, self, environment), prefix)
+            install(Uv(builder, self, environment), lock, prefix)
             yield ProcessEnvironment(
                 python=builder.python,
                 features=self.features,
