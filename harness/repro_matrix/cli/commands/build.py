@@ -6,7 +6,6 @@ import typer
 
 from repro_matrix.cli import flags, groups, views
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.workflows import prepare
 from repro_matrix.workflows.options import open_project
 
@@ -14,7 +13,7 @@ from repro_matrix.workflows.options import open_project
 @command("build")
 def build_command(
     cli: Invocation,
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
     upgrade: flags.Upgrade = False,

@@ -12,7 +12,6 @@ from rich.text import Text
 
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import Invocation, app, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.output import Output
 from repro_matrix.errors import ConfigError, listed
 from repro_matrix.exports.tox import caveats
@@ -120,7 +119,7 @@ def tox_command(
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", help="The locks go beside it, in FILE.d.")
     ] = Path("tox.ini"),
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
 ) -> int:

@@ -7,7 +7,6 @@ from rich.text import Text
 
 from repro_matrix.cli import flags
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.output import Output
 from repro_matrix.errors import ConfigError
 from repro_matrix.monitor import Monitor
@@ -20,12 +19,12 @@ from repro_matrix.workflows.options import Options
 @command("gc", hide=["jobs"])
 def gc_command(
     cli: Invocation,
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go; remove nothing.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Remove everything that is not in use.")] = False,
 ) -> int:
     """Free disk space: remove what killed runs left, and what is old or over the budget."""
-    if file != MATRIX and not file.exists():
+    if file != flags.MATRIX and not file.exists():
         raise ConfigError(f"{file}: is not a file. Give -f the matrix whose old runs should go, or omit it.")
     return _show(
         cli.output, collect(file, Options(Monitor(), cli.runtime), everything=everything, dry_run=dry_run)

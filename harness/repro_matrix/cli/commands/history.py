@@ -8,7 +8,6 @@ from rich.text import Text
 
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.reports.digest import moment
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.verdict import Verdict, tally
@@ -21,7 +20,7 @@ MARKS = dict(zip(Verdict, ".rsXFC~?!", strict=True))
 @command("history", hide=["runtime", "jobs"])
 def history_command(
     cli: Invocation,
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     *,
     filters: groups.Globs,
     limit: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many runs.")] = 20,

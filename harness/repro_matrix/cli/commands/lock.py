@@ -2,7 +2,6 @@
 
 from repro_matrix.cli import flags, groups, views
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.system.machine import Platform
 from repro_matrix.workflows import prepare
 from repro_matrix.workflows.options import open_project
@@ -11,7 +10,7 @@ from repro_matrix.workflows.options import open_project
 @command("lock")
 def lock_command(
     cli: Invocation,
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
     upgrade: flags.Upgrade = False,

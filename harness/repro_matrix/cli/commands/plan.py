@@ -6,7 +6,6 @@ import typer
 
 from repro_matrix.cli import flags, groups, views
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.execution.shards import MAX_SHARDS
 from repro_matrix.monitor import Monitor
 from repro_matrix.system.machine import host_platform
@@ -17,7 +16,7 @@ from repro_matrix.workflows.plan import plan, plan_shards
 @command("plan", hide=["runtime", "jobs"])
 def plan_command(
     cli: Invocation,
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
     shards: Annotated[

@@ -7,7 +7,6 @@ import typer
 
 from repro_matrix.cli import flags
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.formats import Formats
 from repro_matrix.cli.progress import Lines
 from repro_matrix.workflows.report import report
@@ -20,7 +19,7 @@ def report_command(
         list[Path] | None,
         typer.Argument(metavar="[FILE_OR_FOLDER]...", help="What `run --json` wrote. Default: the last run."),
     ] = None,
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     brief: flags.Brief = False,
     junit: flags.Junit = None,
     markdown: flags.Markdown = None,

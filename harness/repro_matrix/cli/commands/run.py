@@ -8,7 +8,6 @@ import typer
 
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.cli.formats import Formats
 from repro_matrix.execution.examine import Executor
 from repro_matrix.execution.shards import parse_shard
@@ -31,7 +30,7 @@ def _executor(name: ExecutorName, interpreter: str | None) -> Executor | None:
 @command("run")
 def run_command(
     cli: Invocation,
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
     upgrade: flags.Upgrade = False,

@@ -8,7 +8,6 @@ import typer
 
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.workflows.options import open_project
 from repro_matrix.workflows.shell import open_shell
 
@@ -19,7 +18,7 @@ def shell_command(
     words: Annotated[
         list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Default: a shell.")
     ] = None,
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
     interpreter: flags.Interpreter = None,
