@@ -33,24 +33,20 @@ class Formats:
             require_writable(f"--{flag}", path)
         return self
 
-    def _texts(self, report: RunResult) -> Iterator[tuple[Path, str]]:
+    def _write(self, report: RunResult) -> None:
         """Each library is imported only if it is needed."""
         if self.junit:
             from repro_matrix.reports.junit import junit
 
-            yield self.junit, junit(report)
+            self.junit.write_text(junit(report), encoding="utf-8")
         if self.markdown:
             from repro_matrix.reports.summary import summary
 
-            yield self.markdown, summary(report)
+            self.markdown.write_text(summary(report), encoding="utf-8")
         if self.html:
             from repro_matrix.reports.html import page
 
-            yield self.html, page(report)
-
-    def _write(self, report: RunResult) -> None:
-        for path, text in self._texts(report):
-            path.write_text(text, encoding="utf-8")
+            self.html.write_text(page(report), encoding="utf-8")
 
     def withdraw(self, output: Output) -> None:
         """Write over the last run's files now, since a run that is killed cannot."""
@@ -70,7 +66,7 @@ class Formats:
             raise
 
     def show(self, output: Output, report: RunResult, *, fold: bool = True, brief: bool = False) -> int:
-        if output.wants_json:
+        if output.json_target is not None:
             output.json(run_document(report))
         self._write(report)
         if report.error:

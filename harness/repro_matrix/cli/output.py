@@ -60,10 +60,6 @@ class Output:
         logger.addHandler(_LogLines(self.errors))
 
     @property
-    def wants_json(self) -> bool:
-        return self.json_target is not None
-
-    @property
     def has_json_file(self) -> bool:
         return self.json_target not in (None, "-") and os.path.isfile(self.json_target)
 

@@ -25,7 +25,6 @@ RUN_FOLDER = "[0-9]" * 8 + "-" + "[0-9]" * 6 + "-*"
 class Collection:
     fates: Sequence[Fate]
     budget: int
-    dry_run: bool
     error: BrokenError | None
     """Why the engine's part was not done."""
 
@@ -49,9 +48,9 @@ def collect(matrix: Path, options: Options, *, everything: bool, dry_run: bool) 
 
     with options.session() as session:
         try:
-            return Collection(clear(session.backend), rules.budget, dry_run, None)
+            return Collection(clear(session.backend), rules.budget, None)
         except BrokenError as error:  # a full disk stops an engine, and that is when the rest matters most
-            return Collection(clear(None), rules.budget, dry_run, error)
+            return Collection(clear(None), rules.budget, error)
 
 
 def _runs(parent: Path, store: Store, keep: int) -> Iterator[Fate]:

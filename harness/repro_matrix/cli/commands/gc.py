@@ -7,12 +7,11 @@ from rich.text import Text
 
 from repro_matrix.cli import flags
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.output import Output
 from repro_matrix.errors import ConfigError
 from repro_matrix.monitor import Monitor
 from repro_matrix.reports.disk import fate_document, fate_rows
 from repro_matrix.store.store import amount
-from repro_matrix.workflows.gc import Collection, collect
+from repro_matrix.workflows.gc import collect
 from repro_matrix.workflows.options import Options
 
 
@@ -26,19 +25,15 @@ def gc_command(
     """Free disk space: remove what killed runs left, and what is old or over the budget."""
     if file != flags.MATRIX and not file.exists():
         raise ConfigError(f"{file}: is not a file. Give -f the matrix whose old runs should go, or omit it.")
-    return _show(
-        cli.output, collect(file, Options(Monitor(), cli.runtime), everything=everything, dry_run=dry_run)
-    )
-
-
-def _show(output: Output, found: Collection) -> int:
+    options, output = Options(Monitor(), cli.runtime), cli.output
+    found = collect(file, options, everything=everything, dry_run=dry_run)
     freed, kept = found.total(gone=True), found.total(gone=False)
-    document = {"dry_run": found.dry_run, "budget": found.budget, "freed": freed, "kept": kept}
+    document = {"dry_run": dry_run, "budget": found.budget, "freed": freed, "kept": kept}
     error = {"error": {"message": str(found.error)}} if found.error else {}
     output.json({**error, **document, "items": list(map(fate_document, found.fates))})
     if found.fates:
         output.columns([("", "kind", "size", "why", ""), *fate_rows(found.fates)])
-    done = f"Would free {amount(freed)} and keep" if found.dry_run else f"Freed {amount(freed)} and kept"
+    done = f"Would free {amount(freed)} and keep" if dry_run else f"Freed {amount(freed)} and kept"
     output.show([Text(f"{done} {amount(kept)}. The budget is {amount(found.budget)}.")])
     if found.error:
         output.complain(str(found.error))
