@@ -47,8 +47,7 @@ def recorded(report: RunResult, folder: Path, monitor: Monitor) -> RunResult:
                 news = StoredNews(**json.loads(text)).about(report.results)
             else:
                 news, now = _compare(report, database)
-                entry = runs.Entry(report.id, report.started, report.exit_status, {})
-                runs.add_run(database, entry, report.results, now, json.dumps(news_document(news)))
+                runs.add_run(database, report, now, json.dumps(news_document(news)))
     except BrokenError as error:
         monitor.note(f"This run is not in the history, and is compared with nothing: {error}")
         return report

@@ -2,15 +2,16 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
 from repro_matrix.history.compare import CheckHistory, Past, Versions
-from repro_matrix.results.check_result import CheckResult, Key
+from repro_matrix.results.check_result import Key
 from repro_matrix.results.documents import failure_document
 from repro_matrix.results.news import Timeline
 from repro_matrix.results.observation import Failure, Value
+from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict
 
 TIMELINE = 30
@@ -60,9 +61,7 @@ def _row(history: CheckHistory) -> tuple[str | None, ...]:
     return history.verdict, history.since, history.last_conclusive, history.conclusive_since, *texts
 
 
-def add_run(
-    database: sqlite3.Connection, run: Entry, results: Sequence[CheckResult], now: Past, news: str
-) -> None:
+def add_run(database: sqlite3.Connection, run: RunResult, now: Past, news: str) -> None:
     """`now` is what the run changes of the past."""
 
     @cache
@@ -88,7 +87,7 @@ def add_run(
     )
     database.executemany(
         f"INSERT OR REPLACE INTO results VALUES (?, {CHECK}, ?)",
-        ((added.lastrowid, *result.key, result.verdict) for result in results),
+        ((added.lastrowid, *result.key, result.verdict) for result in run.results),
     )
 
 

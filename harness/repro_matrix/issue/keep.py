@@ -57,10 +57,10 @@ def _device(device: Device) -> dict[str, Any]:
     return fields | {key: value for key, value in sizes.items() if value}
 
 
-def _fails(failure: Failure, said: str) -> dict[str, Any]:
+def _fails(failure: Failure) -> dict[str, Any]:
     if failure.kind in ("timeout", "oom"):
         return {failure.kind: True}
-    fields = {"type": failure.type, "signal": failure.signal, "message": stable_part(said)}
+    fields = {"type": failure.type, "signal": failure.signal, "message": stable_part(failure.message)}
     return {key: value for key, value in fields.items() if value}
 
 
@@ -77,7 +77,7 @@ def _settings(triage: Triage, case: Case) -> dict[str, Any]:
             failure = attempt.seen.failure
         elif attempt.verdict is Reproduction.REPRODUCED:
             failure = next(s.failure for s in triage.reading.symptoms if s.shown_by(attempt.seen))
-        expectation = {"when": {"environment": NAME}, "fails": _fails(failure, failure.message)}
+        expectation = {"when": {"environment": NAME}, "fails": _fails(failure)}
         settings["checks"] = {check.partition("[")[0]: {"expect": [expectation]}}
     return {key: value for key, value in settings.items() if value}
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from repro_matrix.issue.attempts import Attempt, Reproduction
 from repro_matrix.issue.culprit import Blamed
@@ -17,7 +16,6 @@ class Triage:
     attempts: Sequence[Attempt] = ()
     conclusive: Attempt | None = None
     blamed: Blamed | None = None
-    saved: Path | None = None
 
     @property
     def verdict(self) -> Reproduction | None:

@@ -1,7 +1,6 @@
-"""Sets a report against the history, and adds it there; and `repro history`."""
+"""`repro history`: past runs, and the verdicts that checks had in them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from repro_matrix.agent.names import selects
@@ -9,18 +8,15 @@ from repro_matrix.errors import ConfigError
 from repro_matrix.history import runs
 from repro_matrix.history.database import transaction
 from repro_matrix.history.record import folder_of
-from repro_matrix.results.news import Timeline
+from repro_matrix.results.check_result import Key
+from repro_matrix.results.verdict import Verdict
 from repro_matrix.spec.selection import Filters, matching, unmatched_check
 
-
-@dataclass(frozen=True)
-class Listing:
-    runs: Sequence[runs.Entry]
-    timeline: Timeline
-    """Of the checks that the filters name; with none, of those that ever surprised in these runs."""
+Verdicts = dict[Key, Sequence[Verdict | None]]
 
 
-def history(matrix: Path, filters: Filters, limit: int) -> Listing:
+def history(matrix: Path, filters: Filters, limit: int) -> tuple[list[runs.Entry], Verdicts]:
+    """The runs, and the checks that the filters name; with none, those that ever surprised in these runs."""
     with transaction(folder_of(matrix), write=False) as database:
         entries, keys = runs.read_entries(database, limit), runs.read_keys(database)
         if not entries:
@@ -37,7 +33,6 @@ def history(matrix: Path, filters: Filters, limit: int) -> Listing:
         keys = [key for key in keys if any(selects(glob, key[2]) for glob in filters.checks or ["*"])]
         timeline = runs.read_timeline(database, keys, limit)
     named = filters != Filters()
-    rows = {
+    return entries, {
         k: row for k, row in timeline.verdicts.items() if any(v and (named or v.exit_status) for v in row)
     }
-    return Listing(entries, Timeline(timeline.runs, rows))

@@ -54,7 +54,7 @@ def reproduce(asked: IssueOptions, options: Options, show: Callable[[Triage], No
     triage = in_parallel(partial(_triage, asked, options, show), [reading], 1, options.monitor)[0]
     if asked.save:
         (asked.save / "reply.md").write_text(reply(triage), encoding="utf-8")
-    return replace(triage, saved=asked.save)
+    return triage
 
 
 def _triage(

@@ -26,10 +26,10 @@ def history_command(
     limit: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many runs.")] = 20,
 ) -> int:
     """List past runs, and the verdicts of the checks that you name or that went wrong in them."""
-    output, listing = cli.output, history(file, filters, limit)
-    verdicts = listing.timeline.verdicts
+    output = cli.output
+    entries, verdicts = history(file, filters, limit)
     checks = [{"cell": k[0], "case": k[1], "check": k[2], "verdicts": row} for k, row in verdicts.items()]
-    output.json({"runs": list(map(asdict, listing.runs)), "checks": checks})
+    output.json({"runs": list(map(asdict, entries)), "checks": checks})
     runs = [
         (
             run.id,
@@ -37,7 +37,7 @@ def history_command(
             str(run.exit_status),
             tally({Verdict(v): n for v, n in run.counts.items()}),
         )
-        for run in listing.runs
+        for run in entries
     ]
     output.columns([("run", "started", "exit", "results"), *runs])
     if verdicts:

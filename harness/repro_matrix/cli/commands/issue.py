@@ -29,8 +29,8 @@ def _moment(text: str) -> datetime:
     return moment
 
 
-def _closing_lines(triage: Triage) -> list[str]:
-    attempt, saved = triage.conclusive, triage.saved
+def _closing_lines(triage: Triage, saved: Path | None) -> list[str]:
+    attempt = triage.conclusive
     lines = [] if attempt or triage.reading.script else ["With a script of your own, pass --script FILE."]
     if attempt and attempt.trial.probe.log:
         lines.append(f"Log: {attempt.trial.probe.log}")
@@ -81,5 +81,5 @@ def issue_command(
     output.json(triage_document(triage))
     if triage.verdict:
         output.show(map(Text, ["", *reply(triage).splitlines()]))
-        output.errors.print(Text("\n".join(["", *_closing_lines(triage)])))
+        output.errors.print(Text("\n".join(["", *_closing_lines(triage, save)])))
     return triage.verdict.exit_status if triage.verdict and not dry_run else 0
