@@ -93,7 +93,7 @@ def markdown(bisection: Bisection) -> str:
     parts = [part for finding in bisection.findings for part in _section(bisection, finding)]
     assert bisection.example
     assert bisection.example.failure
-    device = bisection.device
+    device = bisection.bisector.prober.device
     on = f"`{device.name}`" + ", an emulated GPU on which no kernel runs" * device.emulated
     parts += [
         f"The failure, in {code(bisection.example.check)} on {on}:",
@@ -115,22 +115,25 @@ def _boundary(bisection: Bisection, finding: Finding) -> Document:
     }
 
 
+def _probe(bisection: Bisection, position: int) -> Document:
+    bisector = bisection.bisector
+    probe, judgement = bisector.trials[position].probe, bisector.judgement(position)
+    return {
+        "version": bisector.axis.label(position),
+        "outcome": judgement.outcome,
+        "reason": judgement.reason,
+        "failures": judgement.failures,
+        "runs": judgement.runs,
+        "python": probe.lock and probe.lock.python,
+        "log": probe.log and str(probe.log),
+    }
+
+
 def bisect_document(bisection: Bisection) -> Document:
     return {
         "package": bisection.package,
         "boundaries": [_boundary(bisection, finding) for finding in bisection.findings],
-        "probes": [
-            {
-                "version": probe.version,
-                "outcome": probe.judgement.outcome,
-                "reason": probe.judgement.reason,
-                "failures": probe.judgement.failures,
-                "runs": probe.judgement.runs,
-                "python": probe.python,
-                "log": probe.log and str(probe.log),
-            }
-            for probe in bisection.probes
-        ],
+        "probes": [_probe(bisection, position) for position in bisection.bisector.trials],
         "failure": bisection.example and failure_document(bisection.example.failure),
         "markdown": markdown(bisection),
     }

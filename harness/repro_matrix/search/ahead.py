@@ -2,7 +2,6 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import Self
 
 from repro_matrix.errors import Interrupted
 from repro_matrix.monitor import Monitor
@@ -19,10 +18,7 @@ class Lookahead:
         self._pool = ThreadPoolExecutor(THREADS)
         self._started: dict[int, tuple[Monitor, Future[Trial | None]]] = {}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self.keep_only(None)
         self._pool.shutdown()
 

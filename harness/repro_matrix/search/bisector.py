@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, Protocol, TypeVar
@@ -22,7 +23,7 @@ class Axis(Protocol):
 
     def label(self, position: int) -> str: ...
 
-    def request(self, position: int) -> ProbeRequest: ...
+    def request(self, position: int, /) -> ProbeRequest: ...
 
     def second_request(self, position: int, first: Trial) -> ProbeRequest | None:
         """Another way to try a position whose first probe could not be judged."""
@@ -34,16 +35,13 @@ class ListAxis:
 
     name: str
     labels: Sequence[str]
-    request_at: Callable[[int], ProbeRequest]
+    request: Callable[[int], ProbeRequest]
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def label(self, position: int) -> str:
         return self.labels[position]
-
-    def request(self, position: int) -> ProbeRequest:
-        return self.request_at(position)
 
     def second_request(self, position: int, first: Trial) -> None:
         return None
@@ -129,7 +127,7 @@ class Bisector(Generic[A]):
             for answer in list(dict.fromkeys(a for a in answers if a is not None))[: self.prober.jobs - 1]:
                 ahead.start(answer, self.axis.request(answer))
 
-        with Lookahead(self.prober) as ahead:
+        with closing(Lookahead(self.prober)) as ahead:
             while (position := choose(known := self.known)) is not None:
                 if list(known.values()).count(Outcome.UNKNOWN) >= self._max_unknown:
                     return
@@ -180,9 +178,7 @@ class Bisector(Generic[A]):
         return f"{self.axis.label(low)} [{''.join(cells)}] {self.axis.label(high)}{where}"
 
 
-def first_boundary(
-    axis: Axis, prober: Prober, criterion: Criterion, max_unknown: int = MAX_UNKNOWN
-) -> Boundary:
+def first_boundary(axis: Axis, prober: Prober, criterion: Criterion, max_unknown: int) -> Boundary:
     """Search an axis whose first position is known to be good, and whose last is known to be bad."""
     bisector = Bisector(axis, replace(prober, jobs=1), criterion, max_unknown)
     bisector.given = {0: Outcome.GOOD, len(axis) - 1: Outcome.BAD}

@@ -2,34 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from repro_matrix.results.observation import Observation
+from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.confirm import Finding, Side
-from repro_matrix.search.criterion import Judgement
 from repro_matrix.search.ends import Refusal
-from repro_matrix.spec.device import Device
-
-
-@dataclass(frozen=True)
-class Probed:
-    version: str
-    judgement: Judgement
-    python: str | None
-    log: Path | None
+from repro_matrix.search.releases import ReleaseAxis
 
 
 @dataclass(frozen=True)
 class Bisection:
     package: str
     target: str
-    device: Device
     example: Observation | None
     """The failure that was sought: at the first boundary, or else where it was learnt."""
     findings: Sequence[Finding]
     refusal: Refusal | None
-    probes: Sequence[Probed]
-    """In the order that they finished. Confirming and swapping are not among them."""
+    bisector: Bisector[ReleaseAxis]
+    """Its trials are in the order that they finished. Confirming and swapping are not among them."""
     replay: Callable[[Side], str]
     """The command that runs one side again."""
 

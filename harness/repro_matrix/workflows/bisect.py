@@ -12,7 +12,7 @@ from repro_matrix.search import ends
 from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.confirm import Side, confirm
 from repro_matrix.search.criterion import Learner
-from repro_matrix.search.outcome import Bisection, Probed
+from repro_matrix.search.outcome import Bisection
 from repro_matrix.search.probes import Prober
 from repro_matrix.search.releases import ReleaseAxis, read_releases
 from repro_matrix.spec.adhoc import Adhoc
@@ -60,12 +60,9 @@ def bisect(target: Path, asked: BisectOptions, adhoc: Adhoc, filters: Filters, o
             bisector = Bisector(axis, prober, Learner(cases, asked.matches))
             refusal = _search(bisector, asked, _hints(axis, cells))
             findings = [] if refusal else [confirm(bisector, boundary) for boundary in bisector.boundaries]
-            probes = [_probed(bisector, position) for position in bisector.trials]
             example = bisector.criterion.example if bisector.criterion else None
             example = findings[0].bad.judgement.seen if findings else example
-            return Bisection(
-                subject.name, str(target), cell.device, example, findings, refusal, probes, replay
-            )
+            return Bisection(subject.name, str(target), example, findings, refusal, bisector, replay)
 
         return in_parallel(run, [None], 1, options.monitor)[0]
 
@@ -82,12 +79,6 @@ def _replay(target: Path, adhoc: Adhoc, filters: Filters, subject: Request, cell
     for flag, globs in (("--case", filters.cases), ("--check", filters.checks)):
         words += [word for glob in globs for word in (flag, glob)]
     return shlex.join(words)
-
-
-def _probed(bisector: Bisector[ReleaseAxis], position: int) -> Probed:
-    probe = bisector.trials[position].probe
-    python = probe.lock.python if probe.lock else None
-    return Probed(bisector.axis.label(position), bisector.judgement(position), python, probe.log)
 
 
 def _search(
