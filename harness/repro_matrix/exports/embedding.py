@@ -5,6 +5,8 @@ import posixpath
 import shlex
 from collections.abc import Iterable, Iterator
 
+from more_itertools import constrained_batches
+
 MAX_COMMAND = 60_000
 """A RUN is one argument to the shell, and Linux allows one 128 KiB."""
 MAX_LINE = 2_000
@@ -20,18 +22,8 @@ def _readable_lines(content: bytes) -> list[str] | None:
     return lines if plain and not rest and len(lines) <= MAX_LINE else None
 
 
-def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    size = 0
-    for text in texts:
-        length = len(text.encode())
-        if batch and size + length > MAX_COMMAND:
-            yield batch
-            batch, size = [], 0
-        batch.append(text)
-        size += length
-    if batch:
-        yield batch
+def _batches(texts: Iterable[str]) -> Iterator[tuple[str, ...]]:
+    return constrained_batches(texts, MAX_COMMAND, get_len=lambda text: len(text.encode()), strict=False)
 
 
 def writing(path: str, content: bytes, *, executable: bool = False) -> Iterator[str]:
