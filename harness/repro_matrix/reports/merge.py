@@ -31,13 +31,11 @@ def _missing(parts: Mapping[Path, RunResult]) -> str:
             name = f"{part.shard.index}/{example.count}"
             raise ConfigError(f"{path} and {seen[part.shard.index]} are both shard {name}. Keep one.")
     absent = [f"{index}/{example.count}" for index in range(1, example.count + 1) if index not in seen]
+    if not absent:
+        return ""
     listed = ", ".join(absent[:MAX_NAMES]) + ", ..." * (len(absent) > MAX_NAMES)
     subject = f"shards {listed} are" if len(absent) > 1 else f"shard {listed} is"
-    return (
-        f"{subject} missing, so this is not the whole run. Run again with --shard {absent[0]}."
-        if absent
-        else ""
-    )
+    return f"{subject} missing, so this is not the whole run. Run again with --shard {absent[0]}."
 
 
 def _results(parts: Mapping[Path, RunResult]) -> list[CheckResult]:

@@ -38,16 +38,11 @@ class Replay:
         return STATUSES[self.verdict]
 
 
-def results_document(run: Run) -> Document:
-    error = {"error": {"message": str(run.error)}} if run.error else {}
-    return error | {"results": list(map(result_document, run.report.results))}
-
-
 def replay_document(replay: Replay) -> Document:
     return {
         "verdict": replay.verdict,
         "reason": "; ".join(dict.fromkeys(match.doubt for match in replay.matches if match.doubt)),
-        **results_document(replay.run),
+        "results": list(map(result_document, replay.run.report.results)),
         "differences": list(map(asdict, replay.differences)),
     }
 

@@ -1,7 +1,6 @@
 """`repro replay`: run a bundle's checks from its locks, and compare with what it recorded."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from repro_matrix.agent.names import may_reach, selects
@@ -69,7 +68,7 @@ def replay(path: Path, grants: Grants, filters: Filters, options: Options) -> Re
     for each in given:
         differences += compare.cell_differences(each, run.cells[each.cell.id])
     differences += compare.machine_differences(manifest.machine, machine)
-    return Replay(replace(run, error=None), matches, differences)
+    return Replay(run, matches, differences)
 
 
 def _chosen(given: Sequence[Given], filters: Filters, path: Path) -> list[Given]:

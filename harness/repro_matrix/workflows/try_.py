@@ -43,9 +43,6 @@ def open_adhoc(
 def raise_if_mistaken(run: Run) -> None:
     """With nothing else to show, a mistake in the arguments is the answer."""
     errors = [observed.error for observed in run.cells.values() if observed.observations]
-    if (
-        errors
-        and isinstance(errors[0], ConfigError)
-        and all(isinstance(error, ConfigError) for error in errors)
-    ):
-        raise errors[0]
+    mistakes = [error for error in errors if isinstance(error, ConfigError)]
+    if mistakes and mistakes == errors:
+        raise mistakes[0]

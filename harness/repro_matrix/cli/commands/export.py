@@ -16,8 +16,8 @@ from repro_matrix.cli.output import Output
 from repro_matrix.errors import ConfigError, listed
 from repro_matrix.exports.tox import caveats
 from repro_matrix.reports.closing import render
-from repro_matrix.reports.replay import results_document
 from repro_matrix.reports.terminal import printable
+from repro_matrix.results.documents import result_document
 from repro_matrix.workflows.export import Exported, Subject, export_bundle, export_dockerfile, export_schema
 from repro_matrix.workflows.export_tox import export_tox
 
@@ -80,7 +80,8 @@ def _show_exported(output: Output, exported: Exported) -> int:
         "" if exported.path else str(run.error or "no check passed or failed, so no bundle was written.")
     )
     error = {"error": {"message": problem}} if problem else {}
-    output.json(error | {"file": exported.path and str(exported.path.absolute())} | results_document(run))
+    results = list(map(result_document, run.report.results))
+    output.json(error | {"file": exported.path and str(exported.path.absolute()), "results": results})
     if run.report.results:
         output.show(render(run.report, output.width))
     if problem:

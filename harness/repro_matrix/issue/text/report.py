@@ -50,6 +50,10 @@ class Report:
         return next((found[1] or found[2] or "" for found in marked if found), top[0] if top else "")[:200]
 
 
+def indent_of(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
 def _fences_apart(lines: Sequence[str]) -> Iterator[str]:
     """People put code on a fence's own line, where Markdown would lose it."""
     for line in lines:

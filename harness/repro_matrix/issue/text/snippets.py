@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from repro_matrix.issue.text.report import Line
+from repro_matrix.issue.text.report import Line, indent_of
 
 PROMPT = re.compile(r"\s*(?:>>>|In ?\[\d*\]:)(?: |$)")
 CONTINUED = re.compile(r"\s*\.\.\.:?(?: |$)")
@@ -59,10 +59,6 @@ def _acts(tree: ast.Module) -> bool:
     )
 
 
-def _depth(text: str) -> int:
-    return len(text) - len(text.lstrip())
-
-
 class _Finder:
     def __init__(self, lines: Sequence[Line], taken: set[int]) -> None:
         self._lines = lines
@@ -79,7 +75,7 @@ class _Finder:
     def _code(self, positions: Sequence[int]) -> str:
         """Lines of a string that start further left keep their place."""
         texts = [self._lines[at].text for at in positions]
-        margin = next((text[: _depth(text)] for text in texts if text), "")
+        margin = next((text[: indent_of(text)] for text in texts if text), "")
         return "\n".join(text.removeprefix(margin) for text in texts)
 
     def _parse(self, code: str) -> ast.Module | str:
@@ -142,7 +138,7 @@ class _Finder:
             if self._budget < 0:
                 return None
             if following is not None and not last:
-                deeper = _depth(following) > _depth(opening)
+                deeper = indent_of(following) > indent_of(opening)
                 if not following or deeper or SAME_STATEMENT.match(following.lstrip()):
                     continue
             code = self._code(positions[start:end])
@@ -161,7 +157,11 @@ class _Finder:
             at = positions[index] if index < len(positions) else None
             text = "-" if at is None or at in self._taken else self._lines[at].text.strip()
             end = self._statement_end(positions, index) if STATEMENT.match(text) else None
-            if end and run and _depth(self._lines[positions[index]].text) != _depth(self._lines[run[0]].text):
+            if (
+                end
+                and run
+                and indent_of(self._lines[positions[index]].text) != indent_of(self._lines[run[0]].text)
+            ):
                 yield self._snippet(self._code(run), run, "bare")
                 run = []
             if end:

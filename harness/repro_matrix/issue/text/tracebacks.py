@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from repro_matrix.issue.text.report import Line
+from repro_matrix.issue.text.report import Line, indent_of
 
 MAX_WIDTH = 2000
 MAX_MESSAGE_LINES = 80
@@ -59,10 +59,6 @@ class Tracebacks:
     """The positions of their lines, which are neither code nor prose."""
 
 
-def _depth(text: str) -> int:
-    return len(text) - len(text.lstrip())
-
-
 def _frame(text: str) -> Frame | None:
     for pattern in FRAMES:
         if found := pattern.match(text[:500]):
@@ -87,7 +83,7 @@ def _message_end(lines: Sequence[Line], start: int, first: str) -> int:
             break
         if HEADER.search(text) or CHAINED.search(text) or NEW_INPUT.match(text):
             break
-        adjacent, indented = position == end, _depth(text) > _depth(opening.text)
+        adjacent, indented = position == end, indent_of(text) > indent_of(opening.text)
         if not (
             indented or (adjacent and line.fence) or (awaited and end == start + 1 and ":" in opening.text)
         ):
@@ -114,11 +110,11 @@ class _Reader:
         if CHAINED.search(text):
             del self.found.raised[-1:]
         elif HEADER.search(text):
-            self._start, self._depth = len(frames), _depth(whole) + 2
+            self._start, self._depth = len(frames), indent_of(whole) + 2
         elif frame := _frame(text):
             self._start = len(frames) if self._depth is None else self._start
             frames.append((position, frame))
-            self._depth = _depth(whole)
+            self._depth = indent_of(whole)
         elif not self._is_source(whole, position):
             return self._raised(text, position)
         self.found.taken.add(position)
@@ -138,7 +134,7 @@ class _Reader:
             return True
         # Pasting outside a fence loses the indents.
         is_next = position == at + 1 and not (RAISED.match(text) or frame.path.startswith("<"))
-        if _depth(whole) <= self._depth and not is_next:
+        if indent_of(whole) <= self._depth and not is_next:
             return False
         if position == at + 1:
             frames[-1] = at, Frame(frame.path, frame.line, frame.function, text)
