@@ -8,7 +8,6 @@ from rich.text import Text
 
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import Invocation, command
-from repro_matrix.cli.flags import MATRIX
 from repro_matrix.reports.digest import moment
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.verdict import Verdict, tally
@@ -21,16 +20,16 @@ MARKS = dict(zip(Verdict, ".rsXFC~?!", strict=True))
 @command("history", hide=["runtime", "jobs"])
 def history_command(
     cli: Invocation,
-    file: flags.File = MATRIX,
+    file: flags.File = flags.MATRIX,
     *,
     filters: groups.Globs,
     limit: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many runs.")] = 20,
 ) -> int:
     """List past runs, and the verdicts of the checks that you name or that went wrong in them."""
-    output, listing = cli.output, history(file, filters, limit)
-    verdicts = listing.timeline.verdicts
+    output = cli.output
+    entries, verdicts = history(file, filters, limit)
     checks = [{"cell": k[0], "case": k[1], "check": k[2], "verdicts": row} for k, row in verdicts.items()]
-    output.json({"runs": list(map(asdict, listing.runs)), "checks": checks})
+    output.json({"runs": list(map(asdict, entries)), "checks": checks})
     runs = [
         (
             run.id,
@@ -38,7 +37,7 @@ def history_command(
             str(run.exit_status),
             tally({Verdict(v): n for v, n in run.counts.items()}),
         )
-        for run in listing.runs
+        for run in entries
     ]
     output.columns([("run", "started", "exit", "results"), *runs])
     if verdicts:
