@@ -36,6 +36,9 @@ def test_results_come_back_with_their_failures_values_and_causes(repro):
 def test_two_shards_merge_as_they_did(repro):
     old = stored("shards-1/merged.json")
     del old["id"]  # each merge makes its own
+    in_shards = [result for n in (1, 2) for result in stored(f"shards-1/shard-{n}.json")["results"]]
+    for merged, result in zip(old["results"], in_shards, strict=True):
+        merged["values"] = result["values"]  # the first release's merge rounded whole numbers above 2**53
 
     report = repro("report", FIXTURES / "shards-1/shard-1.json", FIXTURES / "shards-1/shard-2.json")
 
