@@ -70,10 +70,10 @@ def pytest_sessionfinish(session):
 
 
 @pytest.fixture
-def repro(tmp_path, home):
+def repro(tmp_path, home, request):
     folder = tmp_path / "a projéct"  # every test has a space and an accent in its path
     folder.mkdir()
-    return Project(folder, home)
+    return Project(folder, home, may_fork=not needs_of(request.node))
 
 
 @pytest.fixture

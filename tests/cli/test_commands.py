@@ -114,10 +114,10 @@ def test_a_terminal_gets_progress_bars(project):
     assert b"2/2 cells" in shown
 
 
-def test_plan_needs_no_engine_and_quick_is_four_cells(repro, tmp_path):
+def test_plan_needs_no_engine_and_quick_is_eight_cells(repro, tmp_path):
     run = repro("plan", "-f", ROOT, "--profile", "quick", env={"DOCKER_HOST": f"unix://{tmp_path}/none.sock"})
     paddle = next(cell for cell in run.data["cells"] if cell["id"] == "paddle/cpu-x2")
-    assert len(run.data["cells"]) == (4 if platform.machine() == "x86_64" else 5)
+    assert len(run.data["cells"]) == (8 if platform.machine() == "x86_64" else 9)
     assert (paddle["environment"], paddle["python"], paddle["packages"]) == (
         "paddle",
         "3.7",

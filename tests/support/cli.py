@@ -11,9 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from support.forked import run_forked
+
 PYTHON = "3.11"
 """One Python for nearly every test, so that they share its layer."""
 HOST = ("--runtime", "host", "--interpreter", sys.executable)
+REPRO = (sys.executable, "-m", "repro_matrix")
 DOCKER = ("--runtime", "docker")
 LOCAL = ("--runtime", "local")
 ROOT = Path(__file__).parents[2]
@@ -61,10 +64,12 @@ def log_of(result):
 
 
 class Project:
-    def __init__(self, folder, home):
+    def __init__(self, folder, home, *, may_fork=False):
+        """With `may_fork`, a plain call need not start a new Python. `start` always does."""
         self.folder = folder
+        self._may_fork = may_fork
         self.env = os.environ | {"REPRO_HOME": str(home), "REPRO_PULL": os.environ.get("REPRO_PULL", "never")}
-        self.program = [sys.executable, "-m", "repro_matrix"]
+        self.program = list(REPRO)
 
     def write(self, name, text=""):
         path = self.folder / name
@@ -84,10 +89,15 @@ class Project:
         return subprocess.Popen(command, cwd=self.folder, env=self.env | (env or {}), text=True, **pipes)
 
     def __call__(self, command, *arguments, env=None):
-        with self.start(*command.split(), "--json", "-", *arguments, env=env) as process:
-            stdout, stderr = process.communicate(timeout=1200)
+        arguments = (*command.split(), "--json", "-", *arguments)
+        if self._may_fork and not env and tuple(self.program) == REPRO:
+            status, stdout, stderr = run_forked(arguments, self.folder, self.env, timeout=1200)
+        else:
+            with self.start(*arguments, env=env) as process:
+                stdout, stderr = process.communicate(timeout=1200)
+            status = process.returncode
         print(stderr)
         assert "Traceback (most recent call last)" not in stderr
         data = json.loads(stdout)
         assert data["schema"] == 1
-        return Outcome(process.returncode, stderr, data)
+        return Outcome(status, stderr, data)

@@ -47,26 +47,32 @@ def equipped(session: Session, cell: Cell, prepared: PreparedEnvironment) -> Ite
 
 def _emulation_trouble(
     session: Session, environment: Environment, prepared: PreparedEnvironment, emulator: Path
-) -> str:
+) -> str | None:
     """What its self-test found, which is kept, so that it runs once an image."""
     packages = session.contents(environment)[1]
     device = find_device("emulated-x2", {})
     script = probes.exercise_gpus(device, frameworks_among(packages))
-    key = content_key(
-        prepared.python, prepared.info, prepared.project, packages, environment.env, emulator.name, script
-    )
-    record = session.store.folder("emulator") / f"self-test-{key}"
-    with session.store.exclusive(str(record)):
-        if record.exists():
-            return record.read_text(encoding="utf-8")
+
+    def self_test() -> str | None:
         with session.monitor.step(f"test the GPU emulator in {environment.id}"):
             seen = _probe(prepared, environment, replace(with_emulator(device, emulator), probe=script))
             if seen.failure and seen.failure.kind in ("timeout", "oom"):
                 raise BrokenError(f"the GPU emulator's self-test did not finish: {seen.failure}")
             if seen.failure and not _imports_at_all(prepared, environment, packages):
-                return ""  # no fault of the emulator's, and the checks will show it
-        trouble = _trouble_in(seen)
-        write_whole(record, trouble.encode())
+                return None  # no fault of the emulator's, and the checks will show it
+        return _trouble_in(seen)
+
+    key = content_key(
+        prepared.python, prepared.info, prepared.project, packages, environment.env, emulator.name, script
+    )
+    if not session.backend.options.trusted:  # what a stranger's code says of itself stays out of the store
+        return session.once(key, self_test)
+    record = session.store.folder("emulator") / f"self-test-{key}"
+    with session.store.exclusive(str(record)):
+        if record.exists():
+            return record.read_text(encoding="utf-8")
+        if (trouble := self_test()) is not None:
+            write_whole(record, trouble.encode())
         return trouble
 
 
