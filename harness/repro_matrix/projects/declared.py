@@ -2,11 +2,11 @@
 
 import ast
 import configparser
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -14,9 +14,11 @@ from packaging.utils import canonicalize_name
 from repro_matrix.errors import ConfigError
 from repro_matrix.projects import poetry
 from repro_matrix.projects.listing import Listing, from_file, from_lines
-from repro_matrix.projects.pyproject import declared_metadata, dependency_group, group_names, python_range
+from repro_matrix.projects.pyproject import declared_metadata, dependency_groups, group_names, python_range
 from repro_matrix.spec.checkout import read_toml
-from repro_matrix.spec.text import read_text
+from repro_matrix.spec.limits import OverLimitError, within_limits
+from repro_matrix.spec.python_text import parse_python
+from repro_matrix.spec.text import MAX_SETTINGS_BYTES, ini_lines
 
 
 @dataclass
@@ -50,19 +52,20 @@ def _listed(value: Any, path: Path) -> Listing:
 def well_formed(path: Path) -> Iterator[None]:
     """These files belong to other tools, which say best what is wrong with one."""
     try:
-        yield
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+        with within_limits(path):
+            yield
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         advice = "Check its tables and lists of requirements."
         raise ConfigError(f"{path}: holds a value of the wrong kind ({error}). {advice}") from error
 
 
 def read_ini(path: Path, text: str | None = None) -> dict[str, dict[str, str]]:
     parser = configparser.RawConfigParser(strict=False)
-    text = text or (read_text(path) if path.is_file() else "")
+    lines = ini_lines(path, text) if path.is_file() else []
     try:
-        parser.read_file(text.splitlines(), path.name)
+        parser.read_file(lines, path.name)
     except configparser.Error as error:
-        raise ConfigError(f"{path}: not valid INI: {' '.join(str(error).split())}. Correct it.") from error
+        raise ConfigError(f"{path}: not valid INI: {shorten(str(error), 300)}. Correct it.") from error
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
@@ -83,10 +86,8 @@ def _pyproject(path: Path, declared: Declared) -> None:
         project.requires or _in_files(dynamic.get("dependencies", {})),
         extras | dict(project.extras),
     )
-    groups = {
-        name: _listed(dependency_group(data, name, str(path)), path) for name in group_names(data, str(path))
-    }
-    declared.extras = groups | declared.extras
+    groups = dependency_groups(data, group_names(data, str(path)), str(path))
+    declared.extras = {name: _listed(lines, path) for name, lines in groups.items()} | declared.extras
     if own := tool.get("poetry"):
         declared.take(path, own.get("name", ""), poetry.python(own), poetry.required(own), poetry.extras(own))
         declared.groups = {name: _listed(lines, path) for name, lines in poetry.groups(own).items()}
@@ -116,7 +117,10 @@ def _literal(node: ast.expr, known: Mapping[str, Any]) -> Any:
             return [text for item in items if isinstance(text := _literal(item, known), str)]
         case ast.BinOp(op=ast.Add(), left=left, right=right):
             with suppress(TypeError):
-                return _literal(left, known) + _literal(right, known)
+                joined = _literal(left, known) + _literal(right, known)
+                if len(joined) > MAX_SETTINGS_BYTES:  # each line of `a = a + a` doubles it
+                    raise OverLimitError(f"line {node.lineno} builds a value of over 1 MiB. Shorten it.")
+                return joined
         case ast.Dict(keys=keys, values=values):
             pairs = zip(keys, values, strict=True)
             return {str(_literal(k, known)): _literal(v, known) or [] for k, v in pairs if k}
@@ -129,8 +133,7 @@ def _literal(node: ast.expr, known: Mapping[str, Any]) -> Any:
 
 def _setup_py(path: Path, declared: Declared) -> None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(path.read_bytes())
+        tree = parse_python(path)
     except (SyntaxError, ValueError) as error:
         raise ConfigError(f"{path}: not valid Python 3: {error}. Correct it.") from error
     known: dict[str, Any] = {}

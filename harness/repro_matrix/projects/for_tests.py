@@ -87,12 +87,14 @@ def _for_tests(folder: Path, declared: Declared, needs: Needs) -> None:
 def _from_tox(folder: Path, declared: Declared, envs: Sequence[ToxEnv], needs: Needs) -> bool:
     """Takes what every environment installs. False if that is nothing."""
     first, listings = envs[0].listing, [env.listing for env in envs]
-    shared = [r for r in first.requirements if all(r in each.requirements for each in listings)]
+    common = set(first.requirements).intersection(*(each.requirements for each in listings))
+    shared = [r for r in first.requirements if r in common]
     extras = [extra for extra in first.extras if all(extra in each.extras for each in listings)]
     if files := [path for path in first.files if all(path in each.files for each in listings)]:
         needs.add_file(folder, os.path.relpath(files[0], folder), declared)
     unusable = [place for each in listings for place in each.unusable]
-    needs.add(Listing([r for r in shared if r not in needs.in_file], extras, unusable), declared)
+    in_file = set(needs.in_file)
+    needs.add(Listing([r for r in shared if r not in in_file], extras, unusable), declared)
     return bool(shared or extras)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from repro_matrix.spec.requirements import RequirementLine, expanded, lines_in
+from repro_matrix.spec.requirements import RequirementLine, lines_in, lines_of
 
 
 @dataclass
@@ -44,7 +44,7 @@ def _sorted_out(lines: Iterable[RequirementLine]) -> Listing:
 
 
 def from_lines(texts: Iterable[str], path: Path, place: str) -> Listing:
-    return _sorted_out(line for text in texts for line in expanded(text, path.parent, place))
+    return _sorted_out(lines_of(texts, path.parent, place))
 
 
 def from_file(path: Path) -> Listing:

@@ -1,14 +1,16 @@
 """The standard tables of pyproject.toml, for `repro init` and for locking alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from packaging.dependency_groups import resolve_dependency_groups
+from packaging.dependency_groups import DependencyGroupResolver
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import ConfigError
+from repro_matrix.spec.limits import MAX_DEPTH, OverLimitError, within_limits
+from repro_matrix.spec.requirements import MAX_LINES
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,36 @@ def group_names(pyproject: Mapping[str, Any], place: str) -> list[str]:
     return list(_table(place, pyproject, "dependency-groups"))
 
 
-def dependency_group(pyproject: Mapping[str, Any], name: str, place: str) -> Sequence[str]:
-    """The requirements of one dependency group, with those of the groups that it includes."""
-    try:
-        return resolve_dependency_groups(_table(place, pyproject, "dependency-groups"), name)
-    except ExceptionGroup as errors:
-        said = str(errors.exceptions[0]).splitlines()[0]
-        raise ConfigError(
-            f"{place}: the dependency group '{name}' is not valid: {said}. Correct it."
-        ) from None
+def _check_size(table: Mapping[str, Any], name: str) -> None:
+    """Count a group's entries before they are gathered: each level of includes can double them."""
+    pending: list[tuple[str, ...]] = [(name,)]
+    count = 0
+    for chain in pending:
+        entries = table.get(chain[-1])
+        for entry in entries if isinstance(entries, list) else ():
+            count += 1
+            if count > MAX_LINES or len(chain) > MAX_DEPTH + 1:
+                passed = (
+                    f"{MAX_LINES:,} requirements" if count > MAX_LINES else f"{MAX_DEPTH} levels of groups"
+                )
+                raise OverLimitError(f"the dependency group '{name}' includes over {passed}. Include fewer.")
+            included = canonicalize_name(str(entry.get("include-group"))) if isinstance(entry, dict) else None
+            if included and included not in chain:  # the resolver explains a cycle
+                pending.append((*chain, included))
+
+
+def dependency_groups(pyproject: Mapping[str, Any], names: Iterable[str], place: str) -> dict[str, list[str]]:
+    """The requirements of each of these dependency groups, with those of the groups that it includes."""
+    table = _table(place, pyproject, "dependency-groups")
+    resolver, groups = DependencyGroupResolver(table), {}
+    with within_limits(place):
+        for name in names:
+            _check_size(table, name)
+            try:
+                groups[name] = list(map(str, resolver.resolve(name)))
+            except ExceptionGroup as errors:
+                said = str(errors.exceptions[0]).splitlines()[0]
+                raise ConfigError(
+                    f"{place}: the dependency group '{name}' is not valid: {said}. Correct it."
+                ) from None
+    return groups

@@ -13,7 +13,7 @@ from repro_matrix.frameworks import family_of
 from repro_matrix.projects.pyproject import (
     Metadata,
     declared_metadata,
-    dependency_group,
+    dependency_groups,
     group_names,
     python_range,
 )
@@ -68,7 +68,7 @@ def needs_of(project: Checkout, markers: Mapping[str, str], build: Callable[[], 
             )
         own = metadata.extras.get(extra, ())
         if extra and extra not in metadata.extras:
-            own = dependency_group(project.pyproject, extra, _place(project))
+            own = dependency_groups(project.pyproject, [extra], _place(project))[extra]
         for line in (*metadata.requires, *own):
             requirement = _parsed(project, line)
             if requirement.marker and not requirement.marker.evaluate({**markers, "extra": extra}):

@@ -1,16 +1,19 @@
 """The test environments of a tox configuration. tox itself is optional, so this reads the files."""
 
 import itertools
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from repro_matrix.errors import ConfigError
 from repro_matrix.projects.declared import read_ini, well_formed
 from repro_matrix.projects.listing import Listing, from_lines
 from repro_matrix.spec.checkout import read_toml
+from repro_matrix.spec.limits import MAX_DEPTH, OverLimitError
+from repro_matrix.spec.requirements import MAX_LINES
 
 MAX_ENVIRONMENTS = 10_000
 CPYTHON = re.compile(r"(?:py|python|cpython)3\.?(\d+)|3\.(\d+)")
@@ -33,25 +36,42 @@ def _choices(inside: str) -> Iterator[str]:
         yield from map(str, range(int(span[1]), int(span[2]) + 1)) if span else [choice]
 
 
-def _expand(text: str) -> Iterator[str]:
+@lru_cache(maxsize=MAX_LINES)
+def _expand(text: str) -> tuple[str, ...]:
     """`py3{10-11}-{a,b}, lint` is five names."""
+    names: list[str] = []
     for entry in re.findall(r"(?:\{[^{}]*\}|[^,\n{}])+", re.sub(r"#.*|[\"']", "", text)):
         parts = re.split(r"\{([^{}]*)\}", entry.strip())
         options = [list(_choices(part)) if i % 2 else [part] for i, part in enumerate(parts)]
-        yield from filter(None, map("".join, itertools.product(*options)))
+        if len(names) + math.prod(map(len, options)) > MAX_ENVIRONMENTS:
+            raise OverLimitError(f"lists over {MAX_ENVIRONMENTS:,} environments. Shorten the list.")
+        names += filter(None, map("".join, itertools.product(*options)))
+    return tuple(names)
+
+
+def _holds(condition: str, factors: set[str]) -> bool:
+    groups = (group.split("-") for group in _expand(condition))
+    return any(all((f.lstrip("!") in factors) != f.startswith("!") for f in group) for group in groups)
 
 
 def _lines(sections: Sections, text: str, name: str) -> Iterator[str]:
     """Those that hold for this environment, with references to other sections filled in."""
     factors = {*name.split("-"), "linux"}
-    for line in text.splitlines():
+    pending = [(line, 0) for line in reversed(text.splitlines())]
+    count = len(pending)
+    while pending:
+        line, depth = pending.pop()
+        if count > MAX_LINES or depth > MAX_DEPTH:
+            passed = f"{MAX_LINES:,} lines" if count > MAX_LINES else f"{MAX_DEPTH} levels"
+            raise OverLimitError(f"a setting of '{name}' refers to over {passed}. Write it out.")
         if conditional := re.fullmatch(r"([\w.!{}, -]+):(?:\s+(.*))?", line.strip()):
-            groups = (group.split("-") for group in _expand(conditional[1]))
-            if not any(all((f.lstrip("!") in factors) != f.startswith("!") for f in g) for g in groups):
+            if not _holds(conditional[1], factors):
                 continue
             line = conditional[2] or ""
         if reference := re.fullmatch(r"\{\[(.+)\](\w+)\}", line.strip()):
-            yield from _lines(sections, sections.get(reference[1], {}).get(reference[2], ""), name)
+            referred = sections.get(reference[1], {}).get(reference[2], "").splitlines()
+            pending += [(each, depth + 1) for each in reversed(referred)]
+            count += len(referred)
         else:
             yield re.sub(r"\{(toxinidir|tox_root)\}", ".", line).replace("{/}", "/")
 
@@ -115,9 +135,6 @@ def read_tox(folder: Path) -> tuple[str, list[ToxEnv]] | None:
             if not (sections := _sections(path)):
                 continue
             core = sections.get("tox") or sections.get("tox:tox", {})
-            listed = _expand(core.get("env_list") or core.get("envlist") or _implied(sections))
-            names = list(itertools.islice(listed, MAX_ENVIRONMENTS + 1))
-            if len(names) > MAX_ENVIRONMENTS:
-                raise ConfigError(f"{path}: lists over {MAX_ENVIRONMENTS:,} environments. Shorten the list.")
+            names = _expand(core.get("env_list") or core.get("envlist") or _implied(sections))
             return path.name, [env for name in names if (env := _environment(sections, name, path))]
     return None

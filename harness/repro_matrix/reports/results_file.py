@@ -14,6 +14,8 @@ from repro_matrix.results.news import News
 from repro_matrix.results.news_document import StoredNews
 from repro_matrix.results.run_result import RunResult, Shard, timestamp
 from repro_matrix.results.verdict import exit_status
+from repro_matrix.spec.document import Items
+from repro_matrix.spec.text import read_bytes
 
 MAX_BYTES = 2 * 2**30
 REMEDY = "Give a file that `repro run --json` wrote."
@@ -24,28 +26,26 @@ class _Error(BaseModel):
 
 
 class _Results(BaseModel):
-    results: list[CheckResult] = Field(default_factory=list)
+    results: Items[CheckResult] = Field(default_factory=list)
     id: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
     started: datetime | None = None
     exit_status: Annotated[int, Field(ge=0, le=3)] = 0
     strict: bool = False
     error: _Error | None = None
-    unsuited: list[str] = Field(default_factory=list)
+    unsuited: Items[str] = Field(default_factory=list)
     shard: Shard | None = None
     news: StoredNews | None = None
 
 
 def _parsed(path: Path) -> tuple[dict[str, Any], bytes]:
+    data = read_bytes(path, MAX_BYTES)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ConfigError(f"{path}: is over the limit of {MAX_BYTES >> 30} GiB. Use more shards.")
-        data = path.read_bytes()
         document = json.loads(data)
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
     except json.JSONDecodeError as error:
         raise ConfigError(f"{path}:{error.lineno}: not valid JSON: {error.msg}. {REMEDY}") from error
-    except (ValueError, RecursionError) as error:
+    except RecursionError as error:
+        raise ConfigError(f"{path}: is nested more deeply than Python can read. {REMEDY}") from error
+    except ValueError as error:
         raise ConfigError(f"{path}: is not JSON text. {REMEDY}") from error
     if not isinstance(document, dict) or "schema" not in document or not {"results", "error"} & set(document):
         raise ConfigError(f"{path}: holds no results. {REMEDY}")

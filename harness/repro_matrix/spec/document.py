@@ -5,11 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec import yaml_text
+from repro_matrix.spec.limits import within_limits
 from repro_matrix.spec.text import read_text
 
 T = TypeVar("T")
@@ -71,7 +80,9 @@ def matching(pattern: str, what: str) -> AfterValidator:
 
 Size = Annotated[int, BeforeValidator(_size)]
 Seconds = Annotated[float, BeforeValidator(seconds)]
-Many = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+Items = Annotated[list[T], Field(fail_fast=True)]
+"""A list that is checked only as far as its first fault. Describing a million would take gigabytes."""
+Many = Annotated[Items[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 Text = Annotated[
     str, BeforeValidator(lambda value: "" if value is None else value), matching("[^\0]*", "text")
 ]
@@ -86,7 +97,8 @@ class Document:
 
     @classmethod
     def read(cls, path: Path) -> "Document":
-        document = cls(path, yaml_text.parse(read_text(path), path))
+        with within_limits(path):
+            document = cls(path, yaml_text.parse(read_text(path), path))
         fields = document.root.value
         # Checked first: a later format will have keys that this release would call misspelt.
         if isinstance(fields, dict) and "version" in fields and fields["version"].value not in ("1", "1.0"):
@@ -103,7 +115,8 @@ class Document:
 
     def validate(self, model: type[M]) -> M:
         try:
-            return model.model_validate(self.root.plain())
+            with within_limits(self.path):
+                return model.model_validate(self.root.plain())
         except ValidationError as invalid:
             raise self._explain(invalid.errors()[0]) from invalid
 

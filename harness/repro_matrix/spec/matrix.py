@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -11,16 +11,21 @@ from packaging.utils import canonicalize_name
 from repro_matrix.agent.names import glob_matches
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec.cell import Cell, Environment, parse_as_of
-from repro_matrix.spec.checkout import read_checkout
+from repro_matrix.spec.checkout import Checkout, read_checkout
 from repro_matrix.spec.device import Device, built_in_device, find_device
 from repro_matrix.spec.document import Document
+from repro_matrix.spec.limits import within_limits
 from repro_matrix.spec.matrix_schema import EnvironmentModel, MatrixModel
 from repro_matrix.spec.request import Request, conda_request, package_request, python_request
 from repro_matrix.spec.requirements import read_requirements
 from repro_matrix.spec.selector import Selector
-from repro_matrix.spec.yaml_text import Location
+from repro_matrix.spec.yaml_text import Location, Node
 
 MAX_CELLS = 100_000
+MAX_PACKAGES = 5_000_000
+"""Over all cells."""
+MAX_COMPARISONS = 2_000_000
+"""Cells times the values that `exclude` and the longest profile are written with."""
 
 
 @dataclass(frozen=True)
@@ -47,18 +52,34 @@ class _Choices:
     is_axis: bool
 
 
+@dataclass
+class _Shared:
+    """What the environments of one matrix share: its limits, and the files that several of them name."""
+
+    cells: int = 0
+    packages: int = 0
+    requirements: dict[str, list[Request]] = field(default_factory=dict)
+    projects: dict[str, Checkout] = field(default_factory=dict)
+
+
 def read_matrix(path: Path) -> Matrix:
     if path.is_dir():
         path = path / "matrix.yaml"
     if not path.exists():
         advice = "Run this where the matrix is, name it with -f, or use `repro try`, which needs none."
         raise ConfigError(f"{path}: no such file. {advice}")
-    document = Document.read(path)
+    with within_limits(path):
+        return _matrix_of(Document.read(path))
+
+
+def _matrix_of(document: Document) -> Matrix:
+    path, shared = document.path, _Shared()
     model = document.validate(MatrixModel)
     devices = dict(_custom_devices(document, model))
     cells: list[Cell] = []
     for name, environment in model.environments.items():
-        cells += _Expander(document, name, environment).cells(devices, MAX_CELLS - len(cells))
+        cells += _Expander(document, name, environment, shared).cells(devices)
+    _check_comparisons(document, len(cells))
     _check_names(document, ("exclude",), model.exclude, model)
     for name, selectors in model.profiles.items():
         _check_names(document, ("profiles", name), selectors, model)
@@ -66,6 +87,22 @@ def read_matrix(path: Path) -> Matrix:
     return Matrix(
         path, tuple(cells), devices, model.exclude, model.profiles, cases, "cases" in model.model_fields_set
     )
+
+
+def _parts(node: Node | None) -> dict[str, Node]:
+    return node.value if node and isinstance(node.value, dict) else {}
+
+
+def _check_comparisons(document: Document, cells: int) -> None:
+    """Every cell is compared with every selector."""
+    top = _parts(document.root)
+    values = max((profile.size for profile in _parts(top.get("profiles")).values()), default=0)
+    values += top["exclude"].size if "exclude" in top else 0
+    if cells * values > MAX_COMPARISONS:
+        raise ConfigError(
+            f"{document.path}: {cells:,} cells times {values:,} values under `exclude` and `profiles` is "
+            f"over the limit of {MAX_COMPARISONS:,}. Write ranges of versions, or split the matrix."
+        )
 
 
 def _custom_devices(document: Document, model: MatrixModel) -> Iterator[tuple[str, Device]]:
@@ -88,7 +125,7 @@ def _check_names(document: Document, at: Location, selectors: Sequence[Selector]
     """A misspelt name would quietly select nothing."""
     for position, selector in enumerate(selectors):
         for glob in selector.environment or ():
-            if not any(glob_matches(glob, name) for name in model.environments):
+            if glob not in model.environments and not any(glob_matches(glob, e) for e in model.environments):
                 message = f"no environment is named '{glob}'. {did_you_mean(glob, model.environments)}"
                 raise document.error((*at, position, "environment"), message)
         check_device_names(document, (*at, position), selector, list(model.devices))
@@ -106,26 +143,42 @@ def check_device_names(document: Document, at: Location, selector: Selector, cus
 class _Expander:
     """The cells of one entry under `environments`."""
 
-    def __init__(self, document: Document, name: str, model: EnvironmentModel) -> None:
+    def __init__(self, document: Document, name: str, model: EnvironmentModel, shared: _Shared) -> None:
         self._document = document
         self._name = name
         self._model = model
         self._at = ("environments", name)
         self._folder = document.path.parent
+        self._shared = shared
         self._project = None
         if model.project is not None:
-            self._project = read_checkout(model.project, document.path, self._place("project"))
+            place = self._place("project")
+            if model.project not in shared.projects:
+                shared.projects[model.project] = read_checkout(model.project, document.path, place)
+            self._project = replace(shared.projects[model.project], place=place)
 
     def _place(self, *location: str | int) -> str:
         return self._document.place(*self._at, *location)
 
-    def cells(self, custom: Mapping[str, Device], room: int) -> list[Cell]:
-        model = self._model
-        devices = self._devices(custom)
-        choices = self._all_choices()
-        if math.prod(len(c.requests) for c in choices) * len(devices) > room:
+    def _listed(self) -> list[Request]:
+        name, known = self._model.requirements, self._shared.requirements
+        if name and name not in known:
+            known[name] = read_requirements(self._folder / name)
+        return known[name] if name else []
+
+    def _count(self, cells: int, packages_each: int) -> None:
+        """Refuse the cells before they are made, if they take the matrix past a limit."""
+        self._shared.cells += cells
+        self._shared.packages += cells * packages_each
+        if self._shared.cells > MAX_CELLS:
             raise ConfigError(f"{self._place()}: the matrix has over {MAX_CELLS:,} cells. Shorten its lists.")
-        listed = read_requirements(self._folder / model.requirements) if model.requirements else []
+        if self._shared.packages > MAX_PACKAGES:
+            passed = f"the matrix's cells name over {MAX_PACKAGES:,} packages in all"
+            raise ConfigError(f"{self._place()}: {passed}. Shorten its lists, or split the matrix.")
+
+    def cells(self, custom: Mapping[str, Device]) -> list[Cell]:
+        devices, choices, listed = self._devices(custom), self._all_choices(), self._listed()
+        self._count(math.prod(len(c.requests) for c in choices) * len(devices), len(choices) + len(listed))
         environments = (
             self._environment(choices, chosen, listed)
             for chosen in itertools.product(*(c.requests for c in choices))
@@ -133,15 +186,15 @@ class _Expander:
         return [Cell(environment, device) for environment in environments for device in devices]
 
     def _devices(self, custom: Mapping[str, Device]) -> list[Device]:
-        devices = []
+        devices: dict[str, Device] = {}
         for position, name in enumerate(self._model.devices):
+            if name in devices:
+                raise ConfigError(f"{self._place('devices', position)}: '{name}' is listed twice. Keep one.")
             try:
-                devices.append(find_device(name, custom))
+                devices[name] = find_device(name, custom)
             except ValueError as error:
                 raise ConfigError(f"{self._place('devices', position)}: {error}") from error
-            if devices[-1] in devices[:-1]:
-                raise ConfigError(f"{self._place('devices', position)}: '{name}' is listed twice. Keep one.")
-        return devices
+        return list(devices.values())
 
     def _all_choices(self) -> list[_Choices]:
         model = self._model

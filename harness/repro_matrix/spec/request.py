@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
@@ -52,6 +53,7 @@ class Request:
         return ConfigError(f"{self.place}: {message}", packages=[self.name])
 
 
+@lru_cache(maxsize=2**16)
 def satisfies(version: str, specifier: str) -> bool:
     if not specifier:
         return True
@@ -61,6 +63,7 @@ def satisfies(version: str, specifier: str) -> bool:
         return version == specifier.removeprefix("==")
 
 
+@lru_cache(maxsize=2**16)
 def classify(text: str) -> tuple[Kind, str]:
     """The kind of a version as typed, and its PEP 440 specifier. Raises ValueError."""
     bare = "".join(text.split()).removeprefix("==")
@@ -101,12 +104,12 @@ def package_request(key: str, text: str, place: str) -> Request:
 def line_request(line: str, place: str) -> Request:
     """From a requirement as pip takes it; `name==latest` is allowed too."""
     wanted, _, condition = line.partition(";")
-    parts = re.fullmatch(r"\s*([\w.-]+\s*(?:\[[^\]]*\])?)\s*\(?([<>=!~][^()]*)?\)?\s*", wanted)
+    parts = re.fullmatch(r"\s*([\w.-]+\s*+(?:\[[^\]]*\])?)\s*+\(?([<>=!~][^()]*+)?\)?\s*", wanted)
     try:
         marker = str(Requirement(f"x;{condition}").marker) if condition.strip() else ""
         if marker:
             Marker(marker).evaluate({"extra": ""})  # some parse, and yet cannot be compared
-    except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
+    except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName, RecursionError):
         parts = None
     if not parts:
         advice = "Write a package from an index, as numpy==1.26.4. Paths, URLs and options are not supported."
@@ -157,6 +160,7 @@ def python_request(text: str, place: str) -> Request:
     return Request("python", typed, kind, specifier, place=place)
 
 
+@lru_cache(maxsize=2**16)
 def python_satisfies(version: str, specifier: str) -> bool:
     """`<=3.8` takes in 3.8.20: a clause that names no patch release ignores it."""
     minor = ".".join(version.split(".")[:2])

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from repro_matrix.errors import ConfigError
+from repro_matrix.spec.limits import MAX_DEPTH
+from repro_matrix.spec.text import MAX_BYTES
 
-MAX_DEPTH = 32
+MAX_CHARACTERS = 100_000
+"""In one value."""
 MAX_VALUES = 1_000_000
 QUOTE_ADVICE = """A value that starts with *, >, !, @, % or ` needs quotes, as in numpy: ">=1.20"."""
 
@@ -22,6 +26,7 @@ class Node:
     line: int
     size: int = 1
     height: int = 0
+    characters: int = 0
 
     def plain(self) -> Any:
         if isinstance(self.value, list):
@@ -79,12 +84,9 @@ class _Parser:
         return ConfigError(f"{self._path}:{line}: {message}")
 
     def document(self) -> Node:
-        documents = [
-            self._node(next(self._events), 0)
-            for event in self._events
-            if isinstance(event, yaml.DocumentStartEvent)
-        ]
-        documents = [node for node in documents if node.value is not None]
+        starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
+        nodes = (self._node(next(self._events), 0) for _ in starts)
+        documents = list(islice((node for node in nodes if node.value is not None), 2))
         if len(documents) > 1:
             raise self._error(documents[1].line, "a second YAML document starts here. Remove the '---'.")
         return documents[0] if documents else Node({}, 1)
@@ -106,28 +108,34 @@ class _Parser:
             null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
             if event.style == ">" and not event.value:  # an unquoted `>2` is an empty block of text
                 raise self._error(line, f"this value reads as empty. {QUOTE_ADVICE}")
-            node = Node(None if null else event.value, line)
+            if len(event.value) > MAX_CHARACTERS:
+                raise self._error(line, f"this value has over {MAX_CHARACTERS:,} characters. Shorten it.")
+            node = Node(None if null else event.value, line, characters=len(event.value))
         else:
             self._begun.add(event.anchor)
-            items = list(self._children(depth))
-            is_list = isinstance(event, yaml.SequenceStartEvent)
-            node = Node(items if is_list else self._mapping(items), line, 1 + sum(i.size for i in items))
-            node.height = 1 + max((item.height for item in items), default=0)
-        if node.size > MAX_VALUES:
-            raise self._error(line, f"expands to more than {MAX_VALUES:,} values. Use fewer aliases.")
+            node = self._collection(line, depth, is_list=isinstance(event, yaml.SequenceStartEvent))
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _children(self, depth: int) -> Iterator[Node]:
+    def _collection(self, line: int, depth: int, *, is_list: bool) -> Node:
+        node, items = Node(None, line, height=1), []
         for event in self._events:
             if isinstance(event, yaml.CollectionEndEvent):
-                return
-            yield self._node(event, depth + 1)
+                break
+            items.append(item := self._node(event, depth + 1))
+            node.size += item.size
+            node.characters += item.characters
+            node.height = max(node.height, item.height + 1)
+            if node.size > MAX_VALUES or node.characters > MAX_BYTES:
+                passed = f"{MAX_VALUES:,} values" if node.size > MAX_VALUES else f"{MAX_BYTES >> 20} MiB"
+                raise self._error(line, f"expands to more than {passed}. Shorten it, or use fewer aliases.")
+        node.value = items if is_list else self._mapping(items)
+        return node
 
     def _mapping(self, items: list[Node]) -> dict[str, Node]:
         own: dict[str, Node] = {}
-        merged: dict[str, Node] = {}
+        sources: list[dict[str, Node]] = []
         for key, item in zip(items[::2], items[1::2], strict=True):
             if not isinstance(key.value, str):
                 advice = "A value such as ${NAME} needs quotes inside brackets."
@@ -136,10 +144,10 @@ class _Parser:
                 for source in item.value if isinstance(item.value, list) else [item]:
                     if not isinstance(source.value, dict):
                         raise self._error(key.line, "'<<' merges mappings only, as in <<: *defaults.")
-                    merged = source.value | merged
+                    sources.append(source.value)
             elif key.value in own:
                 first = own[key.value].line
                 raise self._error(key.line, f"duplicate key '{key.value}' (first on line {first}). Keep one.")
             else:
                 own[key.value] = replace(item, line=key.line)
-        return merged | own
+        return {key: item for source in (*reversed(sources), own) for key, item in source.items()}

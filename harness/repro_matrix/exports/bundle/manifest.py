@@ -15,7 +15,7 @@ from repro_matrix.results.observation import FailureKind
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.spec.case import CaseModel
 from repro_matrix.spec.device import MAX_COUNT, DeviceKind
-from repro_matrix.spec.document import Model, Name, Variables, matching
+from repro_matrix.spec.document import Items, Model, Name, Variables, matching
 from repro_matrix.spec.matrix_schema import AptPackage, Image
 from repro_matrix.system.machine import Platform
 
@@ -60,10 +60,10 @@ class SavedCase(Model):
     """The name of the folder that holds `files`. It may be a package's."""
     folder: Inside | None = None
     """Below `top`, where cases share a conftest.py."""
-    files: list[Inside]
-    executable: list[Inside] = Field(default_factory=list)
-    scripts: list[Inside] = Field(default_factory=list)
-    tests: list[Inside] = Field(default_factory=list)
+    files: Items[Inside]
+    executable: Items[Inside] = Field(default_factory=list)
+    scripts: Items[Inside] = Field(default_factory=list)
+    tests: Items[Inside] = Field(default_factory=list)
     settings: CaseModel = Field(default_factory=CaseModel)
 
     @model_validator(mode="after")
@@ -119,8 +119,8 @@ class SavedGpu(Model):
 
 class SavedCell(Model):
     device: SavedDevice
-    gpus: list[SavedGpu] = Field(default_factory=list)
-    results: Annotated[list[SavedResult], Field(min_length=1)]
+    gpus: Items[SavedGpu] = Field(default_factory=list)
+    results: Annotated[Items[SavedResult], Field(min_length=1)]
 
 
 class SavedRequest(Model):
@@ -137,7 +137,7 @@ class SavedLimits(Model):
 
 
 class SavedImage(Model):
-    layers: Annotated[list[Sha256], Field(min_length=1, max_length=MAX_LAYERS)]
+    layers: Annotated[Items[Sha256], Field(min_length=1, max_length=MAX_LAYERS)]
     env: Variables = Field(default_factory=dict)
 
 
@@ -146,7 +146,7 @@ class Used(Model):
 
     index: bool = False
     network: bool = False
-    data: list[Name] = Field(default_factory=list)
+    data: Items[Name] = Field(default_factory=list)
 
 
 class Found(Model):
@@ -161,10 +161,10 @@ class Found(Model):
 class SavedEnvironment(Model):
     name: Name
     python: Line
-    packages: list[SavedRequest] = Field(default_factory=list)
-    conda: list[SavedRequest] = Field(default_factory=list)
-    axes: list[Line] = Field(default_factory=list)
-    apt: list[AptPackage] = Field(default_factory=list)
+    packages: Items[SavedRequest] = Field(default_factory=list)
+    conda: Items[SavedRequest] = Field(default_factory=list)
+    axes: Items[Line] = Field(default_factory=list)
+    apt: Items[AptPackage] = Field(default_factory=list)
     base: Image | None = None
     env: Variables = Field(default_factory=dict)
     limits: SavedLimits
@@ -172,7 +172,7 @@ class SavedEnvironment(Model):
     lock: Lock
     found: Found
     image: SavedImage | None = None
-    cells: Annotated[list[SavedCell], Field(min_length=1)]
+    cells: Annotated[Items[SavedCell], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _lock_is_usable(self) -> Self:
@@ -185,11 +185,11 @@ class SavedEnvironment(Model):
 class Manifest(Model):
     version: Literal[1]
     machine: Machine
-    checks: list[str] = Field(default_factory=list)
+    checks: Items[str] = Field(default_factory=list)
     """The `--check` globs."""
-    cases: Annotated[list[SavedCase], Field(min_length=1)]
-    environments: Annotated[list[SavedEnvironment], Field(min_length=1)]
-    emulator: list[Name] = Field(default_factory=list)
+    cases: Annotated[Items[SavedCase], Field(min_length=1)]
+    environments: Annotated[Items[SavedEnvironment], Field(min_length=1)]
+    emulator: Items[Name] = Field(default_factory=list)
     """The names of its libraries."""
 
     @property

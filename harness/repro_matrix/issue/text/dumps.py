@@ -41,6 +41,8 @@ LABEL_FILLER = word_set("""
     system runtime
 """)
 MAX_WIDTH = 400
+MAX_INSTALLED = 50_000
+"""Characters in the one line where pip lists all that it installed."""
 
 
 def _label_names(label: str) -> list[str | None] | None:
@@ -114,7 +116,7 @@ def find_listed(
     works = False
     for index, (at, text) in enumerate(filled):
         if text.startswith("Successfully installed "):
-            text = lines[at].text.strip()
+            text = lines[at].text[:MAX_INSTALLED].strip()
         following = [text for _, text in filled[index + 1 : index + 4]]
         listed = list(_on_line(text, following, known)) if at not in code or "__version__" in text else []
         for name, version, whole in listed:

@@ -66,4 +66,4 @@ def version_of(text: str, *, whole: bool = False) -> str | None:
 
 
 def quoted(text: str) -> str:
-    return f"“{' '.join(text.split())[:70]}”"
+    return f"“{' '.join(text[:2000].split())[:70]}”"

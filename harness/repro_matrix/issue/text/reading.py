@@ -15,6 +15,7 @@ from repro_matrix.issue.text.script import Script, choose_script
 from repro_matrix.issue.text.snippets import find_snippets
 from repro_matrix.issue.text.symptom import Symptom, find_symptoms, implied_by
 from repro_matrix.issue.text.tracebacks import Frame, find_tracebacks
+from repro_matrix.spec.limits import within_limits
 
 MAX_MENTIONS = 3000
 
@@ -43,13 +44,15 @@ def _by_package(frames: Sequence[Frame]) -> dict[str, list[Frame]]:
     return grouped
 
 
-def _is_own(module: str, frames: Sequence[Frame]) -> bool:
+def _own_modules(modules: Sequence[str], frames: Sequence[Frame]) -> list[str]:
     """A well-known package outside site-packages is a checkout, and has releases all the same."""
-    own = (frame.path for frame in frames if not frame.installed and "/lib/python" not in frame.path)
-    return module in names.OWN_MODULES or (
-        names.of_module(module) not in names.WELL_KNOWN
-        and any(path.endswith(f"/{module}.py") for path in own)
-    )
+    paths = (frame.path for frame in frames if not frame.installed and "/lib/python" not in frame.path)
+    files = {path.rpartition("/")[2] for path in paths if "/" in path}
+    return [
+        top
+        for top in dict.fromkeys(module.partition(".")[0] for module in modules)
+        if top in names.OWN_MODULES or (names.of_module(top) not in names.WELL_KNOWN and f"{top}.py" in files)
+    ]
 
 
 def _mentions(report: Report, code: set[int], taken: set[int], known: set[str]) -> Iterator[Mention]:
@@ -67,6 +70,7 @@ def _mentions(report: Report, code: set[int], taken: set[int], known: set[str]) 
             yield mention if line.by_reporter else replace(mention, weight=Weight.BY_OTHERS)
 
 
+@within_limits("the report")
 def read(report: Report, given: Script | None = None) -> Reading:
     lines = report.lines
     tracebacks = find_tracebacks(lines)
@@ -79,9 +83,7 @@ def read(report: Report, given: Script | None = None) -> Reading:
     frames = [frame for at, frame in tracebacks.frames if lines[at].by_reporter]
     frames = frames or [frame for _, frame in tracebacks.frames]
     modules = [module for module in script.imports if names.of_module(module)] if script else []
-    own = [
-        top for top in dict.fromkeys(module.partition(".")[0] for module in modules) if _is_own(top, frames)
-    ]
+    own = _own_modules(modules, frames)
     imported = [names.of_module(module) or "" for module in modules if module.partition(".")[0] not in own]
     grouped = _by_package(frames)
     known = {names.kin(name) for name in (*imported, *grouped)}

@@ -5,7 +5,7 @@ import builtins
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from repro_matrix.issue.text.snippets import Snippet, parse
@@ -26,6 +26,21 @@ CUSTOMARY = {
 WARNINGS_RAISE = 'import warnings; warnings.simplefilter("error")'
 PREDEFINED = {*dir(builtins), "__file__"}
 MAX_SNIPPETS = 200
+
+
+@dataclass(frozen=True)
+class _Names:
+    """The names that some code binds and uses, whatever the scope."""
+
+    bound: set[str] = field(default_factory=lambda: set(PREDEFINED))
+    used: dict[str, None] = field(default_factory=dict)
+
+    def __or__(self, other: "_Names") -> "_Names":
+        return _Names(self.bound | other.bound, self.used | other.used)
+
+    @property
+    def undefined(self) -> list[str]:
+        return [] if "*" in self.bound else [name for name in self.used if name not in self.bound]
 
 
 @dataclass(frozen=True)
@@ -56,17 +71,20 @@ class Script:
         ]
 
     @cached_property
-    def undefined(self) -> list[str]:
-        """Names that are bound nowhere in it, whatever the scope."""
-        bound, used = set(PREDEFINED), []
+    def names(self) -> _Names:
+        found = _Names()
         for node in self._nodes:
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                used.append(node.id)
+                found.used[node.id] = None
             elif isinstance(node, ast.alias):
-                bound.add(node.asname or node.name.partition(".")[0])
+                found.bound.add(node.asname or node.name.partition(".")[0])
             else:
-                bound.update(filter(None, (getattr(node, key, None) for key in ("id", "arg", "name"))))
-        return [] if "*" in bound else [name for name in dict.fromkeys(used) if name not in bound]
+                found.bound.update(filter(None, (getattr(node, key, None) for key in ("id", "arg", "name"))))
+        return found
+
+    @property
+    def undefined(self) -> list[str]:
+        return self.names.undefined
 
     @property
     def assertions(self) -> list[str]:
@@ -88,11 +106,13 @@ class Script:
 
     def lines_of(self, frames: Sequence[Frame]) -> set[int]:
         """The statement that the innermost of these frames was in. Pythons differ on which line they name."""
-        numbered = list(enumerate(("".join(line.split()) for line in self.code.split("\n")), 1))
+        numbers: dict[str, set[int]] = {}
+        for number, line in enumerate(self.code.split("\n"), 1):
+            numbers.setdefault("".join(line.split()), set()).add(number)
         simple = [n for n in self._nodes if isinstance(n, ast.stmt) and not hasattr(n, "body")]
         spans = [range(node.lineno, (node.end_lineno or 0) + 1) for node in simple]
         for frame in own_frames(frames)[::-1]:
-            if hits := {number for number, text in numbered if text == "".join(frame.source.split())}:
+            if hits := numbers.get("".join(frame.source.split())):
                 return hits.union(*(span for span in spans if not hits.isdisjoint(span)))
         return set()
 
@@ -102,10 +122,14 @@ class Script:
         asks = re.search(r"__version__|show_(versions|config|runtime)|version\.|environment_info", self.code)
         return bool(asks) and all(re.search("print|show_", ast.unparse(call.func)) for call in calls)
 
+    def lacks(self, frames: Sequence[Frame]) -> list[Frame]:
+        """The frames whose lines are not in it."""
+        own = {"".join(line.split()) for line in self.code.splitlines()}
+        return [frame for frame in frames if not frame.source or "".join(frame.source.split()) not in own]
+
     def holds(self, frames: Sequence[Frame]) -> int:
         """How many of these frames' lines are in it."""
-        own = {"".join(line.split()) for line in self.code.splitlines()}
-        return sum("".join(frame.source.split()) in own for frame in frames if frame.source)
+        return len(frames) - len(self.lacks(frames))
 
 
 def own_frames(frames: Sequence[Frame]) -> list[Frame]:
@@ -115,21 +139,22 @@ def own_frames(frames: Sequence[Frame]) -> list[Frame]:
 def _joined(snippets: Sequence[Snippet], frames: Sequence[Frame]) -> Iterator[list[Snippet]]:
     """A snippet goes on from the one before, unless it stands alone or that one already fails."""
     group: list[Snippet] = []
+    names, missing, only_imports = _Names(), list(frames), True  # of the group so far
     for snippet in snippets:
-        script, so_far = Script(snippet.code, ""), Script("".join(s.code for s in group), "")
-        only_imports = all(re.match(r"import |from |#|$", line) for line in so_far.code.splitlines())
+        script = Script(snippet.code, "")
         alone = bool(script.imports) and not script.undefined and not only_imports
         at_prompt = bool(group) and group[-1].form == snippet.form == "prompts"
-        complete = so_far.holds(frames) == len(frames) > 0 and not at_prompt
-        is_output = not at_prompt and bool(
-            set(Script(so_far.code + snippet.code, "").undefined) - {*CUSTOMARY}
-        )
+        complete = bool(frames) and not missing and not at_prompt
+        is_output = not at_prompt and bool(set((names | script.names).undefined) - {*CUSTOMARY})
         if group and (alone or complete or snippet.is_remedy or group[-1].by_reporter != snippet.by_reporter):
             yield group
-            group = []
-        elif group and is_output and not so_far.undefined and not script.holds(frames) and not script.imports:
+            group, names, missing, only_imports = [], _Names(), list(frames), True
+        elif group and is_output and not names.undefined and not script.holds(frames) and not script.imports:
             continue
         group.append(snippet)
+        names |= script.names
+        missing = script.lacks(missing)
+        only_imports &= all(re.match(r"import |from |#|$", line) for line in script.code.splitlines())
     yield from [group] * bool(group)
 
 

@@ -35,6 +35,7 @@ WISH = re.compile(
     re.IGNORECASE,
 )
 REALITY = re.compile(r"\b(but|instead|actual(ly)?|however|got|gets?)\b", re.IGNORECASE)
+MARKED = re.compile("fail|error|bug|wrong", re.IGNORECASE)
 OWN_FRAME = re.compile(r'repro\.py(?:", line |:)(\d+)')
 OUR_OWN_FAULTS = ("ImportError", "ModuleNotFoundError", "NameError", "FileNotFoundError", "SyntaxError")
 """A wrong environment or a cut script raises these too, so their name alone identifies nothing."""
@@ -166,7 +167,7 @@ def find_symptoms(lines: Sequence[Line], found: Tracebacks, code: set[int]) -> l
 
 def implied_by(script: Script) -> list[Symptom]:
     """An earlier assertion may only guard the script, so it is the one that is marked, or else the last."""
-    marked = [line for line in script.assertions if re.search(r"(?i)#.*(fail|error|bug|wrong)", line)]
+    marked = [line for line in script.assertions if MARKED.search(line.partition("#")[2])]
     return [
         Symptom(
             Failure("exception", "", "AssertionError"),
