@@ -14,11 +14,14 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.spec.text import read_text
+from repro_matrix.spec.limits import MAX_DEPTH, within_limits
+from repro_matrix.spec.text import MAX_SETTINGS_BYTES, read_text
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 MAX_BYTES = 512 * 2**20
 LITTER = ("__pycache__", "node_modules")
+LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
+"""tomllib's memory grows with the square of the number of dots in a key."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,12 @@ class Checkout:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Empty if there is no such file."""
+    text = read_text(path, MAX_SETTINGS_BYTES) if path.is_file() else ""
+    if LONG_KEY.search(text):
+        raise ConfigError(f"{path}: has a key that is nested more than {MAX_DEPTH} levels deep. Flatten it.")
     try:
-        return tomllib.loads(read_text(path)) if path.is_file() else {}
+        with within_limits(path):
+            return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: not valid TOML: {error}. Correct it.") from error
 
@@ -54,7 +61,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def read_checkout(text: str, matrix: Path, place: str) -> Checkout:
     """From `path` or `path[extra,...]`, relative to the matrix."""
     path, _, extras = (
-        text.removesuffix("]").rpartition("[") if re.search(r"\[.*\]$", text) else (text, "", "")
+        text.removesuffix("]").rpartition("[") if "[" in text and text.endswith("]") else (text, "", "")
     )
     root = (matrix.parent / path.strip()).resolve()
     if not any(os.path.isfile(root / name) for name in BUILD_FILES):

@@ -2,20 +2,20 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from repro_matrix.agent.names import may_reach, selects
 from repro_matrix.spec.case import Case
+from repro_matrix.spec.python_text import parse_python
 
 
 def _parse(path: Path) -> ast.Module:
     """An empty module where this Python cannot read the file: the cell's Python will judge it."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(path.read_bytes())
-    except (OSError, SyntaxError, ValueError, RecursionError):
+        return parse_python(path) if path.is_file() else ast.Module([], [])
+    except (SyntaxError, ValueError):
         return ast.Module([], [])
 
 
@@ -61,11 +61,15 @@ def _is_preamble(node: ast.stmt) -> bool:
     return not computes and re.fullmatch(r"print|(\w+_)?seed|filterwarnings|simplefilter", name) is not None
 
 
+@lru_cache(maxsize=4)
+def _words(tree: ast.Module) -> set[str | None]:
+    return {getattr(node, key, None) for node in ast.walk(tree) for key in ("name", "id", "asname")}
+
+
 def cannot_define(path: Path, name: str) -> bool:
     """Whether a file certainly has nothing of this name at its top level."""
     tree = _parse(path)
-    words = {getattr(node, key, None) for node in ast.walk(tree) for key in ("name", "id", "asname")}
-    return bool(tree.body) and not words & {name, "*", "globals", "locals", "vars", "setattr", "exec"}
+    return bool(tree.body) and not _words(tree) & {name, "*", "globals", "locals", "vars", "setattr", "exec"}
 
 
 def may_select(case: Case, glob: str) -> bool:

@@ -40,7 +40,7 @@ def _valid_version(text: str) -> str:
 
 Versions = Annotated[Many[Annotated[Text, AfterValidator(_valid_version)]], Field(min_length=1)]
 Count = Annotated[
-    str, matching(r" *([<>=!]=|[<>])? *\d+ *(, *([<>=!]=|[<>]) *\d+ *)*", "a count: 2, or '>=2'")
+    str, matching(r" *(([<>=!]=|[<>]) *)?\d+ *(, *([<>=!]=|[<>]) *\d+ *)*", "a count: 2, or '>=2'")
 ]
 
 
