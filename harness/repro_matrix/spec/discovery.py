@@ -95,7 +95,7 @@ def _cases_of(entry: Path, devices: Sequence[str] | None) -> Iterator[Case]:
 
 
 def _lone_file(file: Path) -> Case:
-    if file.suffix not in (".py", ""):
+    if file.suffix.lower() not in (".py", ""):
         raise ConfigError(f"{file}: is not a Python file. Give a script, a pytest file or a case's folder.")
     is_test = _is_test(file.name)
     conftest = file.parent / "conftest.py"
