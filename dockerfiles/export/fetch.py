@@ -2,12 +2,14 @@
 
 import asyncio
 import hashlib
+import itertools
 import os
 import sys
 from pathlib import Path
 
 import pypi_simple
 import rattler
+from rattler.package_streaming import download_to_path
 
 
 def rows(name):
@@ -33,6 +35,22 @@ def download(name, version, sha256):
     sys.exit(f"no index has {name} {version} with the locked hash. Set PIP_EXTRA_INDEX_URL.")
 
 
+async def unlisted(client, subdirs, name, version, build, sha256):
+    """A build that is marked broken leaves the listing, but stays at its address."""
+    channel = rattler.Channel(os.environ["CONDA_CHANNEL"]).base_url
+    for subdir, suffix in itertools.product(subdirs, (".conda", ".tar.bz2")):
+        path = Path("/tmp", f"{name}-{version}-{build}{suffix}")
+        try:
+            await download_to_path(client, f"{channel}{subdir}/{path.name}", path)
+        except RuntimeError as error:
+            if "404" in str(error):
+                continue
+            raise
+        if hashlib.sha256(path.read_bytes()).hexdigest() == sha256:
+            return await rattler.RepoDataRecord.from_package_archive(path)
+    sys.exit(f"the channel has no file with the locked hash for {name}")
+
+
 async def install(subdir, wanted):
     client = rattler.Client.default_client()
     specs = [f"{name} =={version} {build}" for name, version, build, _ in wanted]
@@ -40,9 +58,7 @@ async def install(subdir, wanted):
     gateway = rattler.Gateway(client=client)
     listed = await gateway.query([os.environ["CONDA_CHANNEL"]], subdirs, specs, recursive=False)
     found = {(record.sha256 or b"").hex(): record for records in listed for record in records}
-    if gone := [name for name, _, _, sha256 in wanted if sha256 not in found]:
-        sys.exit(f"the channel has no file with the locked hash for {', '.join(gone)}")
-    records = [found[row[3]] for row in wanted]
+    records = [found.get(row[3]) or await unlisted(client, subdirs, *row) for row in wanted]
     options = {"execute_link_scripts": False, "show_progress": False}
     await rattler.install(records, "/opt/python", platform=subdir, client=client, **options)
 

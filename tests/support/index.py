@@ -96,7 +96,7 @@ class LocalIndex:
             and authorization != "Basic " + base64.b64encode(f"user:{self.token}".encode()).decode()
         ):
             return 401, {"WWW-Authenticate": "Basic"}, b""
-        kind, name = path.replace("%2B", "+").strip("/").split("/")
+        kind, _, name = path.replace("%2B", "+").strip("/").partition("/")
         if kind == "files":
             self.on_download(name)
             return 200, dict(self.file_headers), self.files[name]

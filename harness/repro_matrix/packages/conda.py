@@ -104,8 +104,16 @@ class Conda:
     def install(self, packages: CondaPackages, prefix: Path, final_prefix: str | None = None) -> None:
         """Install at `prefix`, to be run from `final_prefix`. No package's own script is run."""
         specs = [_exactly(name, package) for name, package in packages.items()]
-        hashes = [package.sha256 for package in packages.values()]
-        found = self._call("install", specs, hashes=hashes, prefix=str(prefix), final_prefix=final_prefix)
+        files = {each.sha256: f"{name}-{each.version}-{each.build}" for name, each in packages.items()}
+        with self._store.temporary() as downloads:
+            found = self._call(
+                "install",
+                specs,
+                files=files,
+                downloads=downloads,
+                prefix=str(prefix),
+                final_prefix=final_prefix,
+            )
         if gone := sorted(set(packages) - {record.name for record in found}):
             listed = ", ".join(f"{name} {packages[name].version} {packages[name].build}" for name in gone)
             raise BrokenError(

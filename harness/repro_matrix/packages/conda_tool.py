@@ -7,13 +7,19 @@ import asyncio
 import json
 import os
 import sys
+from collections.abc import Awaitable, Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import rattler
 from rattler import exceptions
+from rattler.package_streaming import download_to_path
 
+Records = list[rattler.RepoDataRecord]
+ANY_DRIVER = "99"
+"""A CUDA version that every build accepts. A lock must not depend on the machine that made it."""
 FAULTS = tuple(
     kind
     for kind in (OSError, *vars(exceptions).values())
@@ -34,35 +40,69 @@ def _describe(record: rattler.RepoDataRecord) -> dict[str, Any]:
     }
 
 
-async def _serve(request: dict[str, Any]) -> list[rattler.RepoDataRecord]:
-    cache, channels, subdirs = (
-        Path(request["cache"]),
-        [os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge"],  # not an argument: it may hold a token
-        [rattler.Subdir(request["subdir"]), rattler.Subdir("noarch")],
+async def _solve(request: dict[str, Any], solve: Callable[..., Awaitable[Records]]) -> Records:
+    """A GPU driver is assumed only if nothing works without one, or every pin would get its CUDA build."""
+    processor = {"linux-64": "x86_64", "linux-aarch64": "aarch64"}[request["subdir"]]
+    system = [
+        _virtual("__glibc", request["glibc"]),
+        _virtual("__linux", "5.4"),
+        _virtual("__unix", "0"),
+        _virtual("__archspec", "1", processor),
+    ]
+    try:
+        return await solve(virtual_packages=system)
+    except exceptions.SolverError:
+        return await solve(virtual_packages=[*system, _virtual("__cuda", ANY_DRIVER)])
+
+
+def _virtual(name: str, version: str, build: str = "0") -> rattler.GenericVirtualPackage:
+    return rattler.GenericVirtualPackage(
+        rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
     )
+
+
+async def _unlisted(client: rattler.Client, stems: list[str], sha256: str, folder: Path) -> Records:
+    """A build that is marked broken leaves the listing, but stays at its address. Empty if it is gone."""
+    for url in (stem + suffix for stem in stems for suffix in (".conda", ".tar.bz2")):
+        path = folder / url.rpartition("/")[2]
+        try:
+            await download_to_path(client, url, path)
+        except RuntimeError as error:
+            if "404" in str(error):
+                continue
+            raise OSError(str(error)) from error
+        record = await rattler.RepoDataRecord.from_package_archive(path)
+        if (record.sha256 or b"").hex() == sha256:
+            return [record]
+    return []
+
+
+async def _serve(request: dict[str, Any]) -> Records:
+    cache, subdirs = Path(request["cache"]), [rattler.Subdir(request["subdir"]), rattler.Subdir("noarch")]
+    # The channel is not an argument, because it may hold a token.
+    channel = rattler.Channel(os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge")
     client = rattler.Client.default_client()
     gateway = rattler.Gateway(cache_dir=cache / "repodata", client=client)
     if request["action"] == "solve":
-        system = {"__glibc": request["glibc"], "__linux": "5.4", "__unix": "0"}
-        return await rattler.solve(
-            channels,
+        solve = partial(
+            rattler.solve,
+            [channel],
             request["specs"],
             gateway=gateway,
             platforms=subdirs,
-            virtual_packages=[
-                rattler.GenericVirtualPackage(
-                    rattler.PackageName(n), rattler.Version(v), rattler.BuildString("0")
-                )
-                for n, v in system.items()
-            ],
             exclude_newer=request["cutoff"] and datetime.fromisoformat(request["cutoff"]),
             timestamp_policy="allow-missing",
         )
-    listed = await gateway.query(channels, subdirs, request["specs"], recursive=False)
+        return await _solve(request, solve)
+    listed = await gateway.query([channel], subdirs, request["specs"], recursive=False)
     records = sorted((record for source in listed for record in source), key=lambda record: record.version)
     if request["action"] == "install":
-        records = [record for record in records if (record.sha256 or b"").hex() in request["hashes"]]
-        if len(records) == len(request["hashes"]):
+        by_hash = {(record.sha256 or b"").hex(): record for record in records}
+        records = [record for sha256, record in by_hash.items() if sha256 in request["files"]]
+        for sha256 in request["files"].keys() - by_hash.keys():
+            stems = [f"{channel.base_url}{subdir}/{request['files'][sha256]}" for subdir in subdirs]
+            records += await _unlisted(client, stems, sha256, Path(request["downloads"]))
+        if len(records) == len(request["files"]):
             await rattler.install(
                 records,
                 request["prefix"],

@@ -4,16 +4,19 @@ import errno
 import hashlib
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from zipfile import BadZipFile
 
 import requests
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from remotezip import RemoteZip, RemoteZipError
 from requests.adapters import HTTPAdapter
@@ -78,13 +81,38 @@ def _whole(fetch: Callable[[], T]) -> T:
     return fetch()
 
 
+def _login(url: str) -> tuple[str, str] | None:
+    address = urlsplit(url)
+    return (
+        (unquote(address.username or ""), unquote(address.password or "")) if "@" in address.netloc else None
+    )
+
+
+def _listed(response: requests.Response, name: str) -> list[File]:
+    """The files on a package's page. pypi_simple leaves out the upload times of a page in HTML."""
+    from pypi_simple import ProjectPage, RepositoryPage
+
+    files = ProjectPage.from_response(response, name).packages
+    if "html" in response.headers.get("content-type", "") and b"data-upload-time" in response.content:
+        links = RepositoryPage.from_html(response.content).links
+        times = {link.text: link.attrs.get("data-upload-time") for link in links}
+        for file in files:
+            if time := times.get(file.filename):
+                uploaded = datetime.fromisoformat(str(time))
+                file.upload_time = uploaded.replace(tzinfo=uploaded.tzinfo or UTC)
+    return files
+
+
 _LISTED: dict[Indexes, dict[str, list[Release]]] = {}
 """A command lists each package once, however many environments ask."""
 
 
 class Index:
-    def __init__(self, addresses: Indexes, monitor: Monitor) -> None:
+    def __init__(self, addresses: Indexes, monitor: Monitor, wanted: Sequence[str] = ()) -> None:
+        """`wanted` names the packages that the user asked for."""
         self.addresses = addresses
+        self._wanted = wanted
+        self._open: set[str] = set()
         self._monitor = monitor
         self._timeout = (min(10, patience()), patience())
         self._known = _LISTED.setdefault(addresses, {})
@@ -129,21 +157,42 @@ class Index:
             ]
         return self._known[name]
 
-    def _files(self, name: str, url: str) -> list[File]:
-        from pypi_simple import NoSuchProjectError, PyPISimple
+    def list_ahead(self, names: Iterable[str]) -> None:
+        """List several packages at once, so that `releases` has them ready."""
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(self.releases, names))
 
+    def _page(
+        self, session: requests.Session, url: str, path: str, stream: bool = False
+    ) -> requests.Response:
+        """The login is kept out of the address, which errors quote."""
+        from pypi_simple import ACCEPT_ANY
+
+        get = partial(session.get, headers={"Accept": ACCEPT_ANY}, timeout=self._timeout, stream=stream)
+        address = f"{requests.utils.urldefragauth(url).rstrip('/')}/{path}"
+        return _whole(lambda: get(address, auth=_login(url)))
+
+    def _lets_us_in(self, session: requests.Session, url: str) -> bool:
+        """Whether an index shows its front page, or a package that was asked for."""
+        for path in ("", *(f"{name}/" for name in self._wanted)):
+            if url not in self._open:
+                with self._page(session, url, path, stream=True) as response:
+                    if response.ok:
+                        self._open.add(url)
+        return url in self._open
+
+    def _files(self, name: str, url: str) -> list[File]:
         with self._session(f"list the releases of {name}") as session:
-            try:
-                client = PyPISimple(url, session=session)
-                page = _whole(lambda: client.get_project_page(name, timeout=self._timeout))
-            except NoSuchProjectError:
+            response = self._page(session, url, f"{canonicalize_name(name)}/")
+            # A bucket answers 403 for what it lacks. But so does an index that refuses the login, and
+            # to pass over that one would let another index's package of the same name take its place.
+            if response.status_code == 404 or (
+                response.status_code == 403 and self._lets_us_in(session, url)
+            ):
                 return []
-            except requests.HTTPError as error:
-                # An index in an S3 bucket, as PyTorch's is, answers 403 for what it lacks.
-                if error.response.status_code == 403 and error.response.headers.get("server") == "AmazonS3":
-                    return []
-                raise
-        return [file for file in page.packages if file.package_type in ("wheel", "sdist")]
+            response.raise_for_status()
+            self._open.add(url)
+            return [file for file in _listed(response, name) if file.package_type in ("wheel", "sdist")]
 
     def files(self, name: str, version: str) -> list[File]:
         return [file for r in self.releases(name) if r.version == Version(version) for file in r.files]
@@ -152,7 +201,7 @@ class Index:
         origin = urlsplit(file.url)
         indexes = map(urlsplit, (*self.addresses.extra, self.addresses.default))
         own = next((i for i in indexes if (i.hostname, i.port) == (origin.hostname, origin.port)), origin)
-        return requests.utils.get_auth_from_url(own.geturl()) if own.username else None
+        return _login(own.geturl())
 
     def members(self, wheel: File, names: Iterable[str]) -> dict[str, bytes] | None:
         """Those of these files that the wheel holds, by range requests. None if they cannot be had so."""
@@ -192,4 +241,5 @@ class Index:
 
 
 def index_for(environment: Environment, store: Store) -> Index:
-    return Index(Indexes.expand(environment.index, environment.place), store.monitor)
+    wanted = [request.name for request in environment.packages]
+    return Index(Indexes.expand(environment.index, environment.place), store.monitor, wanted)

@@ -127,8 +127,15 @@ def cutoff_of(
         cutoff = date + GRACE
     elif as_of:
         cutoff = datetime.fromisoformat(as_of)
-    elif any(dates.values()) and not any(request.kind == "latest" for request in environment.requests):
+    elif any(request.kind == "latest" for request in environment.requests):
+        return None
+    elif any(dates.values()):
         cutoff = max(filter(None, dates.values())) + GRACE
+    elif undated := [request for request in dates if request.kind != "range"]:
+        raise undated[0].error(
+            f"no index says when {undated[0]} was released, so its dependencies cannot be chosen as of then. "
+            "Use an index that lists upload times, or set `as_of` (or --as-of) to a date or to `now`."
+        )
     else:
         return None
     return cutoff if cutoff < datetime.now(UTC) else None

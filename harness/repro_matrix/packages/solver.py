@@ -3,13 +3,13 @@
 import io
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from packaging.version import Version
 
 from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
-from repro_matrix.packages.index import File
+from repro_matrix.packages.index import File, Release
 from repro_matrix.packages.lockfile import Package
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.tags import Target, has_linux_wheels
@@ -41,6 +41,7 @@ class Solver:
             answer = {name: resolved for name, resolved in sorted(answer.items()) if name not in provided}
             moved = [self._adjust(problem, name, resolved) for name, resolved in answer.items()]
             if not any(moved):
+                self._report_doubts(problem, answer)
                 return {name: self._package(name, resolved) for name, resolved in answer.items()}
         raise BrokenError(f"found no solution in {MAX_ATTEMPTS} attempts. Pin more packages, or set as_of.")
 
@@ -64,12 +65,65 @@ class Solver:
             raise ConfigError(
                 "the default index lists no upload times. Use one that does, or set `as_of: now`."
             )
-        elif not self._allow_later(problem, refusal.too_young):
+        elif not (
+            self._allow_yanked(problem, refusal.yanked) or self._allow_later(problem, refusal.too_young)
+        ):
+            self.uv.index.releases(
+                "pip"
+            )  # raises if an index refuses the login, which uv takes for "not here"
             if refusal.lacks_platform:
                 raise UnavailableError(
                     f"no build for {self.target.platform}: {refusal.reason}", packages=refusal.packages
                 )
             raise ConfigError(refusal.reason, packages=refusal.packages)
+
+    def _releases_then(self, problem: Problem, name: str) -> list[Release]:
+        """The final releases that had been uploaded by the package's cutoff, oldest first."""
+        cutoff = problem.own_cutoffs.get(name, problem.cutoff)
+        finals = [release for release in self.uv.index.releases(name) if not release.version.is_prerelease]
+        return [release for release in finals if not (cutoff and release.date and release.date > cutoff)]
+
+    def _fits(self, problem: Problem, name: str, version: Version) -> bool:
+        """Whether nothing speaks against this release. uv takes a yanked one if it is named exactly."""
+        held = replace(problem, constraints=[*problem.constraints, f"{name}=={version}"])
+        answer = self.uv.compile(held, self.target)
+        return not (isinstance(answer, Refusal) and name in answer.packages)
+
+    def _allow_yanked(self, problem: Problem, names: list[str]) -> bool:
+        """If only a yanked release of the time fits, it is what people had."""
+        for name in dict.fromkeys(names):
+            for release in reversed(self._releases_then(problem, name)):
+                pin = f"{name}=={release.version}"
+                if (
+                    release.yanked
+                    and pin not in problem.constraints
+                    and self._fits(problem, name, release.version)
+                ):
+                    problem.constraints.append(pin)
+                    return True
+        return False
+
+    def _report_doubts(self, problem: Problem, answer: Mapping[str, Resolved]) -> None:
+        """Say where the indexes do not tell what was current at the date."""
+        if not problem.cutoff:
+            return
+        names = [name for name in answer if name not in problem.own_cutoffs]
+        note, place = self.uv.source.store.monitor.note, self.uv.environment.id
+        self.uv.index.list_ahead(names)
+        for name in names:
+            version, then = Version(answer[name].version), self._releases_then(problem, name)
+            if any(release.version == version and not release.date for release in then):
+                note(f"{place}: no index dates {name} {version}, so it may be newer than the date. Pin it.")
+            elif (
+                then
+                and then[-1].yanked
+                and (last := then[-1].version) > version
+                and self._fits(problem, name, last)
+            ):
+                note(
+                    f"{place}: {name} {last} was the newest at the date, but is yanked, and no index says "
+                    f"since when. The lock has {version}. Pin {name} to choose."
+                )
 
     def _allow_later(self, problem: Problem, names: list[str]) -> bool:
         """A dependency that did not exist yet gets a later cutoff of its own, by growing steps."""
@@ -92,7 +146,9 @@ class Solver:
         files = self.uv.index.files(name, resolved.version)
         if any(r.version == version and r.date and r.date > cutoff for r in releases):
             # It came from an extra index, which uv does not filter.
-            then = [r.version.public for r in releases if r.date and r.date <= cutoff]
+            ranks = {r.rank for r in releases if r.version.public == version.public}
+            # Unless another index has this release too, a package of the same name there is not this one.
+            then = [r.version.public for r in releases if r.rank in ranks and r.date and r.date <= cutoff]
             return bool(then) and self._try_cap(problem, name, f"{name}<={then[-1]}")
         if name not in problem.own_cutoffs and has_linux_wheels(files) and not self.target.wheels(files):
             # Compiled code that predates this Python or processor seldom builds; its users had to upgrade.
@@ -112,18 +168,29 @@ class Solver:
         return True
 
     def _files(self, name: str, version: str) -> list[File]:
-        """The wheels that fit, whenever they were uploaded; or else the source distribution."""
-        files = self.uv.index.files(name, version)
-        chosen = self.target.wheels(files) or [file for file in files if file.package_type == "sdist"][:1]
-        if not chosen:
-            raise UnavailableError(
-                f"no build of {name} {version} for {self.target.platform}", packages=[name]
+        """From the first index with any: the wheels that fit, whenever uploaded, or else the source."""
+        for release in self.uv.index.releases(name):
+            if release.version == Version(version):
+                if wheels := self.target.wheels(release.files):
+                    return wheels
+                if release.source:
+                    return [release.source]
+        raise UnavailableError(f"no build of {name} {version} for {self.target.platform}", packages=[name])
+
+    def _require_first_index(self, name: str, resolved: Resolved) -> None:
+        """uv passes over an index that turns it away, and takes the same name from the next."""
+        listed = {file.digests.get("sha256") for file in self._files(name, resolved.version)}
+        if None not in listed and listed.isdisjoint(resolved.wheel_hashes):
+            raise BrokenError(
+                f"uv did not take {name} {resolved.version} from the first index that has it. "
+                "Check that index's address and credentials, and run again."
             )
-        return chosen
 
     def _package(self, name: str, resolved: Resolved) -> Package:
         loose = (name, resolved.version) in self._unreadable
         if resolved.wheel_hashes and not loose:
+            if self.uv.index.addresses.extra:
+                self._require_first_index(name, resolved)
             return Package(version=resolved.version, sha256=sorted(set(resolved.wheel_hashes)))
         files = self._files(name, resolved.version)
         hashes = sorted({self._hash(file) for file in (files[:1] if loose else files)})

@@ -102,6 +102,11 @@ class Refusal:
         return re.findall(r"`([\w.-]+)` was filtered by\s+`exclude-newer", self.text)
 
     @property
+    def yanked(self) -> list[str]:
+        """The packages of which a yanked release was passed over."""
+        return re.findall(r"([a-z0-9][\w.-]*)(?:[<>=!]\S*)? (?:was|were) yanked", self.reason)
+
+    @property
     def undated(self) -> bool:
         return "is missing an upload date" in self.text
 

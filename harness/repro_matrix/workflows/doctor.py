@@ -47,7 +47,8 @@ def _index(store: Store) -> str:
     releases = Index(Indexes.expand((), "pip's settings"), store.monitor).releases("pip")
     if not any(release.date for release in releases):
         raise BrokenError(
-            "the package index lists no upload times, so all that is not pinned resolves as of now."
+            "the package index lists no upload times, so only environments with `as_of: now`, "
+            "or with no pin, can be locked."
         )
     return "the package index answers, with upload times"
 
