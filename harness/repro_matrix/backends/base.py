@@ -32,7 +32,8 @@ class PrepareOptions:
     lasting: bool = True
     """If false, each is a folder that is removed after one probe, and never an image."""
     trusted: bool = True
-    """If false, they come from a stranger's report or bundle, which may not choose an image to fetch."""
+    """If false, they come from a stranger's report or bundle. Its sources are built in a sealed builder,
+    and it may not choose an image to fetch."""
     interpreter: str | None = None
     """The Python of a back end that installs nothing."""
     imported: Sequence[str] = ()
@@ -81,6 +82,16 @@ class Backend(ABC):
     @property
     def lasting(self) -> bool:
         return self.options.lasting
+
+    @property
+    def trusted(self) -> bool:
+        return self.options.trusted
+
+    def sealed_builder(
+        self, environment: Environment, conda: CondaPackages
+    ) -> AbstractContextManager[Builder]:
+        """Open a builder with a compiler for a stranger's code. A container has no network and no store."""
+        return self.builder(environment, conda, compiler=True)
 
     @abstractmethod
     def builder(

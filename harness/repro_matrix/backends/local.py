@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
 from repro_matrix.backends.apt import apt_versions_here
@@ -18,10 +19,13 @@ from repro_matrix.packages.install import compile_bytecode, install
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.packages.uv import Uv
 from repro_matrix.spec.cell import Environment
+from repro_matrix.store.folders import evict_entry, state_of
 from repro_matrix.store.orphans import clear_local_orphans
 from repro_matrix.store.store import content_key
+from repro_matrix.system.files import write_whole
 
 FINISHED = ".finished"
+"""Marks a folder as whole, and holds the state of its files at that time."""
 
 
 class LocalBackend(Backend):
@@ -72,9 +76,24 @@ class LocalBackend(Backend):
                 if self.lasting:
                     compile_bytecode(uv, lock, str(prefix))
 
+    def _unspoilt(self, key: str) -> str:
+        """The name of a folder that is as it was built, or is yet to be built.
+
+        A check can write to its environment. That folder is removed, or passed over if a run still uses it.
+        """
+        for name in chain([key], (f"{key}-{number}" for number in count(2))):
+            prefix = self.store.root / "envs" / name
+            try:
+                recorded = (prefix / FINISHED).read_text()
+            except OSError:
+                break
+            if recorded == state_of(prefix, FINISHED) or evict_entry(self.store, f"envs/{name}"):
+                break
+        return name
+
     def _folder(self, key: str, fill: Callable[[Path], None]) -> Path:
         """Built in place, because a prefix cannot move. It counts only once it is marked."""
-        prefix = self.store.entry("envs", key)
+        prefix = self.store.entry("envs", self._unspoilt(key))
         if (prefix / FINISHED).exists():
             return prefix
         with self.store.exclusive(str(prefix)):
@@ -84,7 +103,7 @@ class LocalBackend(Backend):
                 try:
                     self.store.require_room()
                     fill(prefix)
-                    (prefix / FINISHED).touch()
+                    write_whole(prefix / FINISHED, state_of(prefix, FINISHED).encode())
                 finally:
                     if not (prefix / FINISHED).exists():
                         shutil.rmtree(prefix, ignore_errors=True)

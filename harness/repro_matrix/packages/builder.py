@@ -50,6 +50,14 @@ class BuilderSource(Protocol):
     def lasting(self) -> bool:
         """False if its environments are thrown away after one probe."""
 
+    @property
+    def trusted(self) -> bool:
+        """False if a stranger chose the packages. Then their code runs only in a sealed builder."""
+
+    def sealed_builder(
+        self, environment: Environment, conda: CondaPackages
+    ) -> AbstractContextManager[Builder]: ...
+
     def platform(self) -> Platform: ...
 
     def builder(

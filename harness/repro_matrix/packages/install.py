@@ -8,8 +8,13 @@ from repro_matrix.errors import BrokenError
 from repro_matrix.packages.index import File, Index
 from repro_matrix.packages.lockfile import TOOLING, Lock, Package
 from repro_matrix.packages.sources import Sources
-from repro_matrix.packages.uv import Uv
+from repro_matrix.packages.uv import Uv, free_space
+from repro_matrix.store.store import require_room
 
+GROWTH = 4
+"""A wheel unpacks to about twice its size, in uv's cache and again in the environment."""
+AMPLE_ROOM = 20 * 2**30
+"""With this much free, the indexes are not asked for sizes."""
 CACHE_BUDGET = 12 * 2**30
 DISCARD = 'rm -rf "$0.old"; mv "$0" "$0.old" && rm -rf "$0.old"'
 
@@ -43,15 +48,15 @@ def install(
     """Install the wheels at `prefix`. Linked files lead into uv's cache, so nothing may write to them."""
     if not uv.source.lasting:
         _trim_probe_cache(uv)
-    site = _site(prefix, lock)
+    _require_room_for(uv, lock)
     numpy = f"numpy=={lock.packages['numpy'].version}" if "numpy" in lock.packages else "numpy"
     when = datetime.fromisoformat(lock.as_of)
     by_pip = any(package.via == "pip" for package in lock.packages.values())
     uv.env["UV_LINK_MODE"] = "copy" if by_pip else files  # an old pip overwrites a file through its link
-    uv.shell("mkdir", "-p", site).require("make the prefix")
+    uv.shell("mkdir", "-p", _site(prefix, lock)).require("make the prefix")
     with Sources(uv.source, uv.environment, lock.conda, when) as sources:
-        _install(uv, sources, lock.packages, ("--prefix", prefix), site, numpy)
-        _install(uv, sources, lock.tooling or {}, ("--target", f"{prefix}/{TOOLING}"), site, numpy)
+        _install(uv, sources, lock.packages, ("--prefix", prefix), lock, numpy)
+        _install(uv, sources, lock.tooling or {}, ("--target", f"{prefix}/{TOOLING}"), lock, numpy)
 
 
 def compile_bytecode(uv: Uv, lock: Lock, prefix: str) -> None:
@@ -60,18 +65,43 @@ def compile_bytecode(uv: Uv, lock: Lock, prefix: str) -> None:
     uv.shell(uv.python, "-m", "compileall", "-qq", "-j0", *importable(prefix, lock))
 
 
-def _install(
-    uv: Uv, sources: Sources, packages: Mapping[str, Package], into: tuple[str, str], site: str, numpy: str
-) -> None:
-    command = ("pip", "install", "--no-deps", *into)
+def _install_wheels(uv: Uv, packages: Mapping[str, Package], into: tuple[str, str]) -> None:
     if wheels := [
         f"{name}=={package.version} " + " ".join(f"--hash=sha256:{digest}" for digest in package.sha256)
         for name, package in packages.items()
         if not package.via
     ]:
         uv.builder.put({"locked.txt": "\n".join(wheels).encode()})
-        flags = ("--require-hashes", "--only-binary", ":all:")
-        uv.run(*command, *flags, "-r", "locked.txt").require("install the locked wheels")
+        flags = ("--no-deps", *into, "--require-hashes", "--only-binary", ":all:")
+        uv.run("pip", "install", *flags, "-r", "locked.txt").require("install the locked wheels")
+
+
+def _pip_alone(uv: Uv, lock: Lock) -> str:
+    """A folder with the locked pip and nothing else. Beside other packages, it would run their code."""
+    folder = uv.path("pip-alone")
+    _install_wheels(
+        uv, {name: each for name, each in lock.packages.items() if name == "pip"}, ("--target", folder)
+    )
+    return folder
+
+
+def _require_room_for(uv: Uv, lock: Lock) -> None:
+    """Refuse a build whose packages cannot fit, by the sizes that the indexes list."""
+    if (free := free_space(uv.builder)) < AMPLE_ROOM:
+        uv.index.list_ahead(lock.packages)
+        download = 0
+        for name, package in lock.packages.items():
+            files = uv.index.files(name, package.version)
+            sizes = [file.size or 0 for file in files if file.digests.get("sha256") in package.sha256]
+            download += min(sizes, default=0)
+        require_room(free, "where packages are installed", download * GROWTH)
+
+
+def _install(
+    uv: Uv, sources: Sources, packages: Mapping[str, Package], into: tuple[str, str], lock: Lock, numpy: str
+) -> None:
+    command = ("pip", "install", "--no-deps", *into)
+    _install_wheels(uv, packages, into)
     for name, package in packages.items():
         if package.via:
             folder = sources.wheel_folder(uv, _locked_file(uv.index, name, package), numpy, package.sha256[0])
@@ -79,9 +109,7 @@ def _install(
             if package.via == "source":
                 done = uv.run(*command, *wanted)
             else:
-                done = uv.shell(
-                    uv.python, "-m", "pip", "install", "--no-deps", *into, *wanted, env={"PYTHONPATH": site}
-                )
+                done = uv.shell(uv.python, "-m", *command, *wanted, env={"PYTHONPATH": _pip_alone(uv, lock)})
             done.require(f"install {name} {package.version}")
 
 

@@ -12,14 +12,18 @@ from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import CondaPackages
 from repro_matrix.packages.index import File
 from repro_matrix.packages.interpreter import tools_date
+from repro_matrix.packages.sealed import SealedBuild
 from repro_matrix.packages.uv import Refusal, Uv, open_uv
 from repro_matrix.results.run_result import timestamp
 from repro_matrix.spec.cell import Environment
 from repro_matrix.store.store import content_key
+from repro_matrix.system.processes import Completed
 
 FIRST_BUILD_BACKEND = datetime(2019, 3, 1, tzinfo=UTC)
 """Before setuptools 40.8, a bare setup.py could not be built through PEP 517."""
 UNDECLARED_BUILD_TOOLS = ("pip", "setuptools", "wheel", "cython")
+NEEDS_LIBRARY = "If it needs a system library, add that library's -dev package to the environment's `apt`."
+IS_SEALED = "A source that a report or a bundle names gets only wheels as tools, and in Docker no network."
 
 PRINT_METADATA = """\
 import glob, sys, zipfile
@@ -39,11 +43,14 @@ class Sources(ExitStack):
     ) -> None:
         super().__init__()
         self._store = source.store
+        self._sealed = None if source.trusted else partial(source.sealed_builder, environment, conda)
         self._with_compiler = partial(open_uv, source, environment, conda, compiler=True)
         self._compiler: Uv | None = None
         when = tools_date(int(conda["python"].version.split(".")[1]), when)
         self._cutoff = ("--exclude-newer", timestamp(max(when, FIRST_BUILD_BACKEND)))
         self._key = content_key(source.platform(), environment.base, environment.apt, conda)
+        if self._sealed:  # a build with no network may give another wheel
+            self._key = content_key(self._key, "sealed")
 
     def wheel_folder(self, uv: Uv, file: File, numpy: str, sha256: str | None = None) -> str:
         """A folder that holds this file as a wheel. `numpy` is the requirement to compile against."""
@@ -57,16 +64,29 @@ class Sources(ExitStack):
                 raise BrokenError(
                     f"{file.filename} does not match its hash in the lock. Find out why it changed."
                 )
-            if file.package_type == "sdist":
-                uv = self._compiler = self._compiler or self.enter_context(self._with_compiler())
             work = f"work-{digest[:16]}"
-            uv.builder.put({f"{work}/{path.name}": path})
-            if file.package_type == "sdist":
+            if file.package_type != "sdist":
+                uv.builder.put({f"{work}/{path.name}": path})
+            elif self._sealed:
+                with self._sealed() as sealed:
+                    name, wheel = self._build_sealed(SealedBuild(uv, sealed, path, self._cutoff), numpy)
+                uv.builder.put({f"{work}/{name}": wheel})
+            else:
+                uv = self._compiler = self._compiler or self.enter_context(self._with_compiler())
+                uv.builder.put({f"{work}/{path.name}": path})
                 self._build(uv, uv.path(work), path.name, numpy)
             uv.shell("sh", "-c", PUBLISH, "sh", uv.path(work), folder, scratch.name).require(
                 "keep a built wheel"
             )
         return folder
+
+    def _build_sealed(self, build: SealedBuild, numpy: str) -> tuple[str, bytes]:
+        """In the same two ways as `_build`."""
+        done = build.as_declared()
+        if done.status and not Refusal(done.stderr).is_fault:
+            done = build.with_tools([*UNDECLARED_BUILD_TOOLS, numpy], _exempting(numpy))
+        _require_built(done, build.archive.name, f"{NEEDS_LIBRARY} {IS_SEALED}")
+        return build.wheel()
 
     def _build(self, uv: Uv, work: str, name: str, numpy: str) -> None:
         done = uv.run("build", "--wheel", f"{work}/{name}", "--out-dir", work, *self._cutoff)
@@ -77,17 +97,11 @@ class Sources(ExitStack):
         # Before build isolation, a setup.py imported what it liked from the environment.
         python = f"{work}/venv/bin/python"
         uv.run("venv", f"{work}/venv").require("make a build environment")
-        tools = ["pip", "install", *UNDECLARED_BUILD_TOOLS, numpy]
-        tools += ["--exclude-newer-package", "numpy=false"] if "==" in numpy else []
+        tools = ["pip", "install", *UNDECLARED_BUILD_TOOLS, numpy, *_exempting(numpy)]
         uv.run(*tools, *self._cutoff, python=python).require(f"install the tools to build {name}")
         flags = ("--no-deps", "--no-build-isolation", "--no-index", "--wheel-dir", work)
         done = uv.shell(python, "-m", "pip", "wheel", *flags, f"{work}/{name}")
-        if done.status:
-            advice = (
-                "If it needs a system library, add that library's -dev package to the environment's `apt`."
-            )
-            said = "\n".join((done.stdout + done.stderr).strip().splitlines()[-25:])
-            raise BrokenError(f"could not build {name} from source:\n{said}\n{advice}")
+        _require_built(done, name, NEEDS_LIBRARY)
 
     def requirements(self, uv: Uv, file: File, numpy: str) -> list[str]:
         """What the file requires, less any line that is not valid today."""
@@ -95,6 +109,17 @@ class Sources(ExitStack):
         text = uv.shell(uv.python, "-c", PRINT_METADATA, folder).require(f"read {file.filename}").stdout
         lines = email.message_from_string(text).get_all("Requires-Dist", [])
         return [valid for line in lines if (valid := _repaired(line))]
+
+
+def _exempting(numpy: str) -> list[str]:
+    """uv's options that free a pinned NumPy from the date."""
+    return ["--exclude-newer-package", "numpy=false"] if "==" in numpy else []
+
+
+def _require_built(done: Completed, name: str, advice: str) -> None:
+    if done.status:
+        said = "\n".join((done.stdout + done.stderr).strip().splitlines()[-25:])
+        raise BrokenError(f"could not build {name} from source:\n{said}\n{advice}")
 
 
 def _repaired(line: str) -> str | None:

@@ -26,6 +26,10 @@ from repro_matrix.store.store import Store, require_room
 from repro_matrix.system.machine import Platform, host_platform
 from repro_matrix.system.processes import Completed
 
+NO_BUILDS = {"UV_NO_BUILD_ISOLATION": "1", "PYTHONHASHSEED": "builds-are-refused"}
+"""uv builds a source to learn what it requires. Python will not start with this seed, so uv reports the
+source as unbuildable, and the solver has it built apart. uv's own --no-build would choose another release."""
+
 
 def uv_binary(platform: Platform, index: Index, store: Store) -> Path:
     """Our own uv; or, where the engine is another system, the same release's wheel for that one."""
@@ -174,11 +178,13 @@ class Uv:
             lines += [f"provides-extras = {json.dumps(extras)}"]
         self.builder.put({"uv.toml": "\n".join(lines).encode()})
 
-    def run(self, *arguments: str, python: str | None = None) -> Completed:
+    def run(
+        self, *arguments: str, python: str | None = None, env: Mapping[str, str] | None = None
+    ) -> Completed:
         """uv retries what the index refuses or cuts short, but not a file that arrives damaged."""
         command = (*self.launcher, self.program, *arguments, "--python", python or self.python)
-        done = self.shell(*command)
-        return self.shell(*command) if done.status and Refusal(done.stderr).damaged else done
+        done = self.shell(*command, env=env)
+        return self.shell(*command, env=env) if done.status and Refusal(done.stderr).damaged else done
 
     def shell(self, *command: str, env: Mapping[str, str] | None = None) -> Completed:
         done = self.builder.run(command, self.env | dict(env or {}))
@@ -201,7 +207,7 @@ class Uv:
             arguments += ["--exclude-newer", timestamp(problem.cutoff)]
             for name, own in problem.own_cutoffs.items():
                 arguments += ["--exclude-newer-package", f"{name}={timestamp(own) if own else 'false'}"]
-        done = self.run(*arguments)
+        done = self.run(*arguments, env=None if self.source.trusted else NO_BUILDS)
         if done.status:
             return Refusal(done.stderr)
         return {

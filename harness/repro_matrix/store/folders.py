@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from repro_matrix.store.policy import Item
-from repro_matrix.store.store import Store
+from repro_matrix.store.store import Store, content_key
 
 KEY = "[0-9a-f]" * 16
 # By name, since REPRO_HOME may be a folder that holds the user's own things too.
@@ -36,6 +36,18 @@ def size_of(path: Path, counted: set[int] | None = None) -> int:
     return total
 
 
+def state_of(folder: Path, apart_from: str) -> str:
+    """A hash that changes when a file is added, removed or written. Python's bytecode does not count."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        for path in (os.path.join(parent, name) for name in files if name != apart_from):
+            with suppress(FileNotFoundError):
+                status = os.lstat(path)
+                found.append((path, status.st_size, status.st_mtime_ns, status.st_mode))
+    return content_key(sorted(found))
+
+
 def delete(path: Path) -> bool:
     """Even where a check has made its folders read-only."""
     shutil.rmtree(path, ignore_errors=True)
@@ -48,7 +60,7 @@ def delete(path: Path) -> bool:
     return not path.exists()
 
 
-def _evict(store: Store, name: str) -> bool:
+def evict_entry(store: Store, name: str) -> bool:
     """Moved aside first, so that no run ever finds half of it."""
     with store.usage.seized(name.partition("/")[0]) as whole, store.usage.seized(name) as own:
         if not (whole and own):
@@ -80,6 +92,6 @@ def stored_items(store: Store) -> Iterator[Item]:
             size_of(store.root / name, counted),
             used[name],
             store.usage.is_held(name.partition("/")[0]) or store.usage.is_held(name),
-            partial(_evict, store, name),
+            partial(evict_entry, store, name),
             downloads=name in DOWNLOADS,
         )

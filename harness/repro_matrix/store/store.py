@@ -36,11 +36,12 @@ def amount(size: float) -> str:
     return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"
 
 
-def require_room(free: int, where: str) -> None:
-    if free < MIN_FREE_BYTES:
+def require_room(free: int, where: str, expected: int = 0) -> None:
+    """`expected` is the size of what is about to be built, where that is known."""
+    if free < (needed := max(MIN_FREE_BYTES, expected)):
         raise BrokenError(
-            f"only {amount(free)} of disk space is free {where}, and a build needs at least "
-            f"{amount(MIN_FREE_BYTES)}. Free some; `repro gc --all` removes what repro keeps."
+            f"only {amount(free)} of disk space is free {where}, and this build needs at least "
+            f"{amount(needed)}. Free some; `repro gc --all` removes what repro keeps."
         )
 
 

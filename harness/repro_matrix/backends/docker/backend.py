@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -60,6 +60,11 @@ class DockerBackend(Backend):
             if not self.lasting:
                 builder.python = f"{shared_python(self, builder, conda)}/bin/python"
             yield builder
+
+    def sealed_builder(
+        self, environment: Environment, conda: CondaPackages
+    ) -> AbstractContextManager[Builder]:
+        return docker_builder(self.engine, self.images.python(environment, conda, COMPILER).tag, sealed=True)
 
     @contextmanager
     def prepare(self, environment: Environment, lock: Lock | None) -> Iterator[PreparedEnvironment]:

@@ -86,12 +86,13 @@ class DockerBuilder:
 
 
 @contextmanager
-def docker_builder(engine: Engine, image: str) -> Iterator[DockerBuilder]:
-    mounts = [
-        Mount(DockerBuilder.store, STORE_VOLUME, labels={KIND_LABEL: "store"}),
-        Mount(DockerBuilder.scratch, ""),
-    ]
-    host = {"init": True, "network_mode": "host", "mounts": mounts}
+def docker_builder(engine: Engine, image: str, *, sealed: bool = False) -> Iterator[DockerBuilder]:
+    """One that is `sealed` has neither the network nor the store."""
+    scratch = Mount(DockerBuilder.scratch, "")
+    store = Mount(DockerBuilder.store, STORE_VOLUME, labels={KIND_LABEL: "store"})
+    host = {"init": True, "network_mode": "host", "mounts": [store, scratch]}
+    if sealed:
+        host |= {"network_mode": "none", "mounts": [scratch], "security_opt": ["no-new-privileges"]}
     with engine.container(image, host, command=["sleep", "infinity"], user="0") as container:
         with asking("start a builder"):
             engine.api.start(container)

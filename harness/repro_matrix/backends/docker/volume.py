@@ -27,6 +27,7 @@ from repro_matrix.system.owners import me
 
 PROBES = f"{DockerBuilder.store}/probes"
 PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || test -d "$1"; }'
+MERGE = 'cp -al --remove-destination "$0"/. "$1" && rm -rf "$0" && touch "$1"'
 # Those of a process that was killed are removed a day later.
 SWEEP = 'mkdir -p "$0" && find "$0" -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {} +'
 
@@ -115,7 +116,12 @@ def installed_in_volume(
             builder.run(["touch", prefix])
             builder.python = f"{prefix}/bin/python"
             uv = Uv(builder, source, environment)
-            install(uv, lock, prefix, files="hardlink")
+            # A package can hook or replace the Python that it is installed in, and the builder starts that
+            # Python. So a stranger's packages join it last.
+            target = prefix if source.trusted else f"{prefix}/.staged"
+            install(uv, lock, target, files="hardlink")
             if imported:
-                _give_bytecode(uv, lock, prefix, imported)
+                _give_bytecode(uv, lock, target, imported)
+            if target != prefix:
+                builder.run(["sh", "-c", MERGE, target, prefix]).require("put the packages in place")
         yield prefix
