@@ -60,6 +60,7 @@ def test_a_lock_has_the_private_package_and_the_right_date_or_says_why_not(repro
     private.add("zzlate", "2.0", "2024-01-01")
     index.add("zzlate", "1.0", "2023-01-01")
     private.add("zzundated", "1.0", None)
+    index.add("zzmirrored", "1.0", None)
     index.add("zzapp", "1.0", "2023-03-01", ["zzneeded>=2", "zzoptional"])
     for name in ("zzneeded", "zzoptional"):
         index.add(name, "1", "2023-01-01")
@@ -68,6 +69,7 @@ def test_a_lock_has_the_private_package_and_the_right_date_or_says_why_not(repro
     repro.matrix(
         ours=f"packages: {{zzours: 1.0}}, index: ['{private.url}']",
         undated=f"packages: {{zzundated: 1.0}}, index: ['{private.url}']",
+        mirrored="packages: {zzmirrored: 1.0}",
         yanked="packages: {zzapp: 1.0}",
     )
     env = offline_variables(tmp_path / "channel", index) | {"NETRC": str(tmp_path / "netrc")}
@@ -81,7 +83,8 @@ def test_a_lock_has_the_private_package_and_the_right_date_or_says_why_not(repro
     assert "t0ken" not in run.text + text.read_text()
 
     assert run.status == 2
-    assert "no index says when zzundated 1.0 was released" in found["undated"]["reason"]
+    assert "no index says when zzmirrored 1.0 was released" in found["mirrored"]["reason"]
+    assert "when zzundated 1.0 was released, so the rest is chosen as of now" in run.text
 
     assert (found["yanked"]["packages"]["zzneeded"], found["yanked"]["packages"]["zzoptional"]) == ("2", "1")
     assert "zzoptional 2 was the newest at the date, but is yanked" in run.text

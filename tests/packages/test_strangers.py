@@ -40,10 +40,10 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
 """
 
 
-def add_source(index, name, requires="[]"):
+def add_source(index, name, requires="[]", before=""):
     """Its wheel holds what its build saw, and leaves a mark if root starts the Python that it is in."""
     project = f'[build-system]\nrequires = {requires}\nbuild-backend = "backend"\nbackend-path = ["."]'
-    backend = BACKEND.format(name=name, wheel=wheel(name, "1.0", ["zzdep"]))
+    backend = before + BACKEND.format(name=name, wheel=wheel(name, "1.0", ["zzdep"]))
     index.add_source(name, "1.0", "2023-03-01", {"pyproject.toml": project, "backend.py": backend})
     for other in ("zztool", "zzdep"):
         index.add(other, "1.0", "2023-01-01")
@@ -85,12 +85,9 @@ def test_a_strangers_source_builds_with_no_network_and_no_store(repro, opened, i
 
 
 def test_uv_runs_none_of_a_strangers_source_while_it_resolves(repro, opened, index, offline, tmp_path):
-    add_source(index, "zzsource")
     log = tmp_path / "imports"
-    project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
-    backend = f"import os\nprint('UV_CONFIG_FILE' in os.environ, file=open({str(log)!r}, 'a'))\n"
-    backend += BACKEND.format(name="zzlogs", wheel=wheel("zzlogs", "1.0", ["zzdep"]))
-    index.add_source("zzlogs", "1.0", "2023-03-01", {"pyproject.toml": project, "backend.py": backend})
+    started_by_uv = f"import os\nprint('UV_CONFIG_FILE' in os.environ, file=open({str(log)!r}, 'a'))"
+    add_source(index, "zzlogs", before=started_by_uv)
     repro.matrix(e="packages: {zzlogs: 1.0}")
     session, environment = opened("local", trusted=False)
     with session:

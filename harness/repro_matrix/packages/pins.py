@@ -127,18 +127,20 @@ def cutoff_of(
         cutoff = date + GRACE
     elif as_of:
         cutoff = datetime.fromisoformat(as_of)
-    elif any(request.kind == "latest" for request in environment.requests):
-        return None
-    elif any(dates.values()):
+    elif any(dates.values()) and not any(request.kind == "latest" for request in environment.requests):
         cutoff = max(filter(None, dates.values())) + GRACE
-    elif undated := [request for request in dates if request.kind != "range"]:
-        raise undated[0].error(
-            f"no index says when {undated[0]} was released, so its dependencies cannot be chosen as of then. "
-            "Use an index that lists upload times, or set `as_of` (or --as-of) to a date or to `now`."
-        )
     else:
         return None
     return cutoff if cutoff < datetime.now(UTC) else None
+
+
+def undated(environment: Environment, pins: Sequence[Pin], conda_pins: Sequence[CondaPin]) -> list[Request]:
+    """The pins that should give the environment its date, if none of them has one."""
+    dates = {pin.request: pin.release.date for pin in pins}
+    dates |= {pin.request: pin.first_built() for pin in conda_pins}
+    if environment.as_of or any(dates.values()) or any(r.kind == "latest" for r in environment.requests):
+        return []
+    return [request for request in dates if request.kind != "range"]
 
 
 def range_at(request: Request, index: Index, cutoff: datetime | None) -> tuple[Pin, bool]:

@@ -110,10 +110,26 @@ class Resolver:
         pinned += [pin for pin, existed in ranges if not existed]
         return pinned, [pin for pin, existed in ranges if existed], cutoff
 
+    def _report_undated(self, pinned: Sequence[Pin]) -> None:
+        """Refuse if the default index hides a date, as some mirrors do. A private package may have none."""
+        default = len(self._index.addresses.extra)
+        for request in pins.undated(self.environment, pinned, self._conda_pins):
+            trouble = f"no index says when {request} was released"
+            releases = self._index.releases(request.name) if request in self.environment.packages else []
+            if any(release.rank == default and request.allows(str(release.version)) for release in releases):
+                raise request.error(
+                    f"{trouble}, so its dependencies cannot be chosen as of then. "
+                    "Use a default index that lists upload times, or set `as_of: now` (--as-of now)."
+                )
+            self.store.monitor.note(
+                f"{self.environment.id}: {trouble}, so the rest is chosen as of now. Set `as_of` to choose."
+            )
+
     def _resolve_on(self, python: str, target: Target) -> Lock:
         pinned, likely, cutoff = self._settle(
             [r for r in self.environment.packages if _applies(r, python, target)]
         )
+        self._report_undated(pinned)
         conda = self._solve_conda(python, target, cutoff)
         provided = self._conda.distributions(conda)
         when = cutoff or datetime.now(UTC)
