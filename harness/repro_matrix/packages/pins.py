@@ -134,6 +134,15 @@ def cutoff_of(
     return cutoff if cutoff < datetime.now(UTC) else None
 
 
+def undated(environment: Environment, pins: Sequence[Pin], conda_pins: Sequence[CondaPin]) -> list[Request]:
+    """The pins that should give the environment its date, if none of them has one."""
+    dates = {pin.request: pin.release.date for pin in pins}
+    dates |= {pin.request: pin.first_built() for pin in conda_pins}
+    if environment.as_of or any(dates.values()) or any(r.kind == "latest" for r in environment.requests):
+        return []
+    return [request for request in dates if request.kind != "range"]
+
+
 def range_at(request: Request, index: Index, cutoff: datetime | None) -> tuple[Pin, bool]:
     """A range's newest match at the cutoff, and True; or else its oldest match, and False."""
     matches = matching_releases(request, index)
