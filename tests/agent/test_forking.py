@@ -113,7 +113,7 @@ def test_a_crash_on_the_way_out_is_charged_to_its_own_check(repro, observed):
     repro.write(
         "c/test_a.py",
         """
-        import atexit, ctypes, os, sys, threading, time, pytest
+        import atexit, ctypes, json, os, sys, threading, time, pytest
         libc, kept = ctypes.CDLL(None), []
         class Bomb:
             def __del__(self, abort=os.abort): abort()
@@ -122,16 +122,17 @@ def test_a_crash_on_the_way_out_is_charged_to_its_own_check(repro, observed):
         def destructor(): kept.append(Bomb())
         def handler(): atexit.register(os.abort)
         def thread(): threading.Timer(0.1, os.abort).start()
+        def on_a_module(): json.bomb = Bomb()
+        def on_a_class(): json.JSONDecoder.bomb = Bomb()
 
         def test_first(): pass
-        def test_harm(): globals()[os.environ["HARM"]]()
+        @pytest.mark.parametrize("harm", [c_handler, destructor, handler, thread, on_a_module, on_a_class])
+        def test_harm(harm): harm()
         def test_last(): pass
         """,
     )
-    for harm in ("c_handler", "destructor", "handler", "thread"):
-        repro.write("c/case.yaml", f"env: {{HARM: {harm}}}")
-        signals = [o.failure and o.failure.signal for o in observed().values()]
-        assert signals == [None, "SIGABRT", None], harm
+    signals = [o.failure and o.failure.signal for o in observed().values()]
+    assert signals == [None, *["SIGABRT"] * 6, None]
 
 
 def test_an_import_that_crashes_as_python_takes_it_apart_fails_every_check(repro, observed):

@@ -202,7 +202,7 @@ def test_addopts_cannot_hide_a_test(repro, addopts, verdicts):
 def test_a_file_with_no_test_is_not_a_success(repro):
     repro.write("test_a.py", "print('this is really a script')")
     run = repro("try", "test_a.py", *HOST)
-    assert (run.status, run.only["verdict"]) == (3, "skipped")
+    assert (run.status, run.only["verdict"]) == (3, "broken")
 
 
 def test_a_check_that_kills_the_agent_breaks_the_rest_and_loses_none(repro):

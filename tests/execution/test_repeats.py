@@ -51,10 +51,8 @@ def test_a_session_that_fails_with_no_failing_test_is_no_success(repro):
     repro.write("cases/c/case.yaml", "isolation: case")
     repro.write("cases/c/conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 1")
     repro.write("cases/c/test_a.py", "def test_one(): pass\ndef test_two(): pass")
-    repro.write("cases/misnamed/repr.py")
 
     run = repro("run", *HOST, "--repeat", "2")
 
     assert (run.status, run.verdicts) == (1, {"test_one": "passed", "test_two": "regressed"})
-    assert "though no test failed" in run.by_check["test_two"]["failure"]["message"]
-    assert "cases/misnamed holds no check" in run.text
+    assert "status 1 after its last test" in run.by_check["test_two"]["failure"]["message"]

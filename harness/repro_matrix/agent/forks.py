@@ -52,10 +52,10 @@ class Fork(Worker):
         self._spared = [template.pid]
         self.greeted = True
 
-    def run_test(self, index: int, thorough: bool, answer: Answer) -> bool:
+    def run_test(self, index: int, answer: Answer) -> bool:
         """False if its end says nothing sure about the test."""
         with contextlib.suppress(BrokenPipeError):
-            os.write(self.pipes.orders, b"%d %d" % (index, thorough))
+            os.write(self.pipes.orders, b"%d" % index)
         copy = _Copy(self.pipes.reports)
         if copy.lost:
             return False
@@ -63,4 +63,4 @@ class Fork(Worker):
         while select.select([self.pipes.events], [], [], 0)[0] and os.read(self.pipes.events, 1 << 16):
             pass  # it was cut off while it spoke
         # A page that a copy writes to is held twice, which a cold process is not charged for.
-        return not copy.lost and not (self.in_container and self.stopped_for == "oom")
+        return not (copy.lost or self.starved or (self.in_container and self.stopped_for == "oom"))

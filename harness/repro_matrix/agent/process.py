@@ -12,7 +12,7 @@ import time
 from typing import Any, Callable, Dict, List, NamedTuple, Optional
 
 from . import procfs
-from .capture import Capture
+from .capture import KEEP, Capture
 from .channel import STACK_SIGNAL
 
 Event = Dict[str, Any]
@@ -38,6 +38,15 @@ def _signal_name(number: int) -> str:
         return "SIG{}".format(number)
 
 
+def add_failure(outcome: Event, failure: Event, traceback: str = "") -> None:
+    """A failure takes the place of a skip or an xfail. After another failure, it is listed under `later`."""
+    if outcome.get("failure") and not outcome.get("xfail"):
+        outcome.setdefault("later", []).append(failure)
+    else:
+        outcome.update(failure=failure, xfail=False, skipped=None)
+    outcome["traceback"] = (outcome.get("traceback", "") + traceback)[: 2 * KEEP]
+
+
 class Pipes(NamedTuple):
     """The supervisor's ends. The last two are for a worker that becomes a template."""
 
@@ -55,7 +64,9 @@ class Worker:
         self.in_container = in_container
         self.output = Capture()
         self.stopped_for = ""
-        self._oom_kills = procfs.oom_kills()
+        self.starved = False  # whether the machine ran out of memory, and killed it or a child of it
+        self._oom_kills = procfs.oom_kills(in_container)
+        self._limit_hits = procfs.memory_limit_hits()
         self._started = time.monotonic()
         self._spared: List[int] = []  # the template that it is a copy of
         self.pid = 0
@@ -119,11 +130,28 @@ class Worker:
             self._drain(self.pipes.output)
         if left:
             self.notes.append("it left {} process(es) running, which were killed".format(left))
-        if self.in_container and procfs.oom_kills() > self._oom_kills:
-            if self.status == -signal.SIGKILL:
-                self.stopped_for = self.stopped_for or "oom"
-            else:
-                self.notes.append("one of its child processes was killed for exceeding the memory limit")
+        self.account_for_oom_kills()
+
+    def account_for_oom_kills(self) -> None:
+        """Tell a kill at the check's own limit from one by a machine that had no memory left."""
+        if procfs.oom_kills(self.in_container) == self._oom_kills:
+            return
+        killed = self.status == -signal.SIGKILL
+        if not self.in_container:
+            self.starved = killed and not self.stopped_for
+        elif procfs.memory_limit_hits() == self._limit_hits:
+            self.starved = True
+        elif killed:
+            self.stopped_for = self.stopped_for or "oom"
+        else:
+            self.notes.append("one of its child processes was killed for exceeding the memory limit")
+
+    def excuse(self, outcome: Event) -> Event:
+        """A failure says nothing about a check if it was the machine that ran out of memory."""
+        if not (self.starved and outcome.get("failure")):
+            return outcome
+        why = "the machine ran out of memory before the check reached its own limit. Lower --jobs."
+        return dict(outcome, failure=None, later=[], problem=why)
 
     def _watch(self, process: Any, answer: Answer) -> None:
         output, events, replies = self.pipes[:3]

@@ -7,6 +7,8 @@ import time
 from typing import Dict, List, Sequence
 
 PR_SET_CHILD_SUBREAPER = 36
+CGROUP_V1 = "/sys/fs/cgroup/memory/memory."
+CGROUP_V2 = "/sys/fs/cgroup/memory."
 
 
 def _read(path: str) -> str:
@@ -82,7 +84,18 @@ def private_memory(spared: Sequence[int]) -> int:
     return total
 
 
-def oom_kills() -> int:
-    """The container's count of out-of-memory kills, under cgroup v2 or v1. SIGKILL alone proves nothing."""
-    text = _read("/sys/fs/cgroup/memory.events") or _read("/sys/fs/cgroup/memory/memory.oom_control")
-    return sum(int(line.split()[1]) for line in text.splitlines() if line.startswith("oom_kill "))
+def _counter(path: str, name: str) -> int:
+    return sum(int(line.split()[1]) for line in _read(path).splitlines() if line.startswith(name + " "))
+
+
+def oom_kills(in_container: bool) -> int:
+    """How many processes of the container, or else of the machine, were killed for any lack of memory."""
+    if not in_container:
+        return _counter("/proc/vmstat", "oom_kill")
+    return _counter(CGROUP_V2 + "events", "oom_kill") + _counter(CGROUP_V1 + "oom_control", "oom_kill")
+
+
+def memory_limit_hits() -> int:
+    """How often the container reached its own limit. A kill without that was the machine's."""
+    v1 = sum(int(_read(CGROUP_V1 + name) or 0) for name in ("failcnt", "memsw.failcnt"))
+    return v1 + _counter(CGROUP_V2 + "events", "oom")

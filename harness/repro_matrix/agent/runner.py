@@ -30,6 +30,7 @@ class CaseRunner:
         self.job = job
         self.case = case
         self.reported = 0
+        self._only = set(case["only"])
         self._journal = ""
         self._values = ""
         self._scratch = ""
@@ -38,8 +39,9 @@ class CaseRunner:
         self._beat = time.monotonic()
 
     def wants(self, check: str) -> bool:
-        only = self.case["only"]
-        return not self.omits(check) and (not only or any(names.selects(glob, check) for glob in only))
+        only = self._only
+        chosen = not only or check in only or any(names.selects(glob, check) for glob in only)
+        return chosen and not self.omits(check)
 
     def omits(self, check: str) -> bool:
         return any(names.covers(glob, check) for glob in self.case["omit"])
@@ -65,6 +67,8 @@ class CaseRunner:
         try:
             top = os.path.join(scratch, "case", self.case["top"])
             shutil.copytree(os.path.join(self.job["root"], self.case["source"]), top)
+            for folder in self.case["empty_folders"]:
+                os.makedirs(os.path.join(top, folder), exist_ok=True)
             env = dict(os.environ, **self.case["env"])
             self._values = os.path.join(self.job["scratch"], os.path.basename(scratch) + ".json")
             env[values.VARIABLE] = self._values
@@ -73,6 +77,8 @@ class CaseRunner:
             if self.job["fresh_home"]:
                 env["HOME"] = os.path.join(scratch, "home")
                 os.mkdir(env["HOME"])
+            if role == "tester":
+                env.setdefault("PYTHONHASHSEED", "1")  # tests parametrised over a set keep their names
             if role == "tester" and os.path.isdir(self.job["tooling"]):
                 env["PYTHONPATH"] = os.pathsep.join(
                     filter(None, [env.get("PYTHONPATH"), self.job["tooling"]])

@@ -4,14 +4,48 @@ import os
 import sys
 import types
 from importlib.machinery import SourceFileLoader
+from typing import Any
 
+from . import hooks
 from .channel import Channel, describe, format_error
 
 _launcher = sys.modules["__main__"]  # kept alive: it is still running
 
 
+def _watch_test_runners(channel: Channel) -> None:
+    """Report tests that the script runs and that fail, since it may drop the status and exit with 0."""
+
+    def watch_pytest(pytest: Any) -> None:
+        run = pytest.main
+
+        def run_and_report(*arguments: Any, **options: Any) -> Any:
+            status = run(*arguments, **options)
+            if status:
+                channel.send("tested", failed_tests="pytest.main returned {}".format(int(status)))
+            return status
+
+        pytest.main = run_and_report
+
+    def watch_unittest(runner: Any) -> None:
+        run = runner.TextTestRunner.run
+
+        def run_and_report(self: Any, test: Any) -> Any:
+            result = run(self, test)
+            if not result.wasSuccessful():
+                channel.send("tested", failed_tests="the tests that it ran with unittest failed")
+            elif not (result.testsRun or result.skipped):
+                channel.send("tested", failed_tests="unittest found no test to run")
+            return result
+
+        runner.TextTestRunner.run = run_and_report
+
+    hooks.after_import("pytest", watch_pytest)
+    hooks.after_import("unittest.runner", watch_unittest)
+
+
 def main(read_fd: str, write_fd: str) -> None:
     channel = Channel(read_fd, write_fd)
+    _watch_test_runners(channel)
     path = os.path.abspath(channel.task["file"])
     module = types.ModuleType("__main__")
     module.__file__ = path

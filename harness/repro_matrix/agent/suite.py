@@ -5,10 +5,11 @@ from typing import Any, Dict, List, Optional, Set, Tuple
 
 from . import procfs
 from .forks import Fork
-from .process import Event
+from .process import Event, add_failure
 from .runner import CaseRunner, emit
 
 PYTEST_OWN_ERRORS = (3, 4)  # its exit statuses for an internal error and a usage error
+NO_TEST = "pytest found no test in this file"
 
 
 def _unique(checks: List[str]) -> List[str]:
@@ -20,16 +21,30 @@ def _unique(checks: List[str]) -> List[str]:
     return names
 
 
+def _positions(
+    known: List[str], known_identities: List[str], checks: List[str], identities: List[str]
+) -> Dict[str, int]:
+    """Where each test of the first collection is in this one."""
+    before, now = dict(zip(known, known_identities)), dict(zip(checks, identities))
+    if before != now and sorted(known_identities) == sorted(identities):
+        # The same parameters have other ids in this process.
+        position = {identity: index for index, identity in enumerate(_unique(identities))}
+        return {check: position[identity] for check, identity in zip(known, _unique(known_identities))}
+    # Ids built from clocks or random numbers differ between processes; their order does not.
+    renamed = len(checks) == len(known) and set(checks) != set(known)
+    return {check: index for index, check in enumerate(known if renamed else checks)}
+
+
 class Suite:
     def __init__(self, runner: CaseRunner, files: List[str]) -> None:
         self._runner = runner
         self._files = list(files)
         self._known: Optional[List[str]] = None  # every test, as first collected
+        self._identities: List[str] = []  # of those tests
         self._pending: List[str] = []
         self._uncollected: Set[str] = set()
         self._warm = runner.case["warm"] and runner.case["isolation"] == "check" and procfs.is_mounted()
         self._doubted = ""  # a test whose copy ended in a way that a cold process might not
-        self._clean_shutdown: Optional[bool] = None  # whether copies are known to shut down whole
 
     def run(self) -> None:
         while self._files and (self._known is None or self._pending):
@@ -44,8 +59,7 @@ class Suite:
         self._running = ""
         self._finished: Optional[Tuple[str, Event]] = None
         self._position: Dict[str, int] = {}
-        # Whether it runs a whole case and none of it fails. Then status 1 is the session's own failure.
-        self._whole = self._known is None and self._runner.case["isolation"] == "case"
+        self._failures: List[Event] = []  # of the running test
         task = {"files": self._files, "targets": self._runner.case["targets"]}
         self._runner.run(self._worker, "tester", task, self._answer, self._warm)
         self._settle()
@@ -58,28 +72,34 @@ class Suite:
         elif kind == "uncollected":
             self._on_uncollected(event)
         elif kind == "collected":
-            return {"run": self._choose(_unique(event["checks"])), "fork": self._should_fork()}
+            self._on_collected(event)
+            return {"run": self._choose(), "fork": self._should_fork()}
         elif kind == "unforkable":
             self._stay_cold(event["why"])
         elif kind == "forkable":
             self._run_forks()
         elif kind == "start":
             self._release()
-            self._running = self._queue.pop(0)
+            self._running, self._failures = self._queue.pop(0), []
             self._worker.restart_clock()
+        elif kind == "failed":
+            self._failures.append(event)
         elif kind == "finish":
             # Held back until the next test starts: a crash on the way out belongs to this one.
             event.update(seconds=self._worker.seconds(), output=self._worker.take_output())
-            self._finished, self._running = (self._running, event), ""
-            if ("failure" in event) != bool(event.get("xfail")):
-                self._whole = False
+            self._finished, self._running = (self._running, self._with_failures(event)), ""
             self._worker.restart_clock()
         return None
+
+    def _with_failures(self, outcome: Event) -> Event:
+        for event in self._failures:
+            add_failure(outcome, event["failure"], event.get("traceback", ""))
+        self._failures = []
+        return outcome
 
     def _on_uncollected(self, event: Event) -> None:
         event.update(output=self._worker.take_output(), seconds=self._worker.seconds())
         check = event["check"]
-        self._whole = self._whole and "failure" not in event
         if self._known is not None:
             if check not in self._uncollected:
                 self._import_failure = event
@@ -100,18 +120,28 @@ class Suite:
             self._report_uncollected(name, outcome)
             self._files.remove(name)
 
-    def _choose(self, checks: List[str]) -> List[int]:
+    def _on_collected(self, event: Event) -> None:
         self._collected = True
+        checks, identities = _unique(event["checks"]), event["identities"]
         if self._known is None:
-            self._known = checks
+            self._known, self._identities = checks, identities
             self._pending = list(filter(self._runner.wants, checks))
             whole = [name for name in self._files if not any(u.startswith(name) for u in self._uncollected)]
             emit("collected", case=self._runner.case["id"], files=whole, checks=checks, due=self._pending)
-        # Ids built from clocks or random numbers differ between processes; their order does not.
-        renamed = len(checks) == len(self._known) and set(checks) != set(self._known)
-        self._position = position = {
-            check: index for index, check in enumerate(self._known if renamed else checks)
-        }
+            for name in event["empty"]:
+                if name in whole and self._runner.wants(name):
+                    self._report_empty(name)
+        self._position = _positions(self._known, self._identities, checks, identities)
+
+    def _report_empty(self, file: str) -> None:
+        if self._runner.case["is_project"]:  # a suite often has helpers with names like test_utils.py
+            self._runner.report(file, {"skipped": NO_TEST})
+        else:
+            advice = ". Name its tests test_*, rename the file, or list it under `scripts`."
+            self._runner.report(file, {"problem": NO_TEST + advice})
+
+    def _choose(self) -> List[int]:
+        position = self._position
         batch = self._pending[:1] if self._runner.case["isolation"] == "check" else list(self._pending)
         for check in batch:
             if check in position:
@@ -146,17 +176,13 @@ class Suite:
                 if not (self._run_fork(Fork(template), self._pending[0]) and snapshot.restore()):
                     break
         self._worker, self._queue, self._running, self._finished = template, [], "", None
+        self._failures = []
         template.dismiss()
 
     def _run_fork(self, fork: Fork, check: str) -> bool:
         """False if the test must be run again, cold."""
         self._worker, self._queue, self._running, self._finished = fork, [check], "", None
-        thorough = not self._clean_shutdown
-        sure = fork.run_test(self._position[check], thorough, self._runner.heard(self._answer))
-        if self._finished and (fork.stopped_for or fork.status not in (0, 1)):
-            self._clean_shutdown, sure = False, sure and thorough
-        elif self._finished and self._clean_shutdown is None and "skipped" not in self._finished[1]:
-            self._clean_shutdown = True
+        sure = fork.run_test(self._position[check], self._runner.heard(self._answer))
         if not sure or self._queue:
             self._doubted = check
             return False
@@ -165,15 +191,12 @@ class Suite:
 
     def _resolve(self, check: str, outcome: Event) -> None:
         self._pending.remove(check)
-        self._runner.report(check, dict(outcome, forked=isinstance(self._worker, Fork)))
+        self._runner.report(check, dict(self._worker.excuse(outcome), forked=isinstance(self._worker, Fork)))
 
     def _release(self) -> None:
         if self._finished:
             self._resolve(*self._finished)
             self._finished = None
-
-    def _is_filtered(self) -> bool:
-        return bool(self._runner.case["only"] or self._runner.case["omit"])
 
     def _settle(self) -> None:
         """The worker has ended. Charge how it ended to the check that was due."""
@@ -183,21 +206,17 @@ class Suite:
         if self._finished:
             outcome = self._finished[1]
             outcome.update(output=outcome["output"] + output, notes=worker.notes)
-            if not violent and worker.status not in (0, 1):
-                violent = worker.exit_failure(output, " after the test")
-            elif not violent and worker.status and self._whole and not self._is_filtered():
-                violent = worker.exit_failure(
-                    outcome["output"], " after its last test, though no test failed"
-                )
-            if violent and ("failure" not in outcome or outcome.get("xfail")):
-                outcome.update(failure=violent, xfail=False, skipped=None)
+            if violent or worker.status:
+                add_failure(outcome, violent or worker.exit_failure(output, " after its last test"))
                 worker.notes.append("the test had finished; its process failed while shutting down")
             self._release()
             return
 
         when = " before the test finished" if self._running else " while collecting tests"
         failure = violent or worker.exit_failure(output, when)
-        outcome = {"failure": failure, "output": output, "seconds": worker.seconds(), "notes": worker.notes}
+        outcome = self._with_failures({"output": output, "seconds": worker.seconds(), "notes": worker.notes})
+        add_failure(outcome, failure)
+        outcome = worker.excuse(outcome)
         if not worker.greeted or (not self._collecting and worker.status in PYTEST_OWN_ERRORS):
             outcome = {"problem": "pytest could not start: " + failure["message"], "output": output}
         if self._running or self._queue:

@@ -11,9 +11,9 @@ import tempfile
 from typing import Any, Dict
 
 from . import emulation, facts, names, procfs
-from .process import Event
+from .process import Event, add_failure
 from .runner import CaseRunner, emit
-from .suite import Suite
+from .suite import NO_TEST, Suite
 
 
 def _run_script(runner: CaseRunner, file: str) -> Event:
@@ -21,11 +21,14 @@ def _run_script(runner: CaseRunner, file: str) -> Event:
     outcome: Event = {}
     runner.run(worker, "script", {"file": file}, outcome.update)
     output = worker.take_output()
-    failure = outcome.get("failure") or worker.violent_end(output)
-    if not failure and worker.status:
-        failure = worker.exit_failure(output)
-    outcome.update(failure=failure, output=output, seconds=worker.seconds(), notes=worker.notes)
-    return outcome
+    violent = worker.violent_end(output)
+    if violent or worker.status not in ((0, 1) if outcome.get("failure") else (0,)):
+        add_failure(outcome, violent or worker.exit_failure(output))
+    elif outcome.get("failed_tests") and not outcome.get("failure"):
+        message = "exited with status 0, although " + outcome["failed_tests"]
+        add_failure(outcome, {"kind": "exit", "status": 0, "message": message})
+    outcome.update(output=output, seconds=worker.seconds(), notes=worker.notes)
+    return worker.excuse(outcome)
 
 
 def _run_case(runner: CaseRunner, has_pytest: bool) -> None:
@@ -45,7 +48,7 @@ def _run_case(runner: CaseRunner, has_pytest: bool) -> None:
         Suite(runner, group).run()
     if not (runner.reported or case["only"] or case["omit"]):
         for name in files:
-            runner.report(name, {"skipped": "pytest found no test in this file"})
+            runner.report(name, {"skipped": NO_TEST})
 
 
 def main(path: str) -> None:
@@ -57,8 +60,6 @@ def main(path: str) -> None:
     job["tooling"] = os.path.join(sys.prefix, job["tooling"])
     sites = [job["tooling"], *(path for path in sys.path if path.endswith("site-packages"))]
     job["sites"] = sites if job["list_imports"] else []
-    # One seed for every worker, so that tests parametrised over a set keep their order.
-    os.environ.setdefault("PYTHONHASHSEED", str(int.from_bytes(os.urandom(3), "big") + 1))
 
     job["scratch"] = os.path.realpath(tempfile.mkdtemp(prefix="repro-"))
     atexit.register(shutil.rmtree, job["scratch"], ignore_errors=True)

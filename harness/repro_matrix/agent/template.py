@@ -4,12 +4,11 @@ import contextlib
 import fcntl
 import os
 import select
-from typing import Dict, Iterator, Optional, Tuple
+from typing import Dict, Optional, Tuple
 
 from . import obstacles
 from .channel import Channel
 from .seeds import Seeds
-from .shutdown import Shutdown
 
 
 def _positions() -> Dict[int, Tuple[int, Optional[int]]]:
@@ -38,12 +37,6 @@ class Template:
             os.set_inheritable(descriptor, False)
         self._inherited = set(obstacles.open_files().values())
         self._seeds = Seeds()
-        self.shutdown = Shutdown(channel.task["top"])
-
-    def _ordered(self) -> Iterator[Tuple[int, bool]]:
-        for order in iter(lambda: os.read(self._orders, 64), b""):
-            index, thorough = map(int, order.split())
-            yield index, bool(thorough)
 
     def serve(self) -> Optional[int]:
         """Returns in each copy, with the index of its test. Where a copy would not do, returns None."""
@@ -52,9 +45,8 @@ class Template:
             self._channel.send("unforkable", why=why)
             return None
         positions, reseed = _positions(), self._seeds.plan()
-        self.shutdown.prepare()
         self._channel.post("forkable")
-        for index, thorough in self._ordered():
+        for order in iter(lambda: os.read(self._orders, 64), b""):
             for descriptor, (flags, offset) in positions.items():
                 fcntl.fcntl(descriptor, fcntl.F_SETFL, flags)
                 if offset is not None:
@@ -70,8 +62,7 @@ class Template:
                 self._channel.take_over()
                 for step in reseed:
                     step()
-                self.shutdown.before_test(thorough)
-                return index
+                return int(order)
             os.write(self._reports, b"%d\n" % pid)
             os.write(self._reports, b"%d\n" % _exit_status(pid))
         os._exit(0)

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from typing import Any, Dict, Iterator, Optional
+from typing import Any, Dict, Iterator, Optional, Set
 
 import pytest
 
+from . import parameters
 from .channel import Channel, describe, format_error
 from .template import Template
 from .values import Properties
@@ -34,7 +35,9 @@ class Reporter:
                 path = os.path.dirname(path)
                 self._folders.add(path)
         self._outcome: Dict[str, Any] = {}
-        self._called = False
+        self._modules: Set[str] = set()  # the files that pytest searched for test functions
+        self._with_tests: Set[str] = set()
+        self._called = self._has_failed = False
         self._error: Optional[BaseException] = None
 
     def _failed(self, error: Optional[BaseException], text: object) -> Dict[str, Any]:
@@ -73,6 +76,15 @@ class Reporter:
             collector.collect = list  # type: ignore[method-assign]  # testpaths names it, but it is not ours
         else:
             self._channel.send("collecting", check=collector.nodeid)
+            if type(collector) is pytest.Module and "*.py" not in collector.config.getini("python_files"):
+                self._modules.add(collector.nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_generate_tests(self, metafunc: Any) -> None:
+        metafunc.parametrize = parameters.with_sets_sorted(metafunc.parametrize)
+
+    def pytest_itemcollected(self, item: Any) -> None:
+        self._with_tests.add(item.nodeid.split("::")[0])
 
     def pytest_exception_interact(self, call: Any) -> None:
         self._error = call.excinfo.value
@@ -88,7 +100,12 @@ class Reporter:
         ours = [
             item for item in session.items if _path(item) in self._files or not os.path.isfile(_path(item))
         ]
-        chosen = self._channel.send("collected", checks=[item.nodeid for item in ours])
+        chosen = self._channel.send(
+            "collected",
+            checks=[item.nodeid for item in ours],
+            identities=[parameters.identity(item) for item in ours],
+            empty=sorted(self._modules - self._with_tests),
+        )
         forked = None
         if self._template and chosen["fork"]:
             for name in ("lfplugin", "nfplugin"):  # each copy would write a cache that nothing reads
@@ -98,17 +115,17 @@ class Reporter:
             forked = self._template.serve()
         items = [ours[index] for index in (chosen["run"] if forked is None else [forked])]
         for position, item in enumerate(items, 1):
-            self._outcome, self._called = {}, False
+            self._outcome, self._called, self._has_failed = {}, False, False
             self._channel.send("start")
             item.user_properties = properties = Properties(item.user_properties)
             following = items[position] if position < len(items) else None
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-            if not (self._outcome or self._called):
+            if not (self._outcome or self._called or self._has_failed):
                 self._outcome = {"problem": "pytest did not call the test; look at its addopts and plugins"}
             self._outcome.update(values=properties.recorded.values, value_notes=properties.notes)
             self._channel.finish(changed=self._channel.changed_variables(), **self._outcome)
-        if self._template and forked is not None:
-            self._template.shutdown.after_test()
+        # The tests' own failures have been reported, so any exit status but 0 will be a further failure.
+        session.testsfailed = int(bool(session.shouldfail))
         return True
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -117,23 +134,27 @@ class Reporter:
         self._error = call.excinfo.value if call.excinfo else None
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        subtest = hasattr(report, "context")
-        if "failure" in self._outcome and not self._outcome.get("xfail"):
-            return  # the first failure stands
-        if report.failed and str(report.longrepr).startswith(("[XPASS(strict)]", "Unexpected success")):
-            self._outcome = {"xfail": True}
-        elif report.failed:
-            self._outcome = self._failed(self._error, report.longrepr)
-        elif subtest:
-            return
+        if report.failed:
+            self._on_failure(report)
+        elif hasattr(report, "context") or self._outcome:
+            return  # a subtest speaks only by failing, and a teardown cannot take an outcome back
         elif report.skipped and str(getattr(report, "wasxfail", "")).startswith("[NOTRUN]"):
             self._outcome = {"skipped": "xfail " + report.wasxfail}
         elif report.skipped and hasattr(report, "wasxfail"):
             self._outcome = dict(self._failed(self._error, report.wasxfail), xfail=True)
-        elif report.skipped:
+        elif report.skipped and not self._called:
             self._outcome = _skipped(report)
         elif report.when == "call":
             self._called = True
+
+    def _on_failure(self, report: Any) -> None:
+        """Each failure is sent at once, so that a crash in the teardown cannot hide it."""
+        sums_up_subtests = self._has_failed and report.when == "call" and self._error is None
+        if str(report.longrepr).startswith(("[XPASS(strict)]", "Unexpected success")):
+            self._outcome = {"xfail": True}
+        elif not sums_up_subtests:
+            self._has_failed = True
+            self._channel.send("failed", **self._failed(self._error, report.longrepr))
 
 
 def main(read_fd: str, write_fd: str, *control: str) -> None:
@@ -144,7 +165,4 @@ def main(read_fd: str, write_fd: str, *control: str) -> None:
     arguments = ["-qq", "--tb=no", "-rN", "--capture=no", "--maxfail=0", "--rootdir", root]
     targets = [os.path.normpath(os.path.join(root, target)) for target in channel.task["targets"]]
     sys.argv = ["pytest", *arguments, "--confcutdir", channel.task["top"], *targets]
-    status = pytest.main(sys.argv[1:], plugins=[Reporter(channel, template)])
-    if template:
-        template.shutdown.exit(int(status))
-    sys.exit(status)
+    sys.exit(pytest.main(sys.argv[1:], plugins=[Reporter(channel, template)]))

@@ -77,7 +77,7 @@ def launch_for(environment: Environment, setup: DeviceSetup, files: Mapping[str,
 
 
 def _entry(source: str, timeout: float, **fields: Any) -> Event:
-    defaults = {"top": "probe", "cwd": ".", "env": {}, "only": (), "omit": ()}
+    defaults = {"top": "probe", "cwd": ".", "env": {}, "only": (), "omit": (), "empty_folders": ()}
     return defaults | {"source": source, "timeout": timeout} | fields
 
 
@@ -119,6 +119,8 @@ def run_agent(
                 scripts=case.scripts,
                 tests=case.tests,
                 targets=case.targets,
+                empty_folders=case.empty_folders,
+                is_project=bool(case.project),
                 isolation=settings.isolation,
                 warm=assignment.warm,
             )
@@ -160,9 +162,12 @@ def _text(text: str | None) -> str | None:
     return text and text.encode("utf-8", "backslashreplace").decode()
 
 
+def _failure(seen: Event) -> Failure:
+    return replace(Failure(**seen), message=_text(seen["message"]) or "")
+
+
 def observation_from(case: str, check: str, outcome: Event) -> Observation:
-    seen = outcome.get("failure")
-    failure = Failure(**seen | {"message": _text(seen["message"])}) if seen else None
+    failure = _failure(outcome["failure"]) if outcome.get("failure") else None
     problem = _text(outcome.get("problem"))
     if outcome.get("changed") and not failure and outcome.get("skipped") is None:
         now = ", ".join(f"{name} to '{value}'" for name, value in outcome["changed"].items())
@@ -184,4 +189,5 @@ def observation_from(case: str, check: str, outcome: Event) -> Observation:
             for name, value in outcome.get("values", {}).items()
         },
         forked=bool(outcome.get("forked")),
+        later_failures=tuple(map(_failure, outcome.get("later", ()))) if failure else (),
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from repro_matrix.errors import ReproError
 from repro_matrix.execution.judge import Judged, judge_cell
 from repro_matrix.execution.observe import CellObservation, observe, unobserved
-from repro_matrix.execution.repeats import confirmed
+from repro_matrix.execution.repeats import confirmed, with_clean_endings
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell
@@ -44,8 +44,12 @@ def examine(session: Session, task: Task) -> Examined:
         observed = observe(session, task.cell, cases, checks or task.checks, task.selection.admits, warm=warm)
         return Examined(observed, judge_cell(observed, cases))
 
+    def rerun(cases: Sequence[Case], checks: Sequence[str] | None, warm: bool) -> Sequence[Judged]:
+        return run(cases, checks, warm).results
+
     first = run(task.cases, None, task.warm)
-    results = confirmed(first.results, task.cases, task.repeats, lambda *again: run(*again).results)
+    results = confirmed(first.results, task.cases, task.repeats, rerun)
+    results = with_clean_endings(results, task.cases, rerun)
     first.observed.observations = [result.seen for result in results]
     return Examined(first.observed, results)
 

@@ -1,12 +1,13 @@
 """Observations judged into results."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repro_matrix.agent.names import covers, may_reach, selects
 from repro_matrix.errors import ConfigError
 from repro_matrix.execution.observe import CellObservation
 from repro_matrix.results.emulation import judge_emulated
+from repro_matrix.results.matchers import ExpectedFailure
 from repro_matrix.results.observation import Observation
 from repro_matrix.results.verdict import Verdict, judge
 from repro_matrix.spec.case import Case, CheckModel
@@ -45,16 +46,18 @@ class Judged:
 
 def judge_cell(observed: CellObservation, cases: Sequence[Case]) -> list[Judged]:
     by_id = {case.id: case for case in cases}
-    return [
-        Judged(observed, seen, *_judge(seen, case, observed), with_pytest=seen.check not in case.scripts)
-        for seen in observed.observations
-        for case in [by_id[seen.case]]
-    ]
+    return [_judge(seen, by_id[seen.case], observed) for seen in observed.observations]
 
 
-def _judge(seen: Observation, case: Case, observed: CellObservation) -> tuple[Verdict, str]:
+def _judge(seen: Observation, case: Case, observed: CellObservation) -> Judged:
     expected = case.expected(seen.check, observed.facts)
-    return judge_emulated(seen, expected, case.ignores_values) if seen.emulation else judge(seen, expected)
+    verdict, reason = (
+        judge_emulated(seen, expected, case.ignores_values) if seen.emulation else judge(seen, expected)
+    )
+    if verdict is Verdict.CHANGED and seen.later_failures:
+        # Reports and the history show one failure, which must be the one that was not expected.
+        seen = replace(seen, failure=ExpectedFailure(expected).first_other(seen))
+    return Judged(observed, seen, verdict, reason, with_pytest=seen.check not in case.scripts)
 
 
 def _checks_of(observed_cells: Sequence[CellObservation], case: str) -> list[str]:

@@ -67,6 +67,28 @@ def _judged(first: Judged, repeats: Sequence[Judged]) -> Judged:
     return replace(first, verdict=Verdict.FLAKY, reason=reason, runs=len(runs), surprises=surprises)
 
 
+def with_clean_endings(results: Sequence[Judged], cases: Sequence[Case], rerun: Rerun) -> list[Judged]:
+    """Where tests share a process, run them again without those that are expected to end it.
+
+    Such a crash keeps the others' shared fixtures and exit handlers from running, so it can hide a failure.
+    """
+    surprises: dict[Name, Judged] = {}
+    for case in (case for case in cases if case.settings.isolation != "check"):
+        tests = [r for r in results if r.seen.case == case.id and r.with_pytest and "::" in r.seen.check]
+        survivors = [result.seen.check for result in tests if not _ended_its_process(result)]
+        if 0 < len(survivors) < len(tests) and not any(result.is_surprise for result in tests):
+            for again in rerun([case], survivors, False):
+                if again.is_surprise:
+                    noted = _noted(again, "this shows when the tests that end their process are left out")
+                    surprises[_name(again)] = replace(noted, needs_company=True)
+    return _replaced(results, surprises)
+
+
+def _ended_its_process(result: Judged) -> bool:
+    failures = (result.seen.failure, *result.seen.later_failures)
+    return any(failure and failure.kind != "exception" for failure in failures)
+
+
 def confirmed(results: Sequence[Judged], cases: Sequence[Case], times: int, rerun: Rerun) -> list[Judged]:
     """`times` is how often to repeat. A forked surprise is repeated at least once."""
     repeater = _Repeater(cases, rerun)

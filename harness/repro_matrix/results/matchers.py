@@ -8,7 +8,7 @@ from typing import Protocol
 
 from repro_matrix.results.likeness import same_failure
 from repro_matrix.results.observation import Failure, Observation
-from repro_matrix.results.signature import Signature
+from repro_matrix.results.signature import Signature, SlowPatternError, pattern_occurs
 
 
 class FailureMatcher(Protocol):
@@ -28,7 +28,18 @@ class ExpectedFailure:
     signatures: Sequence[Signature]
 
     def matches(self, seen: Observation) -> bool:
-        return seen.failure is not None and any(s.matches(seen.failure, seen.output) for s in self.signatures)
+        with suppress(SlowPatternError):
+            return seen.failure is not None and self.first_other(seen) is None
+        return False
+
+    def first_other(self, seen: Observation) -> Failure | None:
+        """The first of a check's failures that no signature describes. Raises SlowPatternError."""
+        # The output holds the first failure's words, which must not make a later crash look expected.
+        failures = [(seen.failure, seen.output), *((later, "") for later in seen.later_failures)]
+        for failure, output in failures:
+            if failure and not any(signature.matches(failure, output) for signature in self.signatures):
+                return failure
+        return None
 
 
 @dataclass(frozen=True)
@@ -42,8 +53,10 @@ class FailureWithText:
             return False
         said = str(seen.failure) + ("" if seen.failure.kind == "exception" else f"\n{seen.output}")
         for text in self.texts:
-            with suppress(re.error):
-                if " ".join(text.split()) in " ".join(said.split()) or re.search(text, said):
+            if " ".join(text.split()) in " ".join(said.split()):
+                return True
+            with suppress(re.error, OverflowError, RecursionError, SlowPatternError):
+                if pattern_occurs(re.compile(text).pattern, said):
                     return True
         return False
 
@@ -55,4 +68,5 @@ class SameFailure:
     example: Failure
 
     def matches(self, seen: Observation) -> bool:
-        return seen.failure is not None and same_failure(self.example, seen.failure)
+        failures = (seen.failure, *seen.later_failures) if seen.failure else ()
+        return any(same_failure(self.example, failure) for failure in failures)

@@ -72,3 +72,5 @@ class Observation:
     """Its process was a copy of one that had imported its file, and not started cold."""
     cell_failed: bool = False
     """Its `problem` stopped the whole cell."""
+    later_failures: tuple[Failure, ...] = ()
+    """Those that followed `failure`: in a subtest, in the teardown, or as the process ended."""

@@ -1,9 +1,42 @@
 """What identifies a failure."""
 
-import re
+import json
+import subprocess
+import sys
 from dataclasses import dataclass
+from functools import lru_cache
 
 from repro_matrix.results.observation import Failure, FailureKind
+
+PATTERN_SECONDS = 2
+SEARCH = """
+import json, re, signal, sys
+pattern, text, seconds = json.load(sys.stdin)
+signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+print(json.dumps(re.search(pattern, text) is not None))
+"""
+
+
+class SlowPatternError(Exception):
+    """A regular expression gave no answer in time, so it neither matches nor fails to match."""
+
+
+@lru_cache(maxsize=64)
+def _search(pattern: str, text: str) -> bool | None:
+    """`re` cannot be interrupted in a thread, so it gets a process, which ends when its time is used up."""
+    task = json.dumps([pattern, text, PATTERN_SECONDS]).encode()
+    done = subprocess.run([sys.executable, "-I", "-S", "-c", SEARCH], input=task, capture_output=True)
+    return None if done.returncode else bool(json.loads(done.stdout))
+
+
+def pattern_occurs(pattern: str, text: str) -> bool:
+    """Search for a valid regular expression. Raises SlowPatternError."""
+    if (found := _search(pattern, text)) is None:
+        raise SlowPatternError(
+            f"the pattern '{pattern[:200]}' gave no answer in {PATTERN_SECONDS} s of processor time. "
+            "Simplify it, or match plain text."
+        )
+    return found
 
 
 def _squeeze(text: str) -> str:
@@ -28,7 +61,7 @@ class Signature:
             and self.signal in (None, failure.signal)
             and self._matches_type(failure)
             and (self.message is None or _squeeze(self.message) in _squeeze(text))
-            and (self.pattern is None or re.search(self.pattern, text) is not None)
+            and (self.pattern is None or pattern_occurs(self.pattern, text))
         )
 
     def _matches_type(self, failure: Failure) -> bool:

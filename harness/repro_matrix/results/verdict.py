@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
 
 from repro_matrix.frameworks import missing_system_library
+from repro_matrix.results.likeness import headline
 from repro_matrix.results.matchers import ExpectedFailure
 from repro_matrix.results.observation import Observation
-from repro_matrix.results.signature import Signature
+from repro_matrix.results.signature import Signature, SlowPatternError
 
 
 class Verdict(StrEnum):
@@ -53,8 +55,15 @@ def _judge(seen: Observation, expected: Sequence[Signature]) -> tuple[Verdict, s
         if expected:
             return Verdict.FIXED, f"expected {wanted}, but it passed"
         return (Verdict.FIXED, "a strict xfail passed") if seen.xfail else (Verdict.PASSED, "")
-    if ExpectedFailure(expected).matches(seen):
+    try:
+        other = ExpectedFailure(expected).first_other(seen)
+    except SlowPatternError as error:
+        return Verdict.BROKEN, str(error)
+    if other is None:
         return Verdict.REPRODUCED, f"failed as expected: {wanted}"
+    if other is not seen.failure:
+        second = replace(other, message=headline(other.message)[:300])
+        return Verdict.CHANGED, f"failed as expected ({wanted}), but then failed again: {second}"
     if missing := missing_system_library(seen.failure.message):
         return Verdict.BROKEN, missing
     if expected:

@@ -117,6 +117,8 @@ class Case:
     """If it is a project's own suite: the environments that install that project. No other runs it."""
     targets: tuple[str, ...] = (".",)
     """What pytest is told to collect, from `folder`. With none, it goes by its `testpaths`."""
+    empty_folders: tuple[str, ...] = ()
+    """These are made beside `files`, and are relative to `root` too."""
 
     @property
     def ignores_values(self) -> bool:

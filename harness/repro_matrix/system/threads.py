@@ -11,11 +11,13 @@ from repro_matrix.monitor import Monitor
 
 T = TypeVar("T")
 R = TypeVar("R")
+MEMORY_PER_JOB = 4 * 2**30
 
 
 def default_jobs() -> int:
     """Few, because each cell is a framework with thread pools and gigabytes of its own."""
-    return min(4, os.cpu_count() or 1)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(1, min(4, os.cpu_count() or 1, round(memory / MEMORY_PER_JOB)))
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int, monitor: Monitor) -> list[R]:
