@@ -1,7 +1,9 @@
+from contextlib import nullcontext
+
 import pytest
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.spec.discovery import find_cases
+from repro_matrix.spec.discovery import find_cases, refuse_idle_folders
 
 
 def cases(repro, *entries):
@@ -37,14 +39,22 @@ def test_a_case_is_named_by_its_path_below_the_entry(repro):
         ("import torch\nprint(torch.__version__)\ntorch.manual_seed(0)\ndef test_x(): pass", True),
         ("from unittest import *\nclass T(TestCase):\n  def test_x(self): pass\nmain()", False),
         ("def test_x(): pass\nprint(test_x())", False),
-        ("def test_step(): pass\nprint(train())", False),
+        ("def test_step(model, batch): pass\nprint(train())", False),
+        ("print(train())\ndef test_x(): pass", True),
+        ("def test_x(tmp_path): assert 0\ndef main(): train()\nmain()", True),
+        ("def test_x(): pass\ndef test_y(): pass\ntest_x()", True),
+        ("def test_x(): pass\nunittest.main()", True),
+        ("def test_x(): pass\npytest.main([__file__])", False),
+        ("def test_x(): pass\nfor name in sorted(globals()): run(name)", False),
+        ("class T(tf.test.TestCase):\n  def test_x(self): pass\ntf.test.main()", False),
+        ("class T(tf.test.TestCase):\n  def test_x(self): pass\nprint(train())", True),
         ("class Net(Module):\n  def test_step(self): pass\nloss = Net()()", False),
     ],
 )
 def test_a_script_that_would_run_none_of_its_tests_is_refused(repro, text, refused):
     repro.write("bug.py", text)
     if refused:
-        with pytest.raises(ConfigError, match="defines tests and calls none"):
+        with pytest.raises(ConfigError, match="which it never runs"):
             cases(repro, "bug.py")
     else:
         assert cases(repro, "bug.py")["bug.py"].scripts == ("bug.py",)
@@ -98,3 +108,46 @@ def test_a_folder_that_would_quietly_run_less_is_refused(repro, files, message):
         repro.write(name)
     with pytest.raises(ConfigError, match=message):
         cases(repro, "a", "b")
+
+
+@pytest.mark.parametrize(
+    ("place", "setting", "tests"),
+    [
+        ("cases/c", "python_files = check_*.py", ("check_a.py",)),
+        ("cases", "python_files = check_*.py", ("check_a.py",)),
+        ("cases/c", "addopts = --doctest-modules", ("check_a.py", "lib.py")),
+        ("cases/c", "addopts = --doctest-glob=*.rst", ("guide.rst",)),
+    ],
+)
+def test_a_cases_own_pytest_settings_choose_its_files(repro, place, setting, tests):
+    repro.write(f"{place}/pytest.ini", f"[pytest]\n{setting}")
+    repro.write("cases/c/guide.rst", ">>> 1\n2")
+    for name in ("check_a.py", "lib.py", "test_data.txt"):
+        repro.write(f"cases/c/{name}")
+    assert cases(repro, "cases")["c"].tests == tests
+
+
+def test_hidden_folders_are_copied_but_hold_no_check(repro):
+    for name in ("repro.py", ".config/test_a.py", ".config/case.yaml", ".git/HEAD", ".cache/CACHEDIR.TAG"):
+        repro.write(f"c/{name}")
+    (case,) = cases(repro, "c").values()
+    assert (case.files, case.tests) == ((".config/case.yaml", ".config/test_a.py", "repro.py"), ())
+
+
+@pytest.mark.parametrize(
+    ("name", "refused"),
+    [
+        ("new/bug.py", True),
+        ("tf/new/deep/bug.py", True),
+        ("_tools/bug.py", False),
+        ("shared/__init__.py", False),
+        ("common/util.py", False),
+        ("tf/add/data/bug.py", False),
+    ],
+)
+def test_a_folder_of_python_files_that_nothing_runs_or_imports_is_refused(repro, name, refused):
+    repro.write("cases/tf/add/repro.py", "from common import util")
+    repro.write(f"cases/{name}")
+    found = list(cases(repro, "cases").values())
+    with pytest.raises(ConfigError, match=r"so bug\.py would never run") if refused else nullcontext():
+        refuse_idle_folders([repro.folder / "cases"], found)

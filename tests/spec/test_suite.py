@@ -76,6 +76,16 @@ def test_what_git_ignores_stays_out(library):
     assert not [name for name in files if name.startswith(("secret", "env", ".repro", "matrix"))]
 
 
+@pytest.mark.tool
+def test_a_test_that_git_ignores_is_refused_unless_pytest_would_pass_it_by(library):
+    subprocess.run(["git", "init", "-q"], cwd=library.folder, check=True)
+    library.write(".gitignore", "deep/")
+    with pytest.raises(ConfigError, match=r"b_test\.py: git ignores this test file"):
+        found(library)
+    library.write("pytest.ini", "[pytest]\nnorecursedirs = deep")
+    assert found(library)["tests"].tests == ("tests/test_a.py",)
+
+
 def test_a_folder_that_is_no_project_is_refused(repro):
     repro.write("matrix.yaml", "environments: {e: {project: src}}")
     with pytest.raises(

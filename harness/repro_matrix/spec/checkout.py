@@ -61,7 +61,7 @@ def read_checkout(text: str, matrix: Path, place: str) -> Checkout:
         advice = "Name the folder that pip would install, as in `project: .` or `project: .[test]`."
         raise ConfigError(f"{place}: '{path}' has no {' or '.join(BUILD_FILES[:2])}. {advice}")
     own = {matrix.resolve(), matrix.with_suffix(".lock").resolve()}
-    found = {name for name in _tracked(root) or _walked(root) if not re.search(r"(^|/)\.repro\b", name)}
+    found = {name for name in _tracked(root) or files_on_disk(root) if not re.search(r"(^|/)\.repro\b", name)}
     files = sorted(name for name in found if root / name not in own and (root / name).is_file())
     sizes = {name: (root / name).stat().st_size for name in files}
     if sum(sizes.values()) > MAX_BYTES:
@@ -87,25 +87,26 @@ def _tracked(root: Path) -> list[str]:
     if not set(names) & set(BUILD_FILES):
         return []
     parents = {parent for name in names for parent in Path(name).parents}
-    litter = {parent for parent in parents if parent.name and _is_litter(root / parent, hidden=False)}
+    litter = {parent for parent in parents if parent.name and is_litter(root / parent, hidden=False)}
     kept = [name for name in names if not (litter and litter.intersection(Path(name).parents))]
     folders = [name.rstrip("/") for name in kept if (root / name).is_dir()]  # submodules, and links
-    return kept + [f"{folder}/{name}" for folder in folders for name in _walked(root / folder)]
+    return kept + [f"{folder}/{name}" for folder in folders for name in files_on_disk(root / folder)]
 
 
-def _is_litter(folder: Path, *, hidden: bool) -> bool:
+def is_litter(folder: Path, *, hidden: bool) -> bool:
     """Caches and virtual environments. With `hidden`, every hidden folder too."""
     signs = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
     named = folder.name in LITTER or (hidden and folder.name.startswith("."))
     return named or any(os.path.exists(folder / sign) for sign in signs)
 
 
-def _walked(root: Path) -> list[str]:
+def files_on_disk(root: Path) -> list[str]:
+    """Whatever git thinks of them, less caches, builds, hidden folders and virtual environments."""
     names = []
     for parent, folders, files in os.walk(root):
         here = Path(parent)
         built = ("build", "dist") if here == root else ()
-        folders[:] = [f for f in folders if f not in built and not _is_litter(here / f, hidden=True)]
+        folders[:] = [f for f in folders if f not in built and not is_litter(here / f, hidden=True)]
         names += [
             (here / name).relative_to(root).as_posix() for name in files if name not in (".git", ".env")
         ]

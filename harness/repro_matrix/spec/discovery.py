@@ -3,16 +3,29 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from more_itertools import map_reduce
+
 from repro_matrix.agent.names import glob_matches
-from repro_matrix.errors import ConfigError, did_you_mean
+from repro_matrix.errors import ConfigError, did_you_mean, listed
 from repro_matrix.spec.case import Case, CaseModel
+from repro_matrix.spec.checkout import is_litter
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.matrix import check_device_names
-from repro_matrix.spec.outline import cannot_define, neighbours, only_defines_tests, visible_checks
+from repro_matrix.spec.outline import (
+    cannot_define,
+    imported_names,
+    neighbours,
+    only_defines_tests,
+    uncalled_tests,
+    visible_checks,
+)
+from repro_matrix.spec.pytest_files import PYTEST_SETTINGS, collectable, settings_in
 
 SETTINGS = "case.yaml"
+TOOL_FOLDERS = re.compile(r"\.(git|hg|svn|tox|nox|idea|vscode|hypothesis|ipynb_checkpoints|repro\b.*)")
 MAX_CASE_BYTES = 256 * 2**20
 WHAT_IS_A_CHECK = "A check is a test in test_*.py or *_test.py, a repro.py, or a file under `scripts`."
 
@@ -30,67 +43,110 @@ def find_cases(entries: Mapping[Path, str], devices: Sequence[str] | None = None
             if case.id in cases:
                 both = f"'{cases[case.id].folder}' and '{case.folder}'"
                 raise ConfigError(f"{place}: {both} would both be the case '{case.id}'. Rename one.")
-            for script in filter(only_defines_tests, (case.folder / name for name in case.scripts)):
-                raise ConfigError(
-                    f"{script}: defines tests and calls none, so as a script it would always pass. "
-                    f"Rename it to test_{script.stem}.py, which pytest runs."
-                )
+            _refuse_uncalled_tests(case)
             cases[case.id] = case
     return list(cases.values())
 
 
-def idle_folders(entries: Iterable[Path], cases: Sequence[Case]) -> list[Path]:
-    """Those beside the cases that hold scripts but no check. A misnamed check looks like that."""
-    holders = {above for case in cases for above in (case.folder, *case.folder.parents)}
+def _refuse_uncalled_tests(case: Case) -> None:
+    for script in (case.folder / name for name in case.scripts):
+        if tests := uncalled_tests(script) or (["tests"] if only_defines_tests(script) else []):
+            raise ConfigError(
+                f"{script}: defines {listed(tests, 3)}, which it never runs, so it would pass whatever they "
+                f"do. Call them, or rename the file to test_{script.stem}.py, which pytest runs."
+            )
+
+
+def refuse_idle_folders(entries: Iterable[Path], cases: Sequence[Case]) -> None:
+    """A folder beside the cases that holds Python files but no check is a helper, or a misnamed case."""
     own = {case.folder for case in cases}
-    return [
-        folder
-        for entry in entries
-        if entry in holders and entry not in own
-        for folder in sorted({path.parent for path in entry.glob("[!._]*/*.py")} - holders)
-        if not (folder / "__init__.py").exists()
-    ]
+    holders = {above for folder in own for above in folder.parents}
+    for entry in (entry for entry in entries if entry in holders - own):
+        sources = [path for path in _walk(entry) if path.suffix == ".py" and not _is_hidden(path, entry)]
+        strays = [path for path in sources if own.isdisjoint(path.parents) and path.parent not in holders]
+        by_folder = map_reduce(strays, lambda path: next(p for p in path.parents if p.parent in holders))
+        for folder, files in by_folder.items():
+            if not _is_helper(folder, files, sources):
+                raise ConfigError(
+                    f"{folder}: holds no check, so {files[0].name} would never run. {WHAT_IS_A_CHECK} "
+                    "If the folder is not meant as a case, start its name with an underscore."
+                )
+
+
+def _is_helper(folder: Path, files: Sequence[Path], sources: Sequence[Path]) -> bool:
+    if folder.name.startswith("_") or folder / "__init__.py" in files:
+        return True
+    names = {folder.name, *(file.stem for file in files)}
+    return any(names & imported_names(source) for source in sources if folder not in source.parents)
 
 
 def _is_test(name: str) -> bool:
     return re.fullmatch(r"test_.*\.py|.*_test\.py", name.rpartition("/")[2]) is not None
 
 
+def _is_hidden(path: Path, top: Path) -> bool:
+    """Whether it lies in a hidden folder. Such a file is copied with its case, but is never a check."""
+    return any(part.startswith(".") for part in path.relative_to(top).parts[:-1])
+
+
 def _walk(folder: Path) -> Iterator[Path]:
-    """Files, through links, but not caches, hidden folders or virtual environments."""
+    """Files and empty folders, through links, but not caches, tools' folders or virtual environments."""
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
         above = {path.resolve() for path in (here, *here.parents)} | set(here.resolve().parents)
         folders[:] = sorted(
             name
             for name in folders
-            if not name.startswith(".")
-            and name not in ("__pycache__", "node_modules")
+            if not TOOL_FOLDERS.fullmatch(name)
+            and not is_litter(here / name, hidden=False)
             and (here / name).resolve() not in above
-            and not any(os.path.exists(here / name / sign) for sign in ("pyvenv.cfg", "conda-meta"))
         )
-        yield from (here / name for name in sorted(names) if os.path.isfile(here / name))
+        files = [here / name for name in sorted(names) if os.path.isfile(here / name)]
+        yield from files if files or folders else [here]
+
+
+def _test_files(folder: Path, top: Path, names: Iterable[str]) -> list[str]:
+    """Those of a folder's files that pytest runs, by the nearest of its settings up to `top`."""
+    homes = (home for home in (folder, *folder.parents) if home.is_relative_to(top))
+    settings = next((found for home in homes if (found := settings_in(home)) is not None), {})
+    # A text file is data unless it holds a doctest.
+    tests = collectable(names, settings)
+    return [name for name in tests if name.endswith(".py") or b">>>" in (folder / name).read_bytes()]
+
+
+def _holders_of_checks(files: Sequence[Path]) -> set[Path]:
+    holders = {path.parent for path in files if path.name == "repro.py" or _is_test(path.name)}
+    for home in sorted({path.parent for path in files if path.name in PYTEST_SETTINGS}):
+        if holders.isdisjoint([home, *home.parents]):
+            names = [path.relative_to(home).as_posix() for path in files if path.is_relative_to(home)]
+            tests = collectable(names, settings_in(home) or {}, doctests=False)
+            holders |= {(home / name).parent for name in tests}
+            if not any(holder.is_relative_to(home) for holder in holders) and _test_files(home, home, names):
+                holders.add(home)  # it has only doctests
+    return holders
 
 
 def _cases_of(entry: Path, devices: Sequence[str] | None) -> Iterator[Case]:
     if entry.is_file():
         yield _lone_file(entry)
         return
-    files = list(_walk(entry))
+    paths = list(_walk(entry))
+    files = [path for path in paths if path.is_file() and not _is_hidden(path, entry)]
     for misnamed in (path for path in files if path.name == "case.yml"):
         raise ConfigError(f"{misnamed}: would be ignored. Rename it to {SETTINGS}.")
     declared = {path.parent for path in files if path.name == SETTINGS}
-    holders = declared | {path.parent for path in files if path.name == "repro.py" or _is_test(path.name)}
+    holders = declared | _holders_of_checks(files)
     folders = {folder for folder in holders if folder in declared or not holders & set(folder.parents)}
     owned: dict[Path | None, list[Path]] = {None: []}
-    for path in files:
+    for path in paths:
         owned.setdefault(next((p for p in path.parents if p in folders), None), []).append(path)
     for folder in sorted(folders):
         name = folder.relative_to(entry).as_posix() if folder != entry else entry.resolve().name
         # A conftest.py or helper that lies between cases goes with each of them.
         inherited = [p for above in folder.parents for p in owned.get(above, ()) if p.name == "conftest.py"]
         shared = [*owned[None], *inherited]
-        root = entry if any(path.suffix in (".py", ".ini", ".toml", ".cfg") for path in shared) else folder
+        suffixes = {path.suffix for path in shared if not _is_hidden(path, entry)}
+        root = entry if suffixes & {".py", ".ini", ".toml", ".cfg"} else folder
         yield _folder_case(name, root, folder, owned[folder] + (shared if root == entry else []), devices)
 
 
@@ -101,6 +157,7 @@ def _lone_file(file: Path) -> Case:
     conftest = file.parent / "conftest.py"
     sources = neighbours(file) + (neighbours(conftest) if is_test and conftest.is_file() else [])
     files = [path for source in sources for path in (_walk(source) if source.is_dir() else [source])]
+    files = [path for path in files if path.is_file()]
     scripts, tests = ((), (file.name,)) if is_test else ((file.name,), ())
     return Case(
         file.name, file.parent, file.parent, _names(files, file.parent), scripts, tests, CaseModel(), {}
@@ -118,9 +175,11 @@ def _names(files: Iterable[Path], root: Path) -> tuple[str, ...]:
 
 
 def _folder_case(
-    name: str, root: Path, folder: Path, files: list[Path], devices: Sequence[str] | None
+    name: str, root: Path, folder: Path, paths: list[Path], devices: Sequence[str] | None
 ) -> Case:
-    own = sorted(path.relative_to(folder).as_posix() for path in files if path.is_relative_to(folder))
+    files = [path for path in paths if path.is_file()]
+    inside = [path for path in files if path.is_relative_to(folder) and not _is_hidden(path, folder)]
+    own = sorted(path.relative_to(folder).as_posix() for path in inside)
     document = Document.read(folder / SETTINGS) if SETTINGS in own else None
     settings = document.validate(CaseModel) if document else CaseModel()
     scripts = [file for file in own if file.rpartition("/")[2] == "repro.py"]
@@ -131,13 +190,14 @@ def _folder_case(
                 ("scripts", position), f"no file is named '{glob}'. {did_you_mean(glob, own)}"
             )
         scripts += [file for file in named if file not in scripts]
-    tests = [file for file in own if _is_test(file) and file not in scripts]
+    tests = _test_files(folder, root, (file for file in own if file not in scripts))
     if not scripts and not tests:
         raise ConfigError(f"{folder / SETTINGS}: this case holds no checks. {WHAT_IS_A_CHECK}")
     places = {glob: document.place("checks", glob) for glob in settings.checks} if document else {}
     case = Case(name, root, folder, _names(files, root), tuple(scripts), tuple(tests), settings, places)
     check_case(case, document, devices)
-    return case
+    empty = sorted(path.relative_to(root).as_posix() for path in paths if path.is_dir())
+    return replace(case, empty_folders=tuple(empty))
 
 
 def check_case(case: Case, document: Document | None, devices: Sequence[str] | None) -> None:

@@ -9,6 +9,10 @@ from pathlib import Path
 from repro_matrix.agent.names import may_reach, selects
 from repro_matrix.spec.case import Case
 
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+RUNNERS = {"main", "run_tests", "TextTestRunner"}
+"""The names by which scripts start pytest, unittest, and the frameworks' wrappers of it."""
+
 
 def _parse(path: Path) -> ast.Module:
     """An empty module where this Python cannot read the file: the cell's Python will judge it."""
@@ -49,6 +53,52 @@ def only_defines_tests(path: Path) -> bool:
     return has_tests and not names & used and all(map(_is_preamble, tree.body))
 
 
+def uncalled_tests(path: Path) -> list[str]:
+    """The tests that a script defines, and that neither it nor a test runner that it starts would run."""
+    tree = _parse(path)
+    used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
+    defined = {getattr(node, "name", None) for node in tree.body}
+    attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    runners = RUNNERS & ((used - defined) | attributes)
+    if _looks_up_its_tests(tree) or (runners and _starts_pytest(tree)):
+        return []
+    unused = [node for node in tree.body if getattr(node, "name", None) not in used]
+    functions = [node.name for node in unused if isinstance(node, FUNCTIONS) and _is_test_function(node)]
+    classes = [node for node in unused if isinstance(node, ast.ClassDef) and _is_test_class(node)]
+    return functions + [node.name for node in classes if not (runners and node.bases)]
+
+
+def _looks_up_its_tests(tree: ast.Module) -> bool:
+    """Whether it may find them by name, as in `globals()[name]()`."""
+    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+        name = ast.unparse(call.func)
+        if name.endswith("getmembers") or (name in ("globals", "locals", "vars", "dir") and not call.args):
+            return True
+    return False
+
+
+def _starts_pytest(tree: ast.Module) -> bool:
+    nodes = list(ast.walk(tree))
+    imports_main = any(isinstance(node, ast.ImportFrom) and node.module == "pytest" for node in nodes)
+    return imports_main or any(
+        isinstance(n, ast.Attribute) and ast.unparse(n) == "pytest.main" for n in nodes
+    )
+
+
+def _is_test_function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """As opposed to a training script's `test_step(model, batch)`, which asserts nothing."""
+    words = {getattr(inner, "attr", None) or getattr(inner, "id", "") for inner in ast.walk(node)}
+    asserts = any(isinstance(inner, ast.Assert) for inner in ast.walk(node)) or any(
+        word.startswith(("assert", "pytest")) for word in words
+    )
+    return node.name.startswith("test_") and (asserts or not node.args.args)
+
+
+def _is_test_class(node: ast.ClassDef) -> bool:
+    named = node.name.startswith("Test") or any(ast.unparse(b).endswith("TestCase") for b in node.bases)
+    return named and any(_tests(node.body, ""))
+
+
 def _is_preamble(node: ast.stmt) -> bool:
     """Whether it only sets the scene: a definition, a seed, a line that prints a version."""
     if not isinstance(node, ast.Expr):
@@ -81,6 +131,14 @@ def may_select(case: Case, glob: str) -> bool:
         not cannot_define(file, name) or any(getattr(node, "bases", None) for node in ast.walk(_parse(file)))
         for file in files
     )
+
+
+def imported_names(path: Path) -> set[str]:
+    """Every part of every name that a file imports."""
+    imports = [node for node in ast.walk(_parse(path)) if isinstance(node, ast.Import | ast.ImportFrom)]
+    names = [alias.name for node in imports for alias in node.names]
+    names += [getattr(node, "module", None) or "" for node in imports]
+    return {part for name in names for part in name.split(".")}
 
 
 def neighbours(file: Path) -> list[Path]:

@@ -1,34 +1,18 @@
 """A project's own pytest suite as a case: run from its root, on the files that its configuration names."""
 
-import configparser
 import os
-import shlex
-from collections.abc import Collection, Mapping, Sequence
-from fnmatch import fnmatch
-from glob import iglob
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.spec.case import Case, CaseModel
-from repro_matrix.spec.checkout import Checkout, read_toml
+from repro_matrix.spec.checkout import Checkout, files_on_disk
 from repro_matrix.spec.discovery import SETTINGS, check_case, find_cases
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.matrix import Matrix
-from repro_matrix.spec.text import read_text
+from repro_matrix.spec.pytest_files import collectable, settings_in, testpaths
 
 ROOT_ID = "tests"
-PYTEST_SETTINGS = (
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
-NOT_ENTERED = "*.egg .* _darcs build CVS dist node_modules venv {arch}"
 
 
 def cases_of(matrix: Matrix, *, required: bool) -> list[Case]:
@@ -66,7 +50,9 @@ def cases_of(matrix: Matrix, *, required: bool) -> list[Case]:
 
 
 def has_suite(project: Checkout) -> bool:
-    return any(not name.startswith("cases/") for name in _test_files(project, PurePosixPath()))
+    return any(
+        not name.startswith("cases/") for name in _test_files(project.root, project.files, PurePosixPath())
+    )
 
 
 def _holds_anything(entry: Path) -> bool:
@@ -81,68 +67,21 @@ def _is_suite(path: Path, root: Path) -> bool:
     return path.is_dir() and "cases" not in path.relative_to(root).parts and not inner
 
 
-def _pytest_settings(root: Path) -> Mapping[str, Any]:
-    """From the first file that pytest itself would take them from."""
-    for name in PYTEST_SETTINGS:
-        path = root / name
-        if not path.is_file():
-            continue
-        if path.suffix == ".toml":
-            table = read_toml(path)
-            tools = table.get("tool", table)
-            found = tools.get("pytest") if isinstance(tools, dict) else None
-            found = found.get("ini_options", found) if isinstance(found, dict) else None
-        else:
-            parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
-            try:
-                parser.read_string(read_text(path), str(path))
-            except configparser.Error as error:
-                raise ConfigError(f"{path}: cannot be read: {error}. Correct it.") from error
-            section = "tool:pytest" if path.suffix == ".cfg" else "pytest"
-            found = dict(parser[section]) if parser.has_section(section) else None
-        if found is not None or "pytest" in name:
-            return found or {}
-    return {}
+def _test_files(root: Path, files: Iterable[str], top: PurePosixPath, *, doctests: bool = True) -> list[str]:
+    settings = settings_in(root) or {}
+    starts = [] if top.name else testpaths(settings, root)
+    return collectable(files, settings, starts or [top], doctests=doctests)
 
 
-def _words(setting: object) -> list[str]:
-    if isinstance(setting, list):
-        return [part for word in setting for part in _words(word)]
-    try:
-        return shlex.split(str(setting or ""))
-    except ValueError:
-        return str(setting).split()
-
-
-def _named(path: PurePosixPath, globs: Sequence[str]) -> bool:
-    return any(
-        fnmatch(f"/{path}", f"*/{glob}") if "/" in glob else fnmatch(path.name, glob) for glob in globs
-    )
-
-
-def _test_files(project: Checkout, top: PurePosixPath) -> list[str]:
-    """Those that pytest could collect. It still applies its own `--ignore` and `collect_ignore`."""
-    settings = _pytest_settings(project.root)
-    options = " ".join(_words(settings.get("addopts"))).replace("=", " ").split()
-    globs = _words(settings.get("python_files") or "test_*.py *_test.py")
-    globs += ["*.py"] * ("--doctest-modules" in options)
-    texts = [glob for flag, glob in pairwise(options) if flag == "--doctest-glob"]
-    globs += texts or ["test*.txt"]
-    barred = _words(settings.get("norecursedirs") or NOT_ENTERED)
-    starts = [
-        PurePosixPath(found)
-        for path in ([] if top.name else _words(settings.get("testpaths")))
-        if ".." not in path
-        for found in iglob(path.strip("/") or ".", root_dir=project.root, recursive=True)
-    ]
-
-    def reached(file: PurePosixPath, start: PurePosixPath) -> bool:
-        between = [folder for folder in file.parents if start in folder.parents]
-        inside = start in file.parents and not any(_named(folder, barred) for folder in between)
-        return file == start or (inside and _named(file, globs))
-
-    files = map(PurePosixPath, project.files)
-    return [str(file) for file in files if any(reached(file, start) for start in starts or [top])]
+def _refuse_ignored_tests(project: Checkout, top: PurePosixPath, apart: tuple[str, ...]) -> None:
+    """pytest would run them, but what git ignores is never copied into a cell."""
+    ignored = sorted(set(files_on_disk(project.root)) - set(project.files))
+    for name in _test_files(project.root, ignored, top, doctests=False):
+        if not name.startswith(apart):
+            raise ConfigError(
+                f"{project.root / name}: git ignores this test file, so it would not run. Stop ignoring it, "
+                "or keep pytest from it with `testpaths` or `norecursedirs`."
+            )
 
 
 def _suite(
@@ -151,7 +90,8 @@ def _suite(
     """`others` are the folders below it that are cases of their own."""
     root, top = project.root, PurePosixPath(path.relative_to(project.root).as_posix())
     apart = tuple(f"{other.relative_to(root).as_posix()}/" for other in others)
-    tests = [name for name in _test_files(project, top) if not f"{name}/".startswith(apart)]
+    _refuse_ignored_tests(project, top, apart)
+    tests = [name for name in _test_files(root, project.files, top) if not f"{name}/".startswith(apart)]
     if not tests:
         return None
     common = root / os.path.commonpath([str(PurePosixPath(name).parent) for name in tests])

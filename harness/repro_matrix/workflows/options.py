@@ -14,8 +14,9 @@ from repro_matrix.packages.locker import FileLocks, GivenLocks, LockSource
 from repro_matrix.packages.lockfile import LockFile
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.discovery import WHAT_IS_A_CHECK, idle_folders
+from repro_matrix.spec.discovery import refuse_idle_folders
 from repro_matrix.spec.matrix import Matrix, read_matrix
+from repro_matrix.spec.reach import check_selectors
 from repro_matrix.spec.selection import Filters, select_cases, select_cells
 from repro_matrix.spec.suite import cases_of
 from repro_matrix.store.store import Store, home
@@ -56,8 +57,8 @@ class Project:
 def open_project(path: Path, filters: Filters, options: Options, *, needs_cases: bool = False) -> Project:
     matrix = read_matrix(path)
     cases = cases_of(matrix, required=needs_cases)
-    for folder in idle_folders(matrix.cases, cases) if needs_cases else ():
-        options.monitor.note(f"{folder} holds no check, so nothing in it is run. {WHAT_IS_A_CHECK}")
+    if needs_cases:
+        refuse_idle_folders(matrix.cases, cases)
     locks = FileLocks(
         LockFile(matrix.lock_path, options.store), any(case.tests for case in cases), options.upgrade
     )
@@ -76,4 +77,5 @@ def open_matrix(path: Path, filters: Filters, options: Options) -> Iterator[tupl
     ]
     with options.session(project.locks) as session:
         selection = select_cells(project.matrix, filters, session.platform)
+        check_selectors(project.cases, project.matrix, session.facts)
         yield session, RunPlan(selection, project.cases, filters.checks, matrix.parent / ".repro", command)
