@@ -31,7 +31,7 @@ def harness_key() -> str:
 def case_key(case: Case) -> str:
     files = [case.root / name for name in case.files]
     runnable = [bool(path.stat().st_mode & 0o100) for path in files]
-    about = (case.id, case.files, case.tests, case.targets, case.settings.model_dump())
+    about = (case.id, case.files, case.empty_folders, case.tests, case.targets, case.settings.model_dump())
     return content_key(about, _hashes(files), runnable)
 
 

@@ -11,8 +11,8 @@ from repro_matrix.devices.setup import without_gpus
 from repro_matrix.exports.check_script import checks_of
 from repro_matrix.packages.lockfile import Lock, Package
 from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.pytest_files import PYTEST_SETTINGS
 from repro_matrix.spec.selector import Facts, any_matches
-from repro_matrix.spec.suite import PYTEST_SETTINGS
 
 
 @dataclass(frozen=True)
