@@ -61,7 +61,10 @@ def build():
 def test_it_builds_the_very_lock_and_runs_the_chosen_checks(repro, export, index, build):
     index.add("zzprivate", "1.0", "2021-03-01")
     packages = "{six: 1.15.0, zzprivate: 1.0}"
-    repro.matrix(e=f"""packages: {packages}, env: {{WORD: "it's $HOME"}}, index: ['{index.url}']""")
+    repro.matrix(
+        e=f"""packages: {packages}, env: {{WORD: "it's $HOME"}}, index: ['{index.url}']""",
+        gpu="default: false, devices: [cuda]",
+    )
     repro.write("cases/c/weights.bin").write_bytes(bytes(range(256)) * 600)
     repro.write("cases/c/large.bin").write_bytes(bytes(2**20))
     repro.write("cases/c/case.yaml", "checks: {'test_a.py::test_gpu': {needs: {device: cuda}}}")

@@ -89,7 +89,7 @@ def test_two_workers_give_the_results_of_a_plain_run_and_build_once(repro, index
 
 
 def test_odd_checks_have_the_items_that_a_plain_run_has_results_for(repro):
-    repro.write("matrix.yaml", "environments: {e: {}}")
+    repro.write("matrix.yaml", "environments: {e: {}, gpu: {default: false, devices: [cuda]}}")
     repro.write("cases/empty/test_a.py")
     repro.write("cases/odd/test_import.py", "import absent")
     repro.write("cases/odd/test_other.py", "def test_here(): pass\ndef test_elsewhere(): pass")
