@@ -102,6 +102,13 @@ def test_a_second_failure_does_not_hide_behind_an_expected_one(repro):
     assert "then failed again: OSError: second" in found["test_teardown"].reason
 
 
+def test_a_crash_at_exit_does_not_hide_behind_an_import_that_skipped(repro, observed):
+    repro.write(
+        "c/test_a.py", "import atexit, os, pytest\natexit.register(os.abort)\npytest.importorskip('absent')"
+    )
+    assert observed()["test_a.py"].failure.signal == "SIGABRT"
+
+
 def test_an_expected_crash_does_not_hide_how_its_neighbours_end(repro):
     repro.write(
         "c/test_a.py",

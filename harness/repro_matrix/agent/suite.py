@@ -9,6 +9,7 @@ from .process import Event, add_failure
 from .runner import CaseRunner, emit
 
 PYTEST_OWN_ERRORS = (3, 4)  # its exit statuses for an internal error and a usage error
+NO_TESTS_COLLECTED = 5
 NO_TEST = "pytest found no test in this file"
 
 
@@ -55,6 +56,7 @@ class Suite:
         self._collecting = ""
         self._collected = False
         self._import_failure: Event = {}
+        self._unimported: Dict[str, Event] = {}  # held back until a test is due, or the worker has ended
         self._queue: List[str] = []
         self._running = ""
         self._finished: Optional[Tuple[str, Event]] = None
@@ -73,7 +75,10 @@ class Suite:
             self._on_uncollected(event)
         elif kind == "collected":
             self._on_collected(event)
-            return {"run": self._choose(), "fork": self._should_fork()}
+            chosen = self._choose()
+            if chosen:
+                self._release_unimported()
+            return {"run": chosen, "fork": self._should_fork()}
         elif kind == "unforkable":
             self._stay_cold(event["why"])
         elif kind == "forkable":
@@ -104,7 +109,7 @@ class Suite:
             if check not in self._uncollected:
                 self._import_failure = event
         elif check.split("::")[0] in self._files:
-            self._report_uncollected(check, event)
+            self._unimported[check] = event
         else:  # a conftest.py or a package: no file below it can be collected
             below = [name for name in self._files if name.startswith(check + "/")]
             self._give_up_on(below or self._files, event)
@@ -114,6 +119,11 @@ class Suite:
         if check not in self._uncollected and not self._runner.omits(check):
             self._runner.report(check, outcome)
         self._uncollected.add(check)
+
+    def _release_unimported(self) -> None:
+        for check, outcome in self._unimported.items():
+            self._report_uncollected(check, self._worker.excuse(outcome))
+        self._unimported = {}
 
     def _give_up_on(self, files: List[str], outcome: Event) -> None:
         for name in list(files):
@@ -126,7 +136,8 @@ class Suite:
         if self._known is None:
             self._known, self._identities = checks, identities
             self._pending = list(filter(self._runner.wants, checks))
-            whole = [name for name in self._files if not any(u.startswith(name) for u in self._uncollected)]
+            failed = [*self._uncollected, *self._unimported]
+            whole = [name for name in self._files if not any(check.startswith(name) for check in failed)]
             emit("collected", case=self._runner.case["id"], files=whole, checks=checks, due=self._pending)
             for name in event["empty"]:
                 if name in whole and self._runner.wants(name):
@@ -203,6 +214,10 @@ class Suite:
         worker = self._worker
         output = worker.take_output()
         violent = worker.violent_end(output)
+        if self._collected and (violent or worker.status not in (0, NO_TESTS_COLLECTED)):
+            for outcome in self._unimported.values():  # no test has run, so the imports are to blame
+                add_failure(outcome, violent or worker.exit_failure(output, " after the import"))
+        self._release_unimported()
         if self._finished:
             outcome = self._finished[1]
             outcome.update(output=outcome["output"] + output, notes=worker.notes)

@@ -1,7 +1,9 @@
 """The worker for pytest files. It collects, runs the tests that its supervisor picks, and reports each."""
 
+import gc
 import os
 import sys
+import warnings
 from typing import Any, Dict, Iterator, Optional, Set
 
 import pytest
@@ -19,6 +21,15 @@ def _skipped(report: Any) -> Dict[str, Any]:
 
 def _path(node: Any) -> str:
     return str(getattr(node, "path", None) or node.fspath)
+
+
+def _put_off_collections() -> None:
+    """pytest ends with five garbage collections, which take as long as all the rest of a forked check.
+
+    They can fail a session only where warnings are errors. Elsewhere, Python's own at exit will do.
+    """
+    if hasattr(gc, "freeze") and not any(action == "error" for action, *_ in warnings.filters):
+        gc.freeze()
 
 
 class Reporter:
@@ -113,6 +124,8 @@ class Reporter:
                 if plugin:
                     session.config.pluginmanager.unregister(plugin)
             forked = self._template.serve()
+            if forked is not None:
+                session.config.add_cleanup(_put_off_collections)
         items = [ours[index] for index in (chosen["run"] if forked is None else [forked])]
         for position, item in enumerate(items, 1):
             self._outcome, self._called, self._has_failed = {}, False, False
@@ -165,4 +178,7 @@ def main(read_fd: str, write_fd: str, *control: str) -> None:
     arguments = ["-qq", "--tb=no", "-rN", "--capture=no", "--maxfail=0", "--rootdir", root]
     targets = [os.path.normpath(os.path.join(root, target)) for target in channel.task["targets"]]
     sys.argv = ["pytest", *arguments, "--confcutdir", channel.task["top"], *targets]
-    sys.exit(pytest.main(sys.argv[1:], plugins=[Reporter(channel, template)]))
+    status = pytest.main(sys.argv[1:], plugins=[Reporter(channel, template)])
+    if template and hasattr(gc, "unfreeze"):
+        gc.unfreeze()
+    sys.exit(status)

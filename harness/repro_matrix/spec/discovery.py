@@ -50,10 +50,15 @@ def find_cases(entries: Mapping[Path, str], devices: Sequence[str] | None = None
 
 def _refuse_uncalled_tests(case: Case) -> None:
     for script in (case.folder / name for name in case.scripts):
-        if tests := uncalled_tests(script) or (["tests"] if only_defines_tests(script) else []):
+        rename = f"rename it to test_{script.stem}.py, which pytest runs."
+        if only_defines_tests(script):
             raise ConfigError(
-                f"{script}: defines {listed(tests, 3)}, which it never runs, so it would pass whatever they "
-                f"do. Call them, or rename the file to test_{script.stem}.py, which pytest runs."
+                f"{script}: defines tests and calls none, so as a script it would always pass. "
+                f"Call them, or {rename}"
+            )
+        if tests := uncalled_tests(script):
+            raise ConfigError(
+                f"{script}: defines tests that it never calls: {listed(tests, 3)}. Call them, or {rename}"
             )
 
 
