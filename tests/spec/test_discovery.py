@@ -54,7 +54,7 @@ def test_a_case_is_named_by_its_path_below_the_entry(repro):
 def test_a_script_that_would_run_none_of_its_tests_is_refused(repro, text, refused):
     repro.write("bug.py", text)
     if refused:
-        with pytest.raises(ConfigError, match="defines tests .* Call them"):
+        with pytest.raises(ConfigError, match=r"defines tests .* Call them"):
             cases(repro, "bug.py")
     else:
         assert cases(repro, "bug.py")["bug.py"].scripts == ("bug.py",)
