@@ -6,6 +6,7 @@ from repro_matrix.errors import ConfigError
 from repro_matrix.spec.matrix import read_matrix
 from repro_matrix.spec.reach import check_selectors
 from repro_matrix.spec.suite import cases_of
+from support.cli import HOST
 
 MATRIX = """
 environments:
@@ -15,18 +16,18 @@ environments:
 
 
 @pytest.mark.parametrize(
-    ("entry", "locked", "message"),
+    ("entry", "locked", "answer"),
     [
-        ("needs: {device: cuda}", True, None),
-        ("needs: {platform: linux-aarch64}", True, None),
-        ("needs: {packages: {numpy: '*'}}", False, None),
-        ("needs: {packages: {numpy: '*'}}", True, "no cell of .* meets these `needs`"),
-        ("needs: {packages: {torch: '>=2'}, device: cuda}", False, "no cell of .* meets these `needs`"),
+        ("needs: {device: cuda}", True, []),
+        ("needs: {platform: linux-aarch64}", True, []),
+        ("needs: {packages: {numpy: '*'}}", False, []),
+        ("needs: {packages: {numpy: '*'}}", True, ["c repro.py"]),
+        ("needs: {packages: {torch: '>=2'}, device: cuda}", False, ["c repro.py"]),
         ("expect: [when: {packages: {troch: '<2'}}]", False, "'troch'. Did you mean 'torch'"),
-        ("expect: [when: {packages: {jax: '*', nvidia-cublas-cu11: '*'}}]", True, None),
+        ("expect: [when: {packages: {jax: '*', nvidia-cublas-cu11: '*'}}]", True, []),
     ],
 )
-def test_a_selector_is_set_against_the_whole_matrix(repro, entry, locked, message):
+def test_a_selector_is_set_against_the_whole_matrix(repro, entry, locked, answer):
     repro.write("matrix.yaml", MATRIX)
     repro.write("cases/c/repro.py")
     repro.write("cases/c/case.yaml", f"checks: {{repro.py: {{{entry}}}}}")
@@ -34,10 +35,21 @@ def test_a_selector_is_set_against_the_whole_matrix(repro, entry, locked, messag
 
     def check():
         cases = cases_of(matrix, required=True)
-        check_selectors(cases, matrix, lambda c: replace(c.typed_facts("linux-x86_64"), partial=not locked))
+        return check_selectors(
+            cases, matrix, lambda c: replace(c.typed_facts("linux-x86_64"), partial=not locked)
+        )
 
-    if message:
-        with pytest.raises(ConfigError, match=rf"case\.yaml:1: .*{message}"):
+    if isinstance(answer, str):
+        with pytest.raises(ConfigError, match=rf"case\.yaml:1: .*{answer}"):
             check()
     else:
-        check()
+        assert check() == answer
+
+
+def test_a_check_that_no_cell_suits_is_named_and_the_others_run(repro):
+    repro.write("matrix.yaml", "environments: {e: {}}")
+    repro.write("cases/c/test_a.py", "def test_cpu(): pass\ndef test_gpu(): pass")
+    repro.write("cases/c/case.yaml", "checks: {'*::test_gpu': {needs: {device: cuda}}}")
+    run = repro("run", *HOST)
+    assert (run.verdicts, run.data["unsuited"]) == ({"test_cpu": "passed"}, ["c *::test_gpu"])
+    assert "meets the `needs` of: c *::test_gpu" in run.text

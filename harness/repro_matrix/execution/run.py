@@ -46,6 +46,8 @@ class RunPlan:
     summary: Callable[[Iterable[Verdict]], str] = tally
     """What is said of a cell as it finishes."""
     shard: Shard | None = None
+    never_run: Sequence[str] = ()
+    """The checks whose `needs` no cell of the whole matrix meets."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ def run_cells(
     globs = () if reused or plan.shard else plan.checks
     mistake = next(unmatched_names([observed[task.cell.id] for task in tasks], plan.cases, globs), None)
     answered = {result.case for result in results}
+    unsuited = [*(case.id for case in plan.cases if case.id not in answered), *plan.never_run]
     report = finalize(
         RunResult(
             folder.path.name,
@@ -106,7 +109,7 @@ def run_cells(
             results,
             mistake.exit_status if mistake else 0,
             str(mistake or ""),
-            unsuited=[] if plan.checks else [case.id for case in plan.cases if case.id not in answered],
+            unsuited=[] if plan.checks else unsuited,
             strict=settings.strict,
             shard=plan.shard,
             folder=folder.path,

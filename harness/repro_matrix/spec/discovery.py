@@ -13,6 +13,7 @@ from repro_matrix.errors import ConfigError, did_you_mean, listed
 from repro_matrix.spec.case import Case, CaseModel
 from repro_matrix.spec.checkout import is_litter
 from repro_matrix.spec.document import Document
+from repro_matrix.spec.limits import within_limits
 from repro_matrix.spec.matrix import check_device_names
 from repro_matrix.spec.outline import (
     cannot_define,
@@ -51,12 +52,14 @@ def find_cases(entries: Mapping[Path, str], devices: Sequence[str] | None = None
 def _refuse_uncalled_tests(case: Case) -> None:
     for script in (case.folder / name for name in case.scripts):
         rename = f"rename it to test_{script.stem}.py, which pytest runs."
-        if only_defines_tests(script):
+        with within_limits(script):
+            only_tests, tests = only_defines_tests(script), uncalled_tests(script)
+        if only_tests:
             raise ConfigError(
                 f"{script}: defines tests and calls none, so as a script it would always pass. "
                 f"Call them, or {rename}"
             )
-        if tests := uncalled_tests(script):
+        if tests:
             raise ConfigError(
                 f"{script}: defines tests that it never calls: {listed(tests, 3)}. Call them, or {rename}"
             )

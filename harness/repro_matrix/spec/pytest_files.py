@@ -11,7 +11,7 @@ from typing import Any
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.spec.checkout import read_toml
-from repro_matrix.spec.text import read_text
+from repro_matrix.spec.text import ini_lines
 
 PYTEST_SETTINGS = (
     "pytest.toml",
@@ -39,7 +39,7 @@ def settings_in(root: Path) -> Mapping[str, Any] | None:
         else:
             parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
             try:
-                parser.read_string(read_text(path), str(path))
+                parser.read_file(ini_lines(path), str(path))
             except configparser.Error as error:
                 raise ConfigError(f"{path}: cannot be read: {error}. Correct it.") from error
             section = "tool:pytest" if path.suffix == ".cfg" else "pytest"

@@ -1,10 +1,10 @@
-"""Refuses selectors in a case that would keep a check from ever running, or from being judged as meant.
+"""Finds selectors in a case that keep a check from ever running, or from being judged as meant.
 
 They are set against every cell of the matrix, whichever of them a command has chosen.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import get_args
@@ -21,7 +21,8 @@ from repro_matrix.spec.selector import Facts, any_matches
 from repro_matrix.system.machine import Platform
 
 
-def check_selectors(cases: Sequence[Case], matrix: Matrix, facts_of: Callable[[Cell], Facts]) -> None:
+def check_selectors(cases: Sequence[Case], matrix: Matrix, facts_of: Callable[[Cell], Facts]) -> list[str]:
+    """Refuse a misspelt package, and name the checks whose `needs` no cell meets."""
     cells = [
         replace(facts, platform=platform)
         for facts in map(facts_of, matrix.cells)
@@ -32,7 +33,7 @@ def check_selectors(cases: Sequence[Case], matrix: Matrix, facts_of: Callable[[C
     packages |= set(map(family_of, packages))
     for case in cases:
         _refuse_misspelt_packages(case, packages)
-        _refuse_unmet_needs(case, cells, matrix)
+    return [name for case in cases for name in _never_run(case, cells)]
 
 
 def _refuse_misspelt_packages(case: Case, packages: set[str]) -> None:
@@ -51,12 +52,9 @@ def _meant_by(name: str, packages: set[str]) -> str | None:
     return next(iter(get_close_matches(name, alike, n=1, cutoff=0.8)), None)
 
 
-def _refuse_unmet_needs(case: Case, cells: Sequence[Facts], matrix: Matrix) -> None:
-    """A case that no cell suits is named in the report. A check would leave no trace."""
+def _never_run(case: Case, cells: Sequence[Facts]) -> Iterator[str]:
+    """A case that no cell suits is named as a whole, once the run has no result of it."""
     suited = [facts for facts in cells if case.applies(facts) is not False]
     for glob, entry in case.settings.checks.items():
         if suited and all(any_matches(entry.needs, facts) is False for facts in suited):
-            raise ConfigError(
-                f"{case.places[glob]}: no cell of {matrix.path} meets these `needs`, so these checks would "
-                "never run. Correct them, or add a cell that does. Its environment may be `default: false`."
-            )
+            yield f"{case.id} {glob}"

@@ -78,7 +78,8 @@ def classify(text: str) -> tuple[Kind, str]:
             raise InvalidSpecifier
         SpecifierSet(specifier)
     except InvalidSpecifier:
-        advice = "Write 2.9.1, 2.9.*, latest, or a specifier such as '>=2.9,<3'; for several, a list in [ ]."
+        advice = "Write 2.9.1, 2.9.*, latest, or a specifier such as '==2.9.1' or '>=2.9,<3'."
+        advice += " For several, a matrix takes a list in [ ]."
         raise ValueError(f"'{text}' is not a version. {advice}") from None
     if not is_pin:
         return "range", specifier

@@ -77,5 +77,6 @@ def open_matrix(path: Path, filters: Filters, options: Options) -> Iterator[tupl
     ]
     with options.session(project.locks) as session:
         selection = select_cells(project.matrix, filters, session.platform)
-        check_selectors(project.cases, project.matrix, session.facts)
-        yield session, RunPlan(selection, project.cases, filters.checks, matrix.parent / ".repro", command)
+        never_run = check_selectors(project.cases, project.matrix, session.facts)
+        plan = RunPlan(selection, project.cases, filters.checks, matrix.parent / ".repro", command)
+        yield session, replace(plan, never_run=never_run)
