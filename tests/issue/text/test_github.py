@@ -104,3 +104,23 @@ def test_another_address_is_not_fetched(github):
     with pytest.raises(ConfigError, match="is not a GitHub issue"):
         read_report(f"{github.url}/report.md", Monitor())
     assert not github.seen
+
+
+def test_a_transferred_issue_has_its_comments_at_the_new_address(github):
+    moved = "/repos/o/other/issues/9"
+    opening = github.pages[ISSUE][0][2] | {"comments_url": f"{github.url}{moved}/comments"}
+    github.pages = {
+        ISSUE: [(301, {"Location": github.url + moved}, {})],
+        moved: [(200, {}, opening)],
+        f"{moved}/comments?per_page=100": [(200, {}, [{"body": "```\nimport six\n```"}])],
+    }
+    assert read(read_report(github.issue, Monitor())).script.code == "import six\n"
+
+
+@pytest.mark.parametrize(("configured", "token"), [("/api/v3", None), ("/public", "Bearer secret")])
+def test_a_public_issue_is_never_asked_of_an_enterprise_server(github, monkeypatch, configured, token):
+    monkeypatch.setattr("repro_matrix.issue.text.github.PUBLIC_API", f"{github.url}/public")
+    monkeypatch.setenv("GITHUB_API_URL", github.url + configured)
+    github.pages = {f"/public{path}": answers for path, answers in github.pages.items()}
+    read_report("https://github.com/o/r/issues/7", Monitor())
+    assert github.seen == [(f"/public{ISSUE}", token), (f"/public{COMMENTS}", token)]

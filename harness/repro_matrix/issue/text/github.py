@@ -41,6 +41,7 @@ class _Comment(BaseModel):
 class _Issue(_Comment):
     title: str
     created_at: AwareDatetime
+    comments_url: str = ""
 
 
 def _origin(url: str) -> tuple[str, str]:
@@ -115,11 +116,10 @@ def _locate(url: str) -> tuple[str, bool]:
         raise ConfigError(f"{shown}: is not a GitHub issue. Write {example}, or save the report to a file.")
     scheme, host, root, is_api, repository, number = found.groups()
     own = (os.environ.get("GITHUB_API_URL") or PUBLIC_API).rstrip("/")
-    if host.removeprefix("www.") in (
-        "github.com",
-        urlsplit(own).netloc,
-        urlsplit(own).netloc.removeprefix("api."),
-    ):
+    site, own_host = host.lower().removeprefix("www."), urlsplit(own).netloc
+    if site == "github.com":  # in a job on an Enterprise server, GITHUB_API_URL names that server
+        api = PUBLIC_API
+    elif site in (own_host, own_host.removeprefix("api.")):
         api = own
     else:
         api = f"{scheme}://{host}{root if is_api else '/api/v3'}"
@@ -141,7 +141,10 @@ def read_issue(url: str, monitor: Monitor) -> Report:
             issue = _Issue.model_validate_json(client.get(address)[0])
             posts = [Post(f"# {issue.title}\n\n{issue.body or ''}")]
             size = len(posts[0].text.encode())
-            for comment in client.comments(f"{address}/comments?per_page=100"):
+            # GitHub redirects an issue that was transferred, but not its comments.
+            is_here = _origin(issue.comments_url) == _origin(address)
+            comments = issue.comments_url if is_here else f"{address}/comments"
+            for comment in client.comments(f"{comments}?per_page=100"):
                 if comment.body and not (comment.user and comment.user.type == "Bot"):
                     posts.append(Post(comment.body, bool(issue.user) and comment.user == issue.user))
                     size += len(comment.body.encode())
