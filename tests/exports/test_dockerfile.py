@@ -90,9 +90,9 @@ def test_it_builds_the_very_lock_and_runs_the_chosen_checks(repro, export, index
         ["docker", "run", "--rm", "--network", "none", image], capture_output=True, text=True
     )
     assert ran.returncode == 1
-    assert "KeyError: '1.15.0'" in ran.stderr
+    assert "KeyError: '1.15.0'" in ran.stdout
     assert re.findall(r"== c (\S+) failed", ran.stdout) == ["repro.py"]
-    assert re.search(r"= 1 passed in", ran.stdout)
+    assert ran.stdout.endswith("== 1 failed, 1 passed\n")
     listed = json.loads(
         docker("run", "--rm", "--network", "none", image, "python", "-m", "pip", "list", "--format", "json")
     )

@@ -1,4 +1,4 @@
-"""One cell as a Dockerfile that needs nothing of ours, and no build context."""
+"""One cell as a Dockerfile that carries our agent, and needs no build context."""
 
 import re
 import shlex
@@ -9,12 +9,11 @@ from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from repro_matrix.agent import names
 from repro_matrix.backends.job import Assignment
 from repro_matrix.backends.layout import COMPILER, DEFAULT_BASE, FOLDER, PREFIX, ROOT, USER
 from repro_matrix.devices.setup import DeviceSetup, without_gpus
 from repro_matrix.errors import ConfigError
-from repro_matrix.exports.check_script import PLUGINS, check_script, checks_of, chooses_tests, folder_of
+from repro_matrix.exports.checks import checks_of, runnable_files
 from repro_matrix.exports.embedding import instructions, writing
 from repro_matrix.exports.target import signed
 from repro_matrix.packages.conda import SUBDIRS
@@ -104,28 +103,26 @@ def _install_files(lock: Lock) -> Iterator[str]:
     yield from _listing("/build/install.sh", steps)
 
 
-def _case_files(work: Sequence[Assignment]) -> tuple[dict[str, Path], list[str]]:
-    """Those that fit, checks and then other code first; and the paths of the rest."""
+def _too_large(files: Mapping[str, bytes | Path], work: Sequence[Assignment]) -> list[str]:
+    """Name the cases' files that do not fit. Checks, and then other code, get the room first."""
+    own = {each.case.root / name for each in work for name in each.case.files}
+    checks = {each.case.folder / name for each in work for group in checks_of(each) for name in group}
     ranked = []
-    for number, assignment in enumerate(work):
-        case = assignment.case
-        checks = {case.folder / name for group in checks_of(assignment) for name in group}
-        for name in case.files:
-            path, source = f"{folder_of(number, case)}/{name}", case.root / name
-            if not path.isprintable():
-                raise ConfigError(f"{str(source)!r}: a Dockerfile cannot hold this name. Rename the file.")
-            ranked.append((source not in checks, source.suffix != ".py", source.stat().st_size, path, source))
-    kept: dict[str, Path] = {}
-    left, room = [], MAX_EMBEDDED_BYTES
-    for is_optional, _, size, path, source in sorted(ranked):
-        if size <= room and len(kept) < MAX_EMBEDDED_FILES:
-            kept[path], room = source, room - size
+    for name, source in files.items():
+        if not name.isprintable():
+            raise ConfigError(f"{str(source)!r}: a Dockerfile cannot hold this name. Rename the file.")
+        if isinstance(source, Path) and source in own:
+            ranked.append((source not in checks, source.suffix != ".py", source.stat().st_size, name, source))
+    left_out, room, count = [], MAX_EMBEDDED_BYTES, 0
+    for is_optional, _, size, name, source in sorted(ranked):
+        if size <= room and count < MAX_EMBEDDED_FILES:
+            room, count = room - size, count + 1
         elif is_optional:
-            left.append(path)
+            left_out.append(name)
         else:
             limit = f"{MAX_EMBEDDED_FILES} files and {MAX_EMBEDDED_BYTES >> 20} MiB"
             raise ConfigError(f"{source}: a Dockerfile holds only {limit}. Choose fewer checks with --case.")
-    return dict(sorted(kept.items())), sorted(left)
+    return sorted(left_out)
 
 
 def _setup(cell: Cell, lock: Lock) -> DeviceSetup:
@@ -137,18 +134,16 @@ def _setup(cell: Cell, lock: Lock) -> DeviceSetup:
     return replace(setup, env=about, guarded={}, after_import={})
 
 
-def _caveats(cell: Cell, setup: DeviceSetup, left_out: Sequence[str]) -> Iterator[str]:
+def _caveats(cell: Cell, left_out: Sequence[str]) -> Iterator[str]:
     environment = cell.environment
     if cell.device.emulated:
         yield f"It cannot carry the emulated GPU: run it where there are real ones ({cell.device.count})."
-    for module in setup.after_import:
-        yield f"It cannot give {module} {cell.device.count} logical CPUs: the check must ask for them."
     for name in environment.data:
         yield f"It cannot carry the data '{name}': mount that with -v FOLDER:/data/{name}:ro."
     if environment.index:
         yield "It does not name the environment's extra index: pass that as PIP_EXTRA_INDEX_URL."
-    if left_out:
-        yield f"It has no room for these files, so mount each with -v: {', '.join(left_out)}"
+    if paths := ", ".join(f"/{ROOT}/{name}" for name in left_out):
+        yield f"It has no room for these files, so mount each with -v: {paths}"
 
 
 def _run_flags(cell: Cell) -> str:
@@ -162,23 +157,21 @@ def _run_flags(cell: Cell) -> str:
     return "".join(f"{flag} " for flag in flags)
 
 
-def _check_files(
-    sources: Mapping[str, Path], work: Sequence[Assignment], cell: Cell, setup: DeviceSetup
-) -> Iterator[str]:
-    for path, source in sources.items():
-        yield from writing(path, source.read_bytes(), executable=bool(source.stat().st_mode & 0o100))
-    if any(map(chooses_tests, work)):
-        yield from writing(f"{PLUGINS}/check_names.py", Path(names.__file__).read_bytes())
-        yield from writing(f"{PLUGINS}/chosen_checks.py", (PARTS / "chosen_checks.py").read_bytes())
-    script = check_script(work, cell.environment, replace(setup, env={"REPRO_DATA": "/data", **setup.env}))
-    yield from writing(f"/{ROOT}/run-checks.sh", script.encode(errors="surrogateescape"))
+def _check_files(files: Mapping[str, bytes | Path], left_out: Sequence[str]) -> Iterator[str]:
+    for name in sorted(files.keys() - left_out):
+        path, source = f"/{ROOT}/{name}", files[name]
+        if isinstance(source, Path):
+            yield from writing(path, source.read_bytes(), executable=bool(source.stat().st_mode & 0o100))
+        else:
+            yield from writing(path, source)
     yield f"chown -R {USER}:{USER} /{ROOT}"
 
 
 def standalone(cell: Cell, lock: Lock, platform: Platform, work: Sequence[Assignment]) -> Standalone:
     environment, setup = cell.environment, _setup(cell, lock)
-    sources, left_out = _case_files(work)
-    caveats = list(_caveats(cell, setup, left_out))
+    files = runnable_files(work, environment, setup)
+    left_out = _too_large(files, work)
+    caveats = list(_caveats(cell, left_out))
     about = f"It is {cell.id}, on {platform} only. It exits 1 if any check fails, expected or not."
     comments = [
         line for text in (about, *caveats) for line in textwrap.wrap(text, 108, break_on_hyphens=False)
@@ -194,7 +187,7 @@ def standalone(cell: Cell, lock: Lock, platform: Platform, work: Sequence[Assign
         "subdir": SUBDIRS[platform],
         "system_apt": _apt(environment.apt),
         "compiler": _apt(COMPILER if _built(lock) else ()),
-        "case_files": instructions(_check_files(sources, work, cell, setup)),
+        "case_files": instructions(_check_files(files, left_out)),
     }
     template = (PARTS / "Dockerfile.template").read_text(encoding="utf-8")
     text = re.sub(r"@(\w+)@(\n?)", lambda slot: fields[slot[1]] and fields[slot[1]] + slot[2], template)

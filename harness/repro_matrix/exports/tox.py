@@ -67,9 +67,10 @@ def _section(name: str, each: ToxCell, folder: str, root: Path) -> Iterator[str]
     yield f"deps =\n    --no-deps\n    -r {folder}/{name}.txt"
     if project := each.cell.environment.project:
         # Not as tox's `package`, whose requirements would be free to move a locked version.
-        path = re.sub(
-            r"[{}#]", r"\\\g<0>", shlex.quote(os.path.join(".", os.path.relpath(project.root, root)))
-        )
+        relative = os.path.join(".", os.path.relpath(project.root, root))
+        if not relative.isprintable():
+            raise ConfigError(f"{relative!r}: a tox configuration cannot hold this name. Rename the folder.")
+        path = re.sub(r"[{}#]", r"\\\g<0>", shlex.quote(relative))
         yield f"commands_pre = python -m pip install --quiet --no-deps --force-reinstall {path}"
 
 

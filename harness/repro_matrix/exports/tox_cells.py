@@ -8,7 +8,7 @@ from typing import Any
 
 from repro_matrix.backends.job import Assignment
 from repro_matrix.devices.setup import without_gpus
-from repro_matrix.exports.check_script import checks_of
+from repro_matrix.exports.checks import checks_of
 from repro_matrix.packages.lockfile import Lock, Package
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selector import Facts, any_matches

@@ -12,7 +12,7 @@ from repro_matrix.execution.run import Run, RunPlan, run_cells
 from repro_matrix.exports.bundle.archive import add_image, is_bundle, open_bundle, write_bundle
 from repro_matrix.exports.bundle.manifest import Manifest, SavedImage
 from repro_matrix.exports.bundle.record import by_environment, record
-from repro_matrix.exports.check_script import checks_of
+from repro_matrix.exports.checks import checks_of
 from repro_matrix.exports.dockerfile import Standalone, is_dockerfile, standalone
 from repro_matrix.exports.json_schema import is_schema, schema_path
 from repro_matrix.exports.target import drafted
