@@ -1,4 +1,10 @@
+import json
+import re
+from xml.etree import ElementTree
+
+from repro_matrix.results.documents import dumps, run_document
 from support.cli import HOST
+from support.runs import MARKUP, UNPRINTABLE, saying
 
 
 def test_a_wide_matrix_is_split_to_fit_and_quiet_rows_are_folded(repro):
@@ -28,3 +34,18 @@ def test_a_checks_words_are_no_commands_to_githubs_runner(repro):
     repro.write("bug.py", "raise ValueError('first\\n::error::second ##[group]')")
     text = repro("try", "bug.py", *HOST, env={"GITHUB_ACTIONS": "true"}).text
     assert " : error::second # [group]" in text
+
+
+def test_hostile_text_in_every_field_steers_neither_the_terminal_nor_the_runner(repro):
+    text = f"{MARKUP}{UNPRINTABLE}\x1b]0;title\x07\x9b2J\u202e[bold red]"
+    text += "\n ::error::x\r::stop-commands::y ##[group]"
+    repro.write("r.json", dumps(run_document(saying(text))))
+    flags = ("--json", "-", "--junit", "r.xml", "--markdown", "r.md")
+
+    with repro.start("report", "r.json", *flags, env={"GITHUB_ACTIONS": "true"}) as process:
+        document, shown = process.communicate()
+
+    assert (process.returncode, json.loads(document)["results"][0]["reason"]) == (1, text)
+    assert "[bold red]" in shown
+    assert not re.findall(r"(?m)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]|^\s*::|##\[", document + shown)
+    assert ElementTree.parse(repro.folder / "r.xml").getroot().get("failures") == "3"

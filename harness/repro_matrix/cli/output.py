@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.reports.terminal import aligned, printable
+from repro_matrix.reports.terminal import aligned, inert, printable
 from repro_matrix.results.documents import Document, dumps
 
 PLAIN_WIDTH = 120
@@ -42,7 +41,7 @@ class _LogLines(logging.Handler):
         self.setFormatter(logging.Formatter("%(asctime)s %(module)s: %(message)s", "%H:%M:%S"))
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._console.print(Text(printable(self.format(record)), "dim"))
+        self._console.print(inert(Text(printable(self.format(record)), "dim")))
 
 
 class Output:
@@ -78,23 +77,21 @@ class Output:
             require_writable("--json", path)
 
     def show(self, lines: Iterable[Text]) -> None:
-        text = Text("\n").join(lines)
-        if os.environ.get("GITHUB_ACTIONS"):  # its runner would obey a check's words as commands
-            text.plain = re.sub(r"(?m)(^\s*:):|(#)#(?=\[)", r"\1\2 ", text.plain)
-        self._report.print(text)
+        self._report.print(inert(Text("\n").join(lines)))
 
     def columns(self, rows: Sequence[Sequence[str]]) -> None:
         self.show(aligned(rows))
 
     def json(self, document: Document) -> None:
         if self.json_target == "-":
-            sys.stdout.write(dumps(document))
+            # GitHub's runner obeys `##[` anywhere in a line. This is the same JSON without it.
+            sys.stdout.write(dumps(document).replace("##[", r"#\u0023["))
             sys.stdout.flush()
         elif self.json_target:
             Path(self.json_target).write_text(dumps(document), encoding="utf-8")
 
     def complain(self, message: str) -> None:
-        self.errors.print(Text.assemble(("error: ", "bold red"), printable(message)))
+        self.errors.print(inert(Text.assemble(("error: ", "bold red"), printable(message))))
 
     def fail(self, message: str, status: int) -> int:
         self.complain(message)

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 from rich.text import Text
 
 from repro_matrix.monitor import Monitor
+from repro_matrix.reports.terminal import inert, printable
 
 WORTH_TELLING = 10.0
 """Seconds. A shorter step gets no closing line."""
@@ -31,7 +32,7 @@ class Lines(Monitor):
         self.note(f"{position} {summary}")
 
     def note(self, text: str) -> None:
-        self._console.print(Text(text))
+        self._console.print(inert(Text(printable(text))))
 
     def status(self, text: str) -> None:
         self.note(f"  {text}")
@@ -64,8 +65,8 @@ class Bars(Lines):
 
     def status(self, text: str) -> None:
         if self._overall is None:
-            self._overall = self._progress.add_task(text, total=None)
-        self._progress.update(self._overall, description=text)
+            self._overall = self._progress.add_task(printable(text), total=None)
+        self._progress.update(self._overall, description=printable(text))
 
     def advance(self, summary: str) -> None:
         super().advance(summary)
@@ -77,7 +78,7 @@ class Bars(Lines):
     @contextmanager
     def step(self, text: str) -> Iterator[None]:
         with Monitor.step(self, text):
-            task = self._progress.add_task(text, total=None)
+            task = self._progress.add_task(printable(text), total=None)
             try:
                 yield
             finally:

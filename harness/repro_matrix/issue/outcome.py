@@ -5,8 +5,23 @@ from dataclasses import dataclass
 
 from repro_matrix.issue.attempts import Attempt, Reproduction
 from repro_matrix.issue.culprit import Blamed
+from repro_matrix.issue.text.choices import deciding
 from repro_matrix.issue.text.guess import Inference
 from repro_matrix.issue.text.reading import Reading
+from repro_matrix.spec.request import classify, satisfies
+
+
+@dataclass(frozen=True)
+class Substitution:
+    """A version that ran in place of the one that the report states. `python` counts as a package."""
+
+    package: str
+    stated: str
+    ran: str
+
+
+def _fits(ran: str, stated: str) -> bool:
+    return f"{ran}.".startswith(f"{stated}.") or satisfies(ran, classify(stated)[1])
 
 
 @dataclass(frozen=True)
@@ -23,6 +38,24 @@ class Triage:
         if self.conclusive:
             return self.conclusive.verdict
         return Reproduction.INCOMPLETE if self.inference.questions else None
+
+    @property
+    def substitutions(self) -> list[Substitution]:
+        """Where the verdict is about another version than the reporter's."""
+        attempt = self.conclusive
+        if not (attempt and attempt.lock and attempt.trial.probe.runs):
+            return []
+        versions = attempt.lock.versions(attempt.trial.environment) | {"python": attempt.lock.python}
+        named, found = {"python", *self.inference.packages}, []
+        for fact in self.inference.facts:
+            if fact.source != "stated" or fact.name not in named or fact.name not in versions:
+                continue
+            # A report may say that several versions fail. Any of those is a stated one.
+            mentions = deciding([mention for mention in self.reading.mentions if mention.name == fact.name])
+            ran = versions[fact.name]
+            if not _fits(ran, fact.value) and all(mention.version != ran for mention in mentions):
+                found.append(Substitution(fact.name, fact.value, ran))
+        return found
 
     @property
     def questions(self) -> list[str]:

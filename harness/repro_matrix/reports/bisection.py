@@ -5,18 +5,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 from repro_matrix.errors import listed, shortened
-from repro_matrix.reports.markdown import code, failure_block, fenced
+from repro_matrix.reports.markdown import failure_block, fenced, span
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.documents import Document, failure_document
 from repro_matrix.search.confirm import Finding, Side
 from repro_matrix.search.outcome import Bisection
 
 MAX_ROWS = 30
+ADDRESS = r"https?://[\w.~:/?#@!$&*+,;=%-]+"
 
 
 def changes_link(links: Mapping[str, str]) -> str | None:
     """From a package's own addresses, by their labels. A tag's name is never guessed."""
-    safe = {label: url for label, url in links.items() if re.fullmatch(r"https?://[^\s<>()]+", url)}
+    safe = {label: url for label, url in links.items() if re.fullmatch(ADDRESS, url)}
     for label, url in safe.items():
         if re.search(r"change|release|what'?s.?new|history|news", label, re.IGNORECASE):
             return url
@@ -47,7 +48,7 @@ def _title(bisection: Bisection, finding: Finding) -> str:
         if finding.untested
         else f"in {bisection.package} {after}"
     )
-    return f"### {code(bisection.target)} {verb} {where}"
+    return f"### {span(bisection.target)} {verb} {where}"
 
 
 def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
@@ -61,13 +62,13 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
         ]
     )
     if finding.untested:
-        reasons = (f"{release.version}: {code(reason)}" for release, reason in finding.untested)
+        reasons = (f"{release.version}: {span(reason)}" for release, reason in finding.untested)
         yield "The change may lie in any of these, which could not be tested:"
         yield "\n".join(shortened(reasons, MAX_ROWS, "- "))
     if finding.confirmed:
         yield "Confirmed by running both again" + ("." if package == "python" else ", on one Python.")
     else:
-        yield f"**Not confirmed:** {code(finding.doubt)}"
+        yield f"**Not confirmed:** {span(finding.doubt)}"
     if blame := finding.blame:
         move = next((f" ({m.before} to {m.after})" for m in finding.moved if m.package == blame.package), "")
         subject = (
@@ -84,19 +85,19 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
         f"{bisection.replay(side)}  # {word}"
         for side, word in ((finding.good, "passes"), (finding.bad, "fails"))
     ]
-    yield fenced("\n".join(commands), "sh")
+    yield fenced(printable("\n".join(commands)), "sh")
 
 
 def markdown(bisection: Bisection) -> str:
     if bisection.refusal:
-        return f"No boundary. {printable(bisection.refusal.text)}\n"
+        return f"No boundary.\n\n{fenced(printable(bisection.refusal.text), 'text')}\n"
     parts = [part for finding in bisection.findings for part in _section(bisection, finding)]
     assert bisection.example
     assert bisection.example.failure
     device = bisection.bisector.prober.device
-    on = f"`{device.name}`" + ", an emulated GPU on which no kernel runs" * device.emulated
+    on = span(device.name) + ", an emulated GPU on which no kernel runs" * device.emulated
     parts += [
-        f"The failure, in {code(bisection.example.check)} on {on}:",
+        f"The failure, in {span(bisection.example.check)} on {on}:",
         failure_block(bisection.example.failure),
     ]
     return "\n\n".join(parts) + "\n"

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from repro_matrix.errors import shortened
+from repro_matrix.errors import listed, shortened
 from repro_matrix.issue.attempts import Attempt, Reproduction
 from repro_matrix.issue.culprit import Blamed
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.reports.bisection import changes_link
-from repro_matrix.reports.markdown import code, failure_block, fenced
+from repro_matrix.reports.markdown import failure_block, fenced, span
 from repro_matrix.reports.terminal import printable
 
 HEADINGS = {
@@ -24,7 +24,7 @@ def _where(attempt: Attempt) -> str:
     assert lock
     named = [f"{r.name} {lock.packages[r.name].version}" for r in attempt.trial.environment.packages]
 
-    on = f"`{device.name}`" + " (an emulated GPU, on which no kernel runs)" * device.emulated
+    on = span(device.name) + " (an emulated GPU, on which no kernel runs)" * device.emulated
     return (
         f"Linux, Python {lock.python}, {on}"
         + "".join(shortened(named, MAX_NAMED, ", "))
@@ -32,17 +32,10 @@ def _where(attempt: Attempt) -> str:
     )
 
 
-def _departures(triage: Triage, attempt: Attempt) -> Iterator[str]:
-    """Where what ran is not what the report states."""
-    assert attempt.lock
-    versions = {name: package.version for name, package in attempt.lock.packages.items()}
-    for fact in triage.inference.facts:
-        ran = attempt.lock.python if fact.name == "python" else versions.get(fact.name)
-        stated = fact.value.removesuffix(".*")
-        is_pin = stated[0].isdigit() and fact.source == "stated" and (fact.name != "python" or fact.instead)
-        is_pin = is_pin and all((m.name, m.version) != (fact.name, ran) for m in triage.reading.mentions)
-        if ran and is_pin and not f"{ran}.".startswith(f"{stated}."):
-            yield f"{fact.name} {ran} in place of {code(fact.value)}"
+def _heading(triage: Triage) -> str:
+    heading = HEADINGS[triage.verdict or Reproduction.INCOMPLETE]
+    others = [f"{each.package} {each.ran} in place of {span(each.stated)}" for each in triage.substitutions]
+    return f"### {heading}" + (f" (with {listed(others, MAX_NAMED)})" if others else "")
 
 
 def _blame(blamed: Blamed) -> Iterator[str]:
@@ -56,10 +49,10 @@ def _blame(blamed: Blamed) -> Iterator[str]:
             said = f"It is gone from **{culprit.package} {after.version}** on"
         yield f"{said}; {before.version} {'passes' if finding.broke else 'fails'}."
         if finding.untested:
-            listed = ", ".join(release.version for release, _ in finding.untested)
-            yield f"Or with one of these, which could not be tested: {listed}."
+            untested = ", ".join(release.version for release, _ in finding.untested)
+            yield f"Or with one of these, which could not be tested: {untested}."
         if not finding.confirmed:
-            yield f"**Not confirmed:** {code(finding.doubt)}"
+            yield f"**Not confirmed:** {span(finding.doubt)}"
         if link := changes_link(finding.after.trial.probe.links.get(culprit.package, {})):
             yield f"Changes: <{link}>"
     else:
@@ -73,20 +66,18 @@ def _blame(blamed: Blamed) -> Iterator[str]:
 
 def _parts(triage: Triage) -> Iterator[str]:
     attempt, script = triage.conclusive, triage.reading.script
-    yield f"### {HEADINGS[triage.verdict or Reproduction.INCOMPLETE]}"
+    yield _heading(triage)
     if attempt and attempt.trial.probe.runs:
         yield _where(attempt)
-        if departures := list(_departures(triage, attempt)):
-            yield f"Unlike the report, this has {'; '.join(departures[:MAX_NAMED])}."
     if attempt and attempt.seen and attempt.seen.failure:
         yield failure_block(attempt.seen.failure)
-        yield from [f"At the line {code(attempt.line)}."] * bool(attempt.line)
+        yield from [f"At the line {span(attempt.line)}."] * bool(attempt.line)
     elif attempt and attempt.verdict is Reproduction.INCOMPLETE:
         yield fenced(printable(attempt.reason)[:2000], "text")
     if attempt and attempt.verdict is not Reproduction.REPRODUCED and len(triage.attempts) > 1:
         others = [other for other in triage.attempts if other is not attempt]
         yield "\n".join(
-            ["Also tried:", "", *(f"- {other.guess.why}: {code(other.reason)}" for other in others)]
+            ["Also tried:", "", *(f"- {other.guess.why}: {span(other.reason)}" for other in others)]
         )
     if triage.blamed:
         yield from _blame(triage.blamed)

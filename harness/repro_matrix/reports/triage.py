@@ -97,6 +97,7 @@ def triage_document(triage: Triage) -> Document:
     return {
         "verdict": triage.verdict,
         "environment": _environment(triage),
+        "substitutions": list(map(asdict, triage.substitutions)),
         **_blamed(triage.blamed),
         "facts": list(map(asdict, triage.inference.facts)),
         "script": reading.script and reading.script.code,

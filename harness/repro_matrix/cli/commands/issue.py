@@ -13,7 +13,7 @@ from repro_matrix.cli.app import Invocation, command
 from repro_matrix.errors import ConfigError
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.reports.reply import reply
-from repro_matrix.reports.terminal import printable
+from repro_matrix.reports.terminal import inert, printable
 from repro_matrix.reports.triage import fact_lines, triage_document
 from repro_matrix.spec.cell import parse_moment
 from repro_matrix.workflows.issue import IssueOptions, reproduce
@@ -81,5 +81,5 @@ def issue_command(
     output.json(triage_document(triage))
     if triage.verdict:
         output.show(map(Text, ["", *reply(triage).splitlines()]))
-        output.errors.print(Text("\n".join(["", *_closing_lines(triage, save)])))
+        output.errors.print(inert(Text("\n".join(["", *_closing_lines(triage, save)]))))
     return triage.verdict.exit_status if triage.verdict and not dry_run else 0
