@@ -1,10 +1,11 @@
 """`--changed` and `--resume`."""
 
+import os
 import time
 
 import pytest
 
-from support.cli import HOST
+from support.cli import HOST, ROOT
 
 
 @pytest.fixture
@@ -90,3 +91,32 @@ def test_a_change_behind_a_link_in_the_data_is_a_change(repro):
     repro.write("elsewhere/file", "bb")
     result = repro("run", *HOST, "--changed", "--repeat", "1").only
     assert (result["verdict"], result["reused"]) == ("regressed", False)
+
+
+def test_a_result_is_not_kept_if_its_data_changed_while_it_ran(repro):
+    repro.write("matrix.yaml", "environments: {e: {data: {d: data}}}")
+    repro.write("data/file", "a")
+    repro.write(
+        "cases/c/repro.py",
+        """
+        import os
+        with open(os.environ["REPRO_DATA"] + "/d/file", "r+") as file:
+            assert file.read() == "a"
+            file.write("b")
+        """,
+    )
+    assert [repro("run", *HOST, "--changed", "--repeat", "1").status for _ in range(2)] == [0, 1]
+
+
+def test_on_the_host_the_variables_and_the_code_on_the_path_are_inputs(repro):
+    repro.write("matrix.yaml", "environments: {e: {}}")
+    repro.write("cases/c/repro.py", "import os, mine\nassert os.environ['X'] == mine.X")
+    module = repro.write("lib/mine.py", "X = '1'")
+    repro.env["PYTHONPATH"] = os.pathsep.join([str(module.parent), str(ROOT / "harness")])
+
+    def status(x):
+        return repro("run", *HOST, "--changed", "--repeat", "1", env={"X": x}).status
+
+    assert (status("1"), status("22")) == (0, 1)
+    module.write_text("X = '22'")
+    assert status("22") == 0

@@ -6,11 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from repro_matrix.execution.inputs import plan_key
 from repro_matrix.execution.shards import split
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.device import Device
+from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.request import python_request
-from support.cli import HOST
+from support.cli import FIXTURES, HOST, LOCAL
+from support.offline import offline_variables
 
 STEADY = ("cell", "case", "check", "verdict", "reason", "failure", "packages", "values", "rerun")
 
@@ -119,3 +122,39 @@ def test_results_that_have_only_the_first_releases_fields_open(repro):
     repro.write("r.json", json.dumps({"schema": 1, "results": [result]}))
     run = repro("report", "r.json")
     assert (run.status, run.only["verdict"], "REGRESSED" in run.text) == (1, "regressed", True)
+
+
+def test_every_input_but_our_own_reports_is_in_the_plan(repro):
+    def plan():
+        return plan_key([], [], find_cases({repro.folder / "c": "here"}), ())
+
+    repro.write("c/repro.py")
+    plans = [plan()]
+    for name in ("input.json", "input.xml", "input.html", "input.md"):
+        repro.write(f"c/{name}", '{\n  "schema": 1,\n  "id": 1\n}\n')
+        plans.append(plan())
+    assert len(set(plans)) == 5
+
+    reports = ("--json", "c/r.json", "--junit", "c/r.xml", "--html", "c/r.html", "--markdown", "c/r.md")
+    with repro.start("report", FIXTURES / "results-1/results.json", *reports) as process:
+        process.communicate()
+    assert (process.returncode, plan()) == (1, plans[-1])
+
+
+def test_shards_that_had_different_locks_are_refused(repro, index, tmp_path):
+    repro.env |= offline_variables(tmp_path / "channel", index)
+    index.add("zzlib", "1.0", "2024-01-01")
+    repro.write("matrix.yaml", "environments: {a: {packages: {zzlib: latest}}, b: {}}")
+    repro.write("cases/c/repro.py")
+
+    def run(name, *flags):
+        shard = repro("run", *LOCAL, "--shard", f"{name}/2", *flags)
+        repro.write(f"shards/{name}.json", json.dumps(shard.data))
+
+    run(1)
+    run(2)
+    assert repro("report", "shards").status == 0
+    index.add("zzlib", "2.0", "2024-02-01")
+    run(1, "--upgrade")
+    refused = repro("report", "shards")
+    assert (refused.status, "the lock of a on linux" in refused.error) == (2, True)

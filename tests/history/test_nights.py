@@ -106,7 +106,7 @@ def test_a_history_that_cannot_be_read_is_named_and_left_alone(project, fault):
     path = project.write(".repro/history.sqlite", "not a database" * 100 * (fault == "garbage"))
     if fault == "newer":
         with closing(sqlite3.connect(path)) as database:
-            database.execute("PRAGMA user_version = 2")
+            database.execute("PRAGMA user_version = 3")
     before = path.read_bytes()
 
     run = night(project, "pass")
@@ -131,7 +131,7 @@ def test_a_kill_in_the_middle_of_a_write_loses_that_run_alone_and_resume_has_its
     killed = subprocess.run(command, cwd=project.folder, env=project.env | {"DO": "1 / 0"}, check=False)
     assert killed.returncode == -signal.SIGKILL
 
-    run = night(project, "pass", "--resume")
+    run = night(project, "1 / 0", "--resume")
 
     assert (run.only["verdict"], run.only["reused"], kinds(run)) == ("regressed", True, {"failures": 1})
     assert len(project("history").data["runs"]) == 2
@@ -142,6 +142,31 @@ def test_format_1_still_opens(repro):
     (repro.folder / ".repro").mkdir()
     (repro.folder / "history.sqlite").rename(repro.folder / ".repro/history.sqlite")
 
+    history = repro.folder / ".repro/history.sqlite"
+
     assert repro("history").data["checks"][0]["verdicts"] == ["passed", "regressed"]
     assert kinds(repro("report", "results.json")) == {"failures": 1}
+    assert history.read_bytes() == (FIXTURES / "history-1/history.sqlite").read_bytes()
     assert kinds(night(repro, "1 / 0")) == {"known": 1}
+    with closing(sqlite3.connect(history)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        assert database.execute("SELECT count(*) FROM runs").fetchone() == (3,)
+
+
+def test_a_renamed_check_is_gone_once_the_shards_are_merged(repro):
+    repro.write("matrix.yaml", "environments: {e: {}}")
+    repro.write("cases/other/repro.py")
+    script = repro.write("cases/c/repro.py")
+    repro("run", *HOST)
+    script.rename(script.with_name("repro_new.py"))
+    assert repro("run", *HOST, "--case", "other").data["news"]["gone"] == []
+    repro.write("shard.json", json.dumps(repro("run", *HOST, "--shard", "1/1").data))
+
+    run = repro("report", "shard.json", "--markdown", "r.md", "--html", "r.html")
+
+    assert run.data["news"]["gone"] == [
+        {"cell": "e/cpu", "case": "c", "check": "repro.py", "before": "passed"}
+    ]
+    assert "GONE       c  repro.py  on e/cpu: was passed" in run.text
+    assert (repro.folder / "r.md").read_text().startswith("## No new failures: 1 check gone")
+    assert "Checks that are gone" in (repro.folder / "r.html").read_text()

@@ -3,7 +3,7 @@
 import shlex
 
 from repro_matrix.results.check_result import CheckResult, DeviceSummary, Tolerance
-from repro_matrix.results.news import Cause, Change, Drift, Move, News, Timeline
+from repro_matrix.results.news import Cause, Change, Drift, Gone, Move, News, Timeline
 from repro_matrix.results.observation import Failure, Value
 from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict, exit_status
@@ -82,6 +82,7 @@ def saying(text, cells=1, checks=1):
         releases=dict.fromkeys(moves[::2], names),
         moves=dict.fromkeys(names, moves),
         drifts=[Drift(r, text, text) for r in records],
+        gone=[Gone(*r.key, Verdict.PASSED) for r in records],
     )
     skipped = record(text, "skipped", cell=names[0], reason=text)
     return report(*records, skipped, news=news, error=text, unsuited=[text])

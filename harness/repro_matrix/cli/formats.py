@@ -9,7 +9,7 @@ from pathlib import Path
 from repro_matrix.cli.output import NEVER_REPORTS, Output, require_writable
 from repro_matrix.errors import ConfigError, Interrupted
 from repro_matrix.reports.closing import render
-from repro_matrix.results.documents import run_document
+from repro_matrix.results.documents import MARKUP_ENDING, run_document
 from repro_matrix.results.run_result import RunResult, unfinished, without_results
 
 
@@ -38,15 +38,15 @@ class Formats:
         if self.junit:
             from repro_matrix.reports.junit import junit
 
-            self.junit.write_text(junit(report), encoding="utf-8")
+            self.junit.write_text(junit(report) + MARKUP_ENDING, encoding="utf-8")
         if self.markdown:
             from repro_matrix.reports.summary import summary
 
-            self.markdown.write_text(summary(report), encoding="utf-8")
+            self.markdown.write_text(summary(report) + MARKUP_ENDING, encoding="utf-8")
         if self.html:
             from repro_matrix.reports.html import page
 
-            self.html.write_text(page(report), encoding="utf-8")
+            self.html.write_text(page(report) + MARKUP_ENDING, encoding="utf-8")
 
     def withdraw(self, output: Output) -> None:
         """Write over the last run's files now, since a run that is killed cannot."""

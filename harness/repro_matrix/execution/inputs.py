@@ -1,23 +1,30 @@
 """A hash of all that a case's results in one cell depend on. While it stands, they may be reused."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
 import repro_matrix
 from repro_matrix.backends.layout import FOLDER
+from repro_matrix.results.documents import JSON_ENDING, MARKUP_ENDING
+from repro_matrix.results.observation import Failure
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.store.store import content_key
 from repro_matrix.system.files import files_below
+from repro_matrix.system.stamps import stamps
 
 REPORTS = (".json", ".xml", ".html", ".md")
 
 
 def _hashes(files: Sequence[Path]) -> list[str]:
     return [sha256(path.read_bytes()).hexdigest() for path in files]
+
+
+def _data_files(environment: Environment) -> list[Path]:
+    return [path for folder in environment.data.values() for path in files_below(folder)]
 
 
 @cache
@@ -38,14 +45,36 @@ def case_key(case: Case) -> str:
 def cell_key(session: Session, cell: Cell) -> str:
     """Hash all that a cell gives its checks. Data may be large, so it counts by size and date."""
     environment = cell.environment
-    data = [
-        (name, str(path), path.stat().st_size, path.stat().st_mtime_ns)
-        for name, folder in environment.data.items()
-        for path in files_below(folder)
-    ]
+    data = (list(environment.data.items()), stamps(_data_files(environment)))
     system = (environment.name, environment.apt, environment.env, environment.network, environment.limits)
     project = environment.project and environment.project.digest
     return content_key(harness_key(), session.fingerprint(cell), system, data, project)
+
+
+def files_stamp(environments: Sequence[Environment], cases: Sequence[Case]) -> str:
+    """Hash when the user's files were last written, so that an edit during a run can be noticed.
+
+    A result is kept only if this is the same before its key is made and after its checks have run.
+    """
+    files = [case.root / name for case in cases for name in case.files]
+    for environment in environments:
+        files += _data_files(environment)
+        if project := environment.project:
+            files += [project.root / name for name in project.files]
+    return content_key(stamps(files))
+
+
+def may_be_from_load(failure: Failure | None) -> bool:
+    """Whether a busy machine could have caused this failure. The load is in no key, so it is never reused."""
+    return failure is not None and (failure.kind in ("timeout", "oom") or failure.signal == "SIGKILL")
+
+
+def _is_our_report(path: Path) -> bool:
+    """An empty one is a report that the shell has just opened for us."""
+    if path.suffix not in REPORTS:
+        return False
+    content = path.read_bytes()
+    return not content or content.endswith((JSON_ENDING.encode(), MARKUP_ENDING.encode()))
 
 
 def plan_key(
@@ -53,7 +82,35 @@ def plan_key(
 ) -> str:
     """The same on every machine that has the same files. One shard's reports may lie among the next one's."""
     projects = {e.project.root: e.project.files for e in environments if e.project}
-    sources = [*projects.items(), *((case.root, case.files) for case in cases)]
-    code = [_hashes([root / name for name in names if not name.endswith(REPORTS)]) for root, names in sources]
+    code = []
+    for root, names in [*projects.items(), *((case.root, case.files) for case in cases)]:
+        inputs = [name for name in names if not _is_our_report(root / name)]
+        code.append((inputs, _hashes([root / name for name in inputs])))
     systems = [(e.digest, e.apt, e.base, e.env, e.network, e.limits) for e in environments]
-    return content_key(cells, systems, [(case.id, case.scripts, case.tests) for case in cases], code, only)
+    checks = [(case.id, case.scripts, case.tests) for case in cases]
+    return content_key(harness_key(), cells, systems, checks, code, only)
+
+
+def shard_inputs(
+    session: Session, environments: Sequence[Environment], ran: Collection[str]
+) -> dict[str, str]:
+    """Hash the locks and data folders that this machine has. Another shard's machine may have others too.
+
+    `ran` holds the ids of the environments that this shard ran, which it may have locked just now.
+    """
+    found = {}
+    for environment in environments:
+        for name, folder in environment.data.items():
+            if folder.is_dir():
+                sizes = [(str(path.relative_to(folder)), path.stat().st_size) for path in files_below(folder)]
+                found[f"the data '{name}' of {environment.name}"] = content_key(sizes)
+        if not session.backend.features.installs:
+            continue
+        has_run = environment.id in ran
+        lock = session.lock(environment) if has_run else session.locks.known(environment, session.platform)
+        if lock:
+            place = f"{environment.id} on {session.platform}"
+            found[f"the lock of {place}"] = content_key(lock.contents | {"tooling": None})
+            if lock.tooling:  # it is added to a lock when a case first needs it
+                found[f"the locked pytest of {place}"] = content_key(lock.contents["tooling"])
+    return found

@@ -11,7 +11,7 @@ from more_itertools import map_reduce
 
 from repro_matrix.errors import BrokenError, ReproError
 from repro_matrix.execution.examine import Task
-from repro_matrix.execution.inputs import case_key, cell_key
+from repro_matrix.execution.inputs import case_key, cell_key, files_stamp, may_be_from_load
 from repro_matrix.execution.judge import unmatched_names
 from repro_matrix.execution.observe import CellObservation
 from repro_matrix.history import finished
@@ -21,11 +21,15 @@ from repro_matrix.results.documents import result_document, results_from
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.store.store import content_key
 from repro_matrix.system.threads import in_parallel
 
 Reuse = Literal["changed", "resume"] | None
+
+
+def _would_recur(result: CheckResult) -> bool:
+    return result.verdict is not Verdict.BROKEN and not may_be_from_load(result.failure)
 
 
 class ResultCache:
@@ -35,7 +39,8 @@ class ResultCache:
         """`manner` stands for the flags that could change a result."""
         self._session, self._folder, self._manner, self._reuse = session, folder, manner, reuse
         self._cases = {case.id: case for case in cases}
-        # Hashed before anything runs, so that an edit made meanwhile counts as a change next time.
+        self._cases_stamp = files_stamp((), cases)
+        self._stamps: dict[str, str] = {}
         self._keys = {case.id: case_key(case) for case in cases}
         self._trouble = ""
 
@@ -59,6 +64,8 @@ class ResultCache:
 
     def recall(self, tasks: Sequence[Task], jobs: int) -> tuple[list[Task], dict[str, list[CheckResult]]]:
         """The tasks that are left to run, and by cell the results that need not."""
+        environments = {task.cell.environment.name: task.cell.environment for task in tasks}
+        self._stamps = {name: files_stamp([each], ()) for name, each in environments.items()}
         if not self._reuse:
             return list(tasks), {}
         found = in_parallel(self._recall, tasks, jobs, self._session.monitor)
@@ -84,13 +91,20 @@ class ResultCache:
                 ]
         return [replace(result, reused=True) for text in texts if text for result in results_from(text)]
 
+    def _was_edited(self, environment: Environment) -> bool:
+        """Whether a file was written since the run began. If so, nobody knows which version a check saw."""
+        before = (self._stamps[environment.name], self._cases_stamp)
+        return before != (files_stamp([environment], ()), files_stamp((), list(self._cases.values())))
+
     def keep(self, observed: CellObservation, results: Sequence[CheckResult]) -> None:
         key = self._cell_key(observed.cell) if results and not observed.error else None
+        if key and self._was_edited(observed.cell.environment):
+            key = None
         with self._forgiving(), transaction(self._folder, write=True) as database:
             for case, own in map_reduce(results, lambda result: result.case).items():
                 # A mistake in case.yaml shows only in running it.
                 mistaken = any(unmatched_names([observed], [self._cases[case]], ()))
-                if key and not mistaken and all(result.verdict is not Verdict.BROKEN for result in own):
+                if key and not mistaken and all(map(_would_recur, own)):
                     text = json.dumps(list(map(result_document, own)))
                     finished.keep(database, observed.cell.id, case, key + self._keys[case], text)
                 else:

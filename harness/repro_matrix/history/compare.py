@@ -1,13 +1,16 @@
 """A run's results against where each check stood before it. Pure."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from repro_matrix.agent.names import selects
 from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.drift import differences, is_comparable
 from repro_matrix.results.likeness import same_failure
-from repro_matrix.results.news import Change, Drift, Move, News, moves_between
+from repro_matrix.results.news import Change, Drift, Gone, Move, News, moves_between
 from repro_matrix.results.observation import Failure, Value
+from repro_matrix.results.run_result import Scope
 from repro_matrix.results.verdict import NOT_CONCLUSIVE, Verdict
 
 Versions = Mapping[str, str]
@@ -27,6 +30,10 @@ class CheckHistory:
     values: Mapping[str, Value] = field(default_factory=dict)
     good: Versions | None = None
     """What was installed when it was last as expected."""
+    reason: str | None = None
+    """Why it was broken or inconclusive, if `verdict` is one of those."""
+    drifted_values: Sequence[str] = ()
+    """Those that differed from another cell's, when it was last conclusive."""
 
 
 @dataclass(frozen=True)
@@ -46,19 +53,32 @@ def moved(before: Versions, after: Versions) -> list[Move]:
     return moves_between(before, after) if before and after and before != after else []
 
 
+def _steady_reason(result: CheckResult) -> str | None:
+    """Why it is broken or inconclusive, without the addresses that differ in every process."""
+    if result.is_surprise and result.verdict in NOT_CONCLUSIVE:
+        return re.sub(r"0x[0-9a-f]+", "0x", result.reason)
+    return None
+
+
 def _is_known(result: CheckResult, earlier: CheckHistory) -> bool:
+    """Whether this surprise is the one that the check had before. In doubt, it is new."""
     if result.verdict in NOT_CONCLUSIVE:
-        return earlier.verdict is result.verdict
-    if result.verdict is Verdict.FLAKY:
-        return earlier.last_conclusive is not None and earlier.last_conclusive.exit_status == 1
+        return earlier.verdict is result.verdict and earlier.reason == _steady_reason(result)
+    before = earlier.last_conclusive
+    is_now_flaky = result.verdict is Verdict.FLAKY and before is not None and before.exit_status == 1
+    if before is not result.verdict and not is_now_flaky:
+        return False
     if result.failure and earlier.failure:
-        return earlier.last_conclusive is result.verdict and same_failure(earlier.failure, result.failure)
-    return earlier.last_conclusive is result.verdict and result.failure == earlier.failure
+        return same_failure(earlier.failure, result.failure)
+    if result.drifted:
+        return bool(earlier.drifted_values) and set(result.drifted_values) <= set(earlier.drifted_values)
+    return result.failure == earlier.failure and not earlier.drifted_values
 
 
 def _next(result: CheckResult, earlier: CheckHistory, started: str) -> CheckHistory:
-    if earlier.verdict is not result.verdict:
-        earlier = replace(earlier, verdict=result.verdict, since=started)
+    reason = _steady_reason(result)
+    if earlier.verdict is not result.verdict or earlier.reason != reason:
+        earlier = replace(earlier, verdict=result.verdict, since=started, reason=reason)
     if result.verdict in NOT_CONCLUSIVE:
         return earlier
     same = _is_known(result, earlier) if result.is_surprise else earlier.last_conclusive is result.verdict
@@ -68,6 +88,7 @@ def _next(result: CheckResult, earlier: CheckHistory, started: str) -> CheckHist
         conclusive_since=earlier.conclusive_since if same else started,
         failure=result.failure if result.is_surprise else None,
         values=result.values if is_comparable(result) else earlier.values,
+        drifted_values=result.drifted_values,
         good=earlier.good if result.is_surprise else versions_of(result),
     )
 
@@ -126,7 +147,25 @@ def _uncompared(results: Sequence[CheckResult], past: Past) -> set[Key]:
     }
 
 
-def compare(results: Sequence[CheckResult], started: str, past: Past) -> tuple[News, Past]:
+def _gone(results: Sequence[CheckResult], past: Past, scope: Scope) -> Iterator[Gone]:
+    """The checks that this run was asked for and did not find. A cell that never started tells nothing."""
+    stopped = {result.cell for result in results if result.cell_failed or not result.python}
+    cells, cases = set(scope.cells) - stopped, set(scope.cases)
+    present = {key for result in results for key in (result.key, _file_of(result.key))}
+    # A file that does not import, or a test that is skipped whole, answers for the checks within it.
+    answering = {result.key for result in results if result.verdict is not Verdict.PASSED}
+    for key, was in past.checks.items():
+        cell, case, check = key
+        if not was.verdict or key in present or cell not in cells or (cases and case not in cases):
+            continue
+        is_answered = _file_of(key) in answering or (cell, case, check.partition("[")[0]) in answering
+        if not is_answered and any(selects(glob, check) for glob in scope.checks or ["*"]):
+            yield Gone(cell, case, check, was.verdict)
+
+
+def compare(
+    results: Sequence[CheckResult], started: str, past: Past, scope: Scope | None = None
+) -> tuple[News, Past]:
     """The news, and what of the past it changes."""
     failures, known, recoveries, drifts = [], [], [], []
     stand_ins, checks = _stand_ins(results, past), dict[Key, CheckHistory]()
@@ -151,6 +190,8 @@ def compare(results: Sequence[CheckResult], started: str, past: Past) -> tuple[N
             recoveries.append(Change(result, failing, None, moved(before, versions_of(result))))
         if is_comparable(result):
             drifts += [Drift(result, *found) for found in differences(result, earlier.values)]
+    gone = list(_gone(results, past, scope)) if scope else []
+    checks |= {(each.cell, each.case, each.check): CheckHistory() for each in gone}
     now = Past(started, checks, _installed(results))
     releases: dict[Move, list[str]] = {}
     moves: dict[str, list[Move]] = {}
@@ -158,4 +199,4 @@ def compare(results: Sequence[CheckResult], started: str, past: Past) -> tuple[N
         moves.setdefault(cell, []).append(move)
         if is_release:
             releases.setdefault(move, []).append(cell)
-    return News(past.last_run, failures, recoveries, known, releases, moves, drifts), now
+    return News(past.last_run, failures, recoveries, known, releases, moves, drifts, gone), now

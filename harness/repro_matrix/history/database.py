@@ -8,7 +8,7 @@ from pathlib import Path
 from repro_matrix.errors import BrokenError
 
 FILE = "history.sqlite"
-VERSION = 1
+VERSION = 2
 """Kept as SQLite's user_version. A later one must migrate this one."""
 TABLES = """
 CREATE TABLE runs (
@@ -35,6 +35,8 @@ CREATE TABLE finished (
     results BLOB NOT NULL,
     PRIMARY KEY (cell, case_name)
 )"""
+"""Those of version 1."""
+ADDED_IN_2 = "TABLE surprises (check_id INTEGER PRIMARY KEY, reason TEXT, drifted_values TEXT NOT NULL)"
 
 
 @contextmanager
@@ -45,7 +47,7 @@ def transaction(folder: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
         source = path if write or path.exists() else ":memory:"
         with closing(sqlite3.connect(source, timeout=120, isolation_level=None)) as database:
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            _prepare(database, path)
+            _prepare(database, path, write=write)
             yield database
             database.execute("COMMIT")
     except sqlite3.Error as error:
@@ -55,7 +57,8 @@ def transaction(folder: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
         raise BrokenError(f"{path}: {error}. {remedy}") from error
 
 
-def _prepare(database: sqlite3.Connection, path: Path) -> None:
+def _prepare(database: sqlite3.Connection, path: Path, *, write: bool) -> None:
+    """Bring the tables up to date. A reader leaves an older file as it is, since it may be read-only."""
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > VERSION:
         raise BrokenError(
@@ -64,4 +67,8 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
     if not version:
         for table in TABLES.split(";"):
             database.execute(table)
+    if version == 1 and not write:
+        database.execute(f"CREATE TEMPORARY {ADDED_IN_2}")
+    elif version < VERSION:
+        database.execute(f"CREATE {ADDED_IN_2}")
         database.execute(f"PRAGMA user_version = {VERSION}")

@@ -21,7 +21,7 @@ def folder_of(matrix: Path) -> Path:
 
 def _compare(report: RunResult, database: sqlite3.Connection) -> tuple[News, Past]:
     """A cause stays with its failure: from a shard into the merged run, and from night to night."""
-    news, now = compare(report.results, report.started, runs.read_past(database))
+    news, now = compare(report.results, report.started, runs.read_past(database), report.scope)
     found = {c.result.key: c.cause for c in (*report.news.failures, *report.news.known) if c.cause}
     last = runs.last_news(database) if news.known else None
     kept = (StoredNews(**json.loads(last)).causes() if last else {}) | found

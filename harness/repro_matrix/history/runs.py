@@ -36,8 +36,8 @@ def read_past(database: sqlite3.Connection) -> Past:
 
     checks = {}
     columns = "cell, case_name, name, verdict, since, told, told_since, failure, numbers, good_versions"
-    for *key, verdict, since, told, told_since, failure, numbers, good in database.execute(
-        f"SELECT {columns} FROM checks"
+    for *key, verdict, since, told, told_since, failure, numbers, good, reason, drifted in database.execute(
+        f"SELECT {columns}, reason, drifted_values FROM checks LEFT JOIN surprises ON check_id = id"
     ):
         values = json.loads(numbers) if numbers else {}
         checks[tuple(key)] = CheckHistory(
@@ -48,6 +48,8 @@ def read_past(database: sqlite3.Connection) -> Past:
             failure and Failure(**json.loads(failure)),
             {name: Value(tuple(shape), tuple(flat)) for name, (shape, flat) in values.items()},
             good and versions(good),
+            reason and json.loads(reason),
+            json.loads(drifted) if drifted else (),
         )
     last = database.execute("SELECT started FROM runs ORDER BY id DESC LIMIT 1").fetchone()
     cases = {(cell, case): versions(n) for cell, case, n in database.execute("SELECT * FROM cases")}
@@ -84,6 +86,10 @@ def add_run(database: sqlite3.Connection, run: RunResult, now: Past, news: str) 
     database.executemany(
         f"INSERT OR REPLACE INTO checks VALUES ({CHECK}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [(*key, *key, *_row(history), number(history.good)) for key, history in now.checks.items()],
+    )
+    database.executemany(
+        f"INSERT OR REPLACE INTO surprises VALUES ({CHECK}, ?, ?)",
+        [(*key, json.dumps(was.reason), json.dumps(was.drifted_values)) for key, was in now.checks.items()],
     )
     database.executemany(
         f"INSERT OR REPLACE INTO results VALUES (?, {CHECK}, ?)",

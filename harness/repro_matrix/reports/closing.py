@@ -96,6 +96,8 @@ def _known(story: Story) -> str:
 def _other_news(report: RunResult, news: News) -> Iterator[Text]:
     drifts = [f"{_subject(d.result)}: {d.name} {d.detail} in the last run" for d in news.drifts]
     yield from _lines("DRIFTED", "bold yellow", drifts)
+    gone = [f"{g.case}  {g.check}  on {g.cell}: was {g.before}" for g in news.gone]
+    yield from _lines("GONE", "bold yellow", gone)
     yield from _lines("RECOVERED", "bold green", list(_recoveries(news.recoveries)))
     for label, moves in (("RELEASE", news.releases), ("MOVED", digest.moved_packages(report))):
         yield from _lines(label, "bold", [f"{move} in {_listed(cells, 3)}" for move, cells in moves.items()])

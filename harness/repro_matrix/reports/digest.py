@@ -69,6 +69,7 @@ def headline(report: RunResult) -> str:
         new and counted(new, "new failure" if news.since else "surprise"),
         news.recoveries and counted(len(news.recoveries), "recovery", "recoveries"),
         news.drifts and counted(len(news.drifts), "drifted value"),
+        news.gone and counted(len(news.gone), "check") + " gone",
         news.known and counted(len(news.known), "known failure"),
     ]
     said = ", ".join(str(part) for part in parts if part)
@@ -76,7 +77,7 @@ def headline(report: RunResult) -> str:
         return "Not a complete run" + f": {said}" * bool(said)
     if new:
         return said
-    if news.known:
+    if news.known or news.gone:
         return f"No new failures: {said}"
     return "All as expected" + f": {said}" * bool(said) if report.results else "No check ran"
 

@@ -1,12 +1,13 @@
 """Several results files as one run."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.news import Move, News
-from repro_matrix.results.run_result import RunResult, finalize
+from repro_matrix.results.run_result import RunResult, Scope, finalize
 from repro_matrix.store.store import content_key
 
 MAX_NAMES = 12
@@ -19,6 +20,7 @@ def _missing(parts: Mapping[Path, RunResult]) -> str:
         return ""
     first, example = next(iter(shards.items()))
     seen: dict[int, Path] = {}
+    inputs: dict[str, tuple[str, Path]] = {}
     for path, part in parts.items():
         if not part.shard and not part.results:
             continue  # all that a shard wrote that could not start
@@ -27,6 +29,13 @@ def _missing(parts: Mapping[Path, RunResult]) -> str:
                 f"{path} and {first} are not shards of one run: the matrix, the code, the filters or N "
                 "differ. Remove the stale file, and run its shard again."
             )
+        for name, key in part.shard.inputs.items():
+            other_key, other = inputs.setdefault(name, (key, path))
+            if key != other_key:
+                raise ConfigError(
+                    f"{path} and {other} are not shards of one run: {name} differs. "
+                    "Remove the stale file, and run its shard again with the same lock and data."
+                )
         if seen.setdefault(part.shard.index, path) != path:
             name = f"{part.shard.index}/{example.count}"
             raise ConfigError(f"{path} and {seen[part.shard.index]} are both shard {name}. Keep one.")
@@ -66,7 +75,16 @@ def _news(all_news: Sequence[News]) -> News:
         releases,
         {cell: moves for news in all_news for cell, moves in news.moves.items()},
         [drift for news in all_news for drift in news.drifts],
+        [gone for news in all_news for gone in news.gone],
     )
+
+
+def _scope(reports: Sequence[RunResult]) -> Scope | None:
+    """The cells of all, if they chose their cases and checks alike."""
+    scopes = [report.scope for report in reports if report.scope]
+    if not scopes or any((s.cases, s.checks) != (scopes[0].cases, scopes[0].checks) for s in scopes):
+        return None
+    return replace(scopes[0], cells=[cell for scope in scopes for cell in scope.cells])
 
 
 def merged(parts: Mapping[Path, RunResult]) -> RunResult:
@@ -85,5 +103,6 @@ def merged(parts: Mapping[Path, RunResult]) -> RunResult:
             _news([report.news for report in reports]),
             unsuited=[case for case in busy[0].unsuited if all(case in report.unsuited for report in busy)],
             strict=any(report.strict for report in reports),
+            scope=_scope(reports),
         )
     )

@@ -12,7 +12,7 @@ from repro_matrix.errors import ConfigError
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.news import News
 from repro_matrix.results.news_document import StoredNews
-from repro_matrix.results.run_result import RunResult, Shard, timestamp
+from repro_matrix.results.run_result import RunResult, Scope, Shard, timestamp
 from repro_matrix.results.verdict import exit_status
 
 MAX_BYTES = 2 * 2**30
@@ -32,6 +32,7 @@ class _Results(BaseModel):
     error: _Error | None = None
     unsuited: list[str] = Field(default_factory=list)
     shard: Shard | None = None
+    scope: Scope | None = None
     news: StoredNews | None = None
 
 
@@ -85,4 +86,5 @@ def read_report(path: Path) -> RunResult:
         unsuited=read.unsuited,
         strict=read.strict,
         shard=read.shard,
+        scope=read.scope,
     )

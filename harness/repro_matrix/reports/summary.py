@@ -11,13 +11,13 @@ from repro_matrix.reports import digest
 from repro_matrix.reports.digest import Story, counted, legible, moment
 from repro_matrix.reports.markdown import code, failure_block, fenced, span
 from repro_matrix.results.check_result import CheckResult
-from repro_matrix.results.news import Change, Drift, Move
+from repro_matrix.results.news import Change, Drift, Gone, Move
 from repro_matrix.results.run_result import RunResult
 from repro_matrix.results.verdict import Verdict
 
 T = TypeVar("T")
-SECTION_BYTES = 110_000
-"""GitHub drops a summary of over 1 MiB. Eight sections of this size stay under that."""
+SECTION_BYTES = 100_000
+"""GitHub drops a summary of over 1 MiB. Nine sections of this size stay under that."""
 MAX_STORIES = 20
 MAX_ROWS = 50
 MAX_CELLS = 300
@@ -45,7 +45,7 @@ def _folded(title: str, body: str) -> str:
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
-def _subject(result: CheckResult) -> str:
+def _subject(result: CheckResult | Gone) -> str:
     return f"{span(result.case)} {span(result.check)} on {span(result.cell)}"
 
 
@@ -105,6 +105,9 @@ def _news(report: RunResult) -> Iterator[str]:
     if failures := digest.stories(report, digest.new_failures(report)):
         yield "### New failures" if news.since else "### Surprises"
         yield _fitting(failures, _story, MAX_STORIES, "\n\n")
+    if news.gone:
+        yield "### Checks that are gone"
+        yield _fitting(news.gone, lambda gone: f"- {_subject(gone)}, previously {gone.before}")
     if news.recoveries:
         yield from ("### Recoveries", _fitting(news.recoveries, _item))
     if news.releases:

@@ -62,6 +62,8 @@ class CheckResult:
     values: Mapping[str, Value] = field(default_factory=dict)
     tolerances: Mapping[str, Tolerance] = field(default_factory=dict)
     """For the values that its case compares."""
+    drifted_values: tuple[str, ...] = ()
+    """The names of those that differ from another cell's."""
     reused: bool = False
     """It did not run this time: it is an earlier run's, whose inputs were the same."""
     needs_company: bool = False

@@ -15,6 +15,9 @@ from repro_matrix.results.run_result import RunResult
 
 Document = dict[str, Any]
 
+JSON_ENDING = ',\n  "written_by": "repro-matrix"\n}\n'
+MARKUP_ENDING = "\n<!-- Written by repro-matrix. -->\n"
+"""Every report ends in one of these, by which a shard tells it from the user's own files."""
 
 RESULT_FIELDS = [field.name for field in fields(CheckResult)]
 DEVICE_FIELDS = [field.name for field in fields(DeviceSummary)]
@@ -29,7 +32,7 @@ def dumps(document: Document) -> str:
         return json.dumps(value, indent=2).replace("\n", "\n  ")
 
     lines = (f'  "{key}": {part(key, value)}' for key, value in {"schema": 1, **document}.items())
-    return "{\n" + ",\n".join(lines) + "\n}\n"
+    return "{\n" + ",\n".join(lines) + JSON_ENDING
 
 
 def failure_document(failure: Failure | None) -> Document | None:
@@ -58,6 +61,7 @@ def run_document(report: RunResult) -> Document:
         **({"error": {"message": report.error}} if report.error else {}),
         "strict": report.strict,
         "shard": report.shard and asdict(report.shard),
+        "scope": report.scope and asdict(report.scope),
         "unsuited": report.unsuited,
         "news": news_document(report.news),
         "results": list(map(result_document, report.results)),

@@ -74,4 +74,5 @@ def _held_to(result: CheckResult, references: Mapping[str, CheckResult]) -> Chec
     cells = dict.fromkeys(references[name].cell for name in sorted(found))
     rerun = result.rerun + "".join(f" --cell {shlex.quote(cell)}" for cell in cells)
     reason = "drifted: " + "; ".join(shortened(said, 5))
-    return replace(result, verdict=Verdict.REGRESSED, reason=reason, rerun=rerun)
+    names = tuple(sorted(found))
+    return replace(result, verdict=Verdict.REGRESSED, reason=reason, rerun=rerun, drifted_values=names)

@@ -49,6 +49,16 @@ class Drift:
 
 
 @dataclass(frozen=True)
+class Gone:
+    """A check that had a result when it was last asked for, and has none now."""
+
+    cell: str
+    case: str
+    check: str
+    before: Verdict
+
+
+@dataclass(frozen=True)
 class News:
     since: str | None = None
     """When the last run began. None if there was none, and then every surprise is among `failures`."""
@@ -61,6 +71,7 @@ class News:
     moves: Mapping[str, Sequence[Move]] = field(default_factory=dict)
     """By cell: every locked package that moved since it last ran."""
     drifts: Sequence[Drift] = ()
+    gone: Sequence[Gone] = ()
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from repro_matrix.results.check_result import CheckResult, Key
-from repro_matrix.results.news import Cause, Change, Drift, Move, News
+from repro_matrix.results.news import Cause, Change, Drift, Gone, Move, News
 from repro_matrix.results.verdict import Verdict
 
 KEY = ("cell", "case", "check")
@@ -34,6 +34,7 @@ def news_document(news: News) -> dict[str, Any]:
             dict(zip(KEY, drift.result.key, strict=True)) | {"name": drift.name, "detail": drift.detail}
             for drift in news.drifts
         ],
+        "gone": [vars(gone) for gone in news.gone],
     }
 
 
@@ -74,6 +75,7 @@ class StoredNews(BaseModel):
     releases: list[_Release]
     moved: dict[str, list[Move]]
     drifts: list[_Drift]
+    gone: list[Gone] = Field(default_factory=list)
 
     def causes(self) -> dict[Key, Cause | None]:
         return {change.key: change.cause for change in (*self.failures, *self.known)}
@@ -87,4 +89,4 @@ class StoredNews(BaseModel):
         )
         releases = {Move(r.package, r.before, r.after): r.cells for r in self.releases}
         drifts = [Drift(by_key[drift.key], drift.name, drift.detail) for drift in self.drifts]
-        return News(self.since, failures, recoveries, known, releases, self.moved, drifts)
+        return News(self.since, failures, recoveries, known, releases, self.moved, drifts, self.gone)

@@ -1,6 +1,6 @@
 """All that is shown of a run, or of several shards as one. Every format is made from this alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,6 +21,19 @@ class Shard:
     positions: Sequence[int]
     """Of its cells, among those of all the shards."""
     cells: Sequence[str]
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """A hash of each lock and data folder that its machine had. Shards must agree on those they share."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a run was asked for. A check within it that has no result is gone."""
+
+    cells: Sequence[str]
+    cases: Sequence[str] = ()
+    """Their ids. Empty for all."""
+    checks: Sequence[str] = ()
+    """Globs. Empty for all."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,7 @@ class RunResult:
     """The cases that have no result, since no cell met their needs."""
     strict: bool = False
     shard: Shard | None = None
+    scope: Scope | None = None
     folder: Path | None = None
     """Where its logs are."""
 

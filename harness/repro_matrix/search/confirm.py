@@ -123,6 +123,8 @@ def _repeated(bisector: Bisector[ReleaseAxis], finding: Finding) -> Finding:
             # A side that changes on its own Python is flaky. One that changes with the Python is not.
             pairs = [(finding.good, again.good), (finding.bad, again.bad)]
             changed = [old for old, new in pairs if old.judgement.outcome is not new.judgement.outcome]
+            for side in changed:  # or the next bisect would take the same wrong turn
+                side.trial.probe.forget()
             alike.add(bool(changed) and all(minor not in (None, old.lock.minor) for old in changed))
     if not doubts:
         return replace(finding, doubt="no one Python has builds of both releases")

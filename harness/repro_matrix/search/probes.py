@@ -4,13 +4,12 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from repro_matrix.errors import ConfigError, ReproError
-from repro_matrix.execution.inputs import case_key, cell_key
+from repro_matrix.execution.inputs import case_key, cell_key, files_stamp, may_be_from_load
 from repro_matrix.execution.observe import observe
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.locker import GivenLocks, LockSource, stored_locks
@@ -47,6 +46,11 @@ class Probe:
     links: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     log: Path | None = None
 
+    def forget(self) -> None:
+        """Remove its record from the store, so that the next search runs it again."""
+        if self.log:
+            self.log.with_suffix(".json").unlink(missing_ok=True)
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -67,11 +71,6 @@ class Prober:
     imported: set[str] = field(default_factory=set, compare=False)
     """The files that earlier probes imported, which a later one probably will."""
 
-    @cached_property
-    def _inputs(self) -> str:
-        """All but the cell that a probe's outcome depends on."""
-        return content_key(self.checks, self.runs, list(map(case_key, self.cases)))
-
     def _open(self, request: ProbeRequest, monitor: Monitor | None) -> AbstractContextManager[Session]:
         environment, needs_pytest = request.environment, any(case.tests for case in self.cases)
         locks: LockSource
@@ -82,7 +81,8 @@ class Prober:
         return self.session.for_probe(locks, monitor or self.session.monitor, list(self.imported))
 
     def _record(self, session: Session, cell: Cell) -> Path:
-        return session.store.folder("probes") / f"{content_key(self._inputs, cell_key(session, cell))}.json"
+        key = content_key(self.checks, self.runs, list(map(case_key, self.cases)), cell_key(session, cell))
+        return session.store.folder("probes") / f"{key}.json"
 
     def resolve(self, environment: Environment) -> Lock:
         with self._open(ProbeRequest(environment), None) as session:
@@ -110,6 +110,7 @@ class Prober:
         self, session: Session, request: ProbeRequest, afresh: bool, when_built: Callable[[], None]
     ) -> Probe:
         cell, lock = Cell(request.environment, self.device), request.lock
+        stamp = files_stamp([cell.environment], self.cases)
         try:
             lock = session.lock(cell.environment)
             record = self._record(session, cell)
@@ -132,6 +133,9 @@ class Prober:
         probe = Probe(seen, lock, links=installed.links, log=record.with_suffix(".log"))
         texts = (f"== {o.check}\n{o.output}\n{o.failure or ''}\n" for run in runs for o in run.observations)
         record.with_suffix(".log").write_text("".join(texts), encoding="utf-8")
-        if not any(o.problem for run in seen for o in run):
+        is_doubtful = any(o.problem or may_be_from_load(o.failure) for run in seen for o in run)
+        if is_doubtful or stamp != files_stamp([cell.environment], self.cases):
+            probe.forget()
+        else:
             write_whole(record, TypeAdapter(Probe).dump_json(probe))
         return probe

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repro_matrix.execution.inputs import plan_key
+from repro_matrix.execution.inputs import plan_key, shard_inputs
 from repro_matrix.execution.reuse import ResultCache, Reuse
 from repro_matrix.execution.run import RunPlan, run_cells
 from repro_matrix.execution.shards import split
 from repro_matrix.history.record import compared, recorded
-from repro_matrix.results.run_result import RunResult, Shard
+from repro_matrix.results.run_result import RunResult, Scope, Shard
 from repro_matrix.spec.selection import Filters
 from repro_matrix.workflows.options import Options, open_matrix
 
@@ -22,11 +22,16 @@ class RunOptions:
 
 def run(path: Path, filters: Filters, asked: RunOptions, options: Options) -> RunResult:
     with open_matrix(path, filters, options) as (session, work):
+        environments = {cell.id: cell.environment for cell in work.selection.cells}
         if asked.shard:
             work = _shard_of(work, *asked.shard)
         cache = ResultCache(session, work.logs, work.cases, (work.checks, options.cold), asked.reuse)
         finished = run_cells(session, work, options, cache)
-        report = finished.report
+        report = replace(finished.report, scope=_scope(work, filters, finished.report))
+        if report.shard:
+            ran = {environments[result.cell].id for result in report.results if result.python}
+            distinct = list({each.id: each for each in environments.values()}.values())
+            report = replace(report, shard=replace(report.shard, inputs=shard_inputs(session, distinct, ran)))
         if asked.bisect or asked.shard:
             news = compared(report, work.logs)
             report = replace(report, news=news)
@@ -39,6 +44,13 @@ def run(path: Path, filters: Filters, asked: RunOptions, options: Options) -> Ru
         finished.folder.save(report)
         cache.complete(report.results)
         return report
+
+
+def _scope(work: RunPlan, filters: Filters, report: RunResult) -> Scope:
+    cells = [cell.id for cell in work.selection.cells]
+    if filters.profiles:  # a profile may still turn a cell away once it is locked
+        cells = list(dict.fromkeys(result.cell for result in report.results))
+    return Scope(cells, [case.id for case in work.cases] if filters.cases else [], list(filters.checks))
 
 
 def _shard_of(work: RunPlan, index: int, count: int) -> RunPlan:
