@@ -1,11 +1,11 @@
 """`--changed` and `--resume`."""
 
-import os
 import time
 
 import pytest
 
-from support.cli import HOST, ROOT
+from support.cli import HOST
+from support.in_process import run_here
 
 
 @pytest.fixture
@@ -105,17 +105,18 @@ def test_a_result_is_not_kept_if_its_data_changed_while_it_ran(repro):
             file.write("b")
         """,
     )
-    assert [repro("run", *HOST, "--changed", "--repeat", "1").status for _ in range(2)] == [0, 1]
+    assert [run_here(repro, reuse="changed").exit_status for _ in range(2)] == [0, 1]
 
 
 def test_on_the_host_the_variables_and_the_code_on_the_path_are_inputs(repro):
     repro.write("matrix.yaml", "environments: {e: {}}")
     repro.write("cases/c/repro.py", "import os, mine\nassert os.environ['X'] == mine.X")
     module = repro.write("lib/mine.py", "X = '1'")
-    repro.env["PYTHONPATH"] = os.pathsep.join([str(module.parent), str(ROOT / "harness")])
+    repro.env["PYTHONPATH"] = str(module.parent)
 
     def status(x):
-        return repro("run", *HOST, "--changed", "--repeat", "1", env={"X": x}).status
+        repro.env["X"] = x
+        return run_here(repro, reuse="changed").exit_status
 
     assert (status("1"), status("22")) == (0, 1)
     module.write_text("X = '22'")

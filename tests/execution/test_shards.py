@@ -6,13 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from repro_matrix.errors import ConfigError
 from repro_matrix.execution.inputs import plan_key
 from repro_matrix.execution.shards import split
+from repro_matrix.monitor import Monitor
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.device import Device
 from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.request import python_request
+from repro_matrix.workflows.report import report
 from support.cli import FIXTURES, HOST, LOCAL
+from support.in_process import run_here
 from support.offline import offline_variables
 
 STEADY = ("cell", "case", "check", "verdict", "reason", "failure", "packages", "values", "rerun")
@@ -147,14 +151,14 @@ def test_shards_that_had_different_locks_are_refused(repro, index, tmp_path):
     repro.write("matrix.yaml", "environments: {a: {packages: {zzlib: latest}}, b: {}}")
     repro.write("cases/c/repro.py")
 
-    def run(name, *flags):
-        shard = repro("run", *LOCAL, "--shard", f"{name}/2", *flags)
-        repro.write(f"shards/{name}.json", json.dumps(shard.data))
+    def merge():
+        return report([repro.folder / "shards"], repro.folder, Monitor())
 
-    run(1)
-    run(2)
-    assert repro("report", "shards").status == 0
+    for number in (1, 2):
+        run_here(repro, runtime="local", shard=(number, 2))
+    assert merge().exit_status == 0
     index.add("zzlib", "2.0", "2024-02-01")
-    run(1, "--upgrade")
-    refused = repro("report", "shards")
-    assert (refused.status, "the lock of a on linux" in refused.error) == (2, True)
+    upgraded = repro("run", *LOCAL, "--shard", "1/2", "--upgrade")
+    repro.write("shards/1.json", json.dumps(upgraded.data))
+    with pytest.raises(ConfigError, match="the lock of a on linux"):
+        merge()

@@ -7,7 +7,7 @@ import pytest
 from repro_matrix.history.record import recorded
 from repro_matrix.monitor import Monitor
 from repro_matrix.results.check_result import Tolerance
-from repro_matrix.results.observation import Value
+from repro_matrix.results.observation import Failure, Value
 from repro_matrix.results.run_result import Scope, finalize
 from support.runs import NEW, OLD, failed, record, report
 
@@ -21,6 +21,10 @@ def last_news(folder, *nights, **fields):
 
 def broken(reason):
     return [record("t", "broken", reason=reason)]
+
+
+def then(signal):
+    return [failed("t", later_failures=(Failure("signal", "", signal=signal),))]
 
 
 def drifting(*names):
@@ -40,6 +44,9 @@ def drifting(*names):
         ([drifting("loss"), drifting("weights")], False),
         ([drifting("loss"), drifting("loss", "weights")], False),
         ([drifting("loss"), broken("an outage"), drifting("loss")], True),
+        ([[failed("t")], then("SIGSEGV")], False),
+        ([then("SIGSEGV"), then("SIGABRT")], False),
+        ([then("SIGSEGV"), then("SIGSEGV")], True),
         ([[failed("t", "no such key")], [failed("t", "division by zero", "flaky")]], False),
         ([[failed("t", "no such key")], [failed("t", "no such key", "flaky")]], True),
     ],

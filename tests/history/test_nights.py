@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 
 from support.cli import FIXTURES, HOST, LOCAL
+from support.in_process import run_here
 
 
 @pytest.fixture
@@ -157,12 +158,12 @@ def test_a_renamed_check_is_gone_once_the_shards_are_merged(repro):
     repro.write("matrix.yaml", "environments: {e: {}}")
     repro.write("cases/other/repro.py")
     script = repro.write("cases/c/repro.py")
-    repro("run", *HOST)
+    run_here(repro)
     script.rename(script.with_name("repro_new.py"))
-    assert repro("run", *HOST, "--case", "other").data["news"]["gone"] == []
-    repro.write("shard.json", json.dumps(repro("run", *HOST, "--shard", "1/1").data))
+    assert run_here(repro, cases=["other"]).news.gone == []
+    run_here(repro, shard=(1, 1))
 
-    run = repro("report", "shard.json", "--markdown", "r.md", "--html", "r.html")
+    run = repro("report", "shards", "--markdown", "r.md", "--html", "r.html")
 
     assert run.data["news"]["gone"] == [
         {"cell": "e/cpu", "case": "c", "check": "repro.py", "before": "passed"}

@@ -64,9 +64,9 @@ def files_stamp(environments: Sequence[Environment], cases: Sequence[Case]) -> s
     return content_key(stamps(files))
 
 
-def may_be_from_load(failure: Failure | None) -> bool:
-    """Whether a busy machine could have caused this failure. The load is in no key, so it is never reused."""
-    return failure is not None and (failure.kind in ("timeout", "oom") or failure.signal == "SIGKILL")
+def may_be_from_load(*failures: Failure | None) -> bool:
+    """Whether a busy machine could have caused one of these. The load is in no key, so none is reused."""
+    return any(each.kind in ("timeout", "oom") or each.signal == "SIGKILL" for each in failures if each)
 
 
 def _is_our_report(path: Path) -> bool:

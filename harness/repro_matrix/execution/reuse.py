@@ -29,7 +29,8 @@ Reuse = Literal["changed", "resume"] | None
 
 
 def _would_recur(result: CheckResult) -> bool:
-    return result.verdict is not Verdict.BROKEN and not may_be_from_load(result.failure)
+    may_be_accident = may_be_from_load(result.failure, *result.later_failures)
+    return result.verdict is not Verdict.BROKEN and not may_be_accident
 
 
 class ResultCache:

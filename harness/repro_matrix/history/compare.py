@@ -34,6 +34,8 @@ class CheckHistory:
     """Why it was broken or inconclusive, if `verdict` is one of those."""
     drifted_values: Sequence[str] = ()
     """Those that differed from another cell's, when it was last conclusive."""
+    later_failures: Sequence[Failure] = ()
+    """Those that followed `failure`."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,9 @@ def _is_known(result: CheckResult, earlier: CheckHistory) -> bool:
     if before is not result.verdict and not is_now_flaky:
         return False
     if result.failure and earlier.failure:
-        return same_failure(earlier.failure, result.failure)
+        return same_failure(earlier.failure, result.failure) and all(
+            any(same_failure(old, new) for old in earlier.later_failures) for new in result.later_failures
+        )
     if result.drifted:
         return bool(earlier.drifted_values) and set(result.drifted_values) <= set(earlier.drifted_values)
     return result.failure == earlier.failure and not earlier.drifted_values
@@ -88,6 +92,7 @@ def _next(result: CheckResult, earlier: CheckHistory, started: str) -> CheckHist
         conclusive_since=earlier.conclusive_since if same else started,
         failure=result.failure if result.is_surprise else None,
         values=result.values if is_comparable(result) else earlier.values,
+        later_failures=result.later_failures,
         drifted_values=result.drifted_values,
         good=earlier.good if result.is_surprise else versions_of(result),
     )

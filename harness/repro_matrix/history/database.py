@@ -36,7 +36,7 @@ CREATE TABLE finished (
     PRIMARY KEY (cell, case_name)
 )"""
 """Those of version 1."""
-ADDED_IN_2 = "TABLE surprises (check_id INTEGER PRIMARY KEY, reason TEXT, drifted_values TEXT NOT NULL)"
+ADDED_IN_2 = "TABLE surprises (check_id INTEGER PRIMARY KEY, details TEXT NOT NULL)"
 
 
 @contextmanager

@@ -36,9 +36,10 @@ def read_past(database: sqlite3.Connection) -> Past:
 
     checks = {}
     columns = "cell, case_name, name, verdict, since, told, told_since, failure, numbers, good_versions"
-    for *key, verdict, since, told, told_since, failure, numbers, good, reason, drifted in database.execute(
-        f"SELECT {columns}, reason, drifted_values FROM checks LEFT JOIN surprises ON check_id = id"
+    for *key, verdict, since, told, told_since, failure, numbers, good, details in database.execute(
+        f"SELECT {columns}, details FROM checks LEFT JOIN surprises ON check_id = id"
     ):
+        reason, drifted_values, later_failures = json.loads(details) if details else (None, (), ())
         values = json.loads(numbers) if numbers else {}
         checks[tuple(key)] = CheckHistory(
             verdict and Verdict(verdict),
@@ -48,8 +49,9 @@ def read_past(database: sqlite3.Connection) -> Past:
             failure and Failure(**json.loads(failure)),
             {name: Value(tuple(shape), tuple(flat)) for name, (shape, flat) in values.items()},
             good and versions(good),
-            reason and json.loads(reason),
-            json.loads(drifted) if drifted else (),
+            reason,
+            drifted_values,
+            [Failure(**later) for later in later_failures],
         )
     last = database.execute("SELECT started FROM runs ORDER BY id DESC LIMIT 1").fetchone()
     cases = {(cell, case): versions(n) for cell, case, n in database.execute("SELECT * FROM cases")}
@@ -61,6 +63,11 @@ def _row(history: CheckHistory) -> tuple[str | None, ...]:
     numbers = {name: (value.shape, value.numbers) for name, value in history.values.items()}
     texts = (json.dumps(part) if part else None for part in (said, numbers))
     return history.verdict, history.since, history.last_conclusive, history.conclusive_since, *texts
+
+
+def _details(history: CheckHistory) -> str:
+    later_failures = list(map(failure_document, history.later_failures))
+    return json.dumps([history.reason, history.drifted_values, later_failures])
 
 
 def add_run(database: sqlite3.Connection, run: RunResult, now: Past, news: str) -> None:
@@ -88,8 +95,8 @@ def add_run(database: sqlite3.Connection, run: RunResult, now: Past, news: str) 
         [(*key, *key, *_row(history), number(history.good)) for key, history in now.checks.items()],
     )
     database.executemany(
-        f"INSERT OR REPLACE INTO surprises VALUES ({CHECK}, ?, ?)",
-        [(*key, json.dumps(was.reason), json.dumps(was.drifted_values)) for key, was in now.checks.items()],
+        f"INSERT OR REPLACE INTO surprises VALUES ({CHECK}, ?)",
+        [(*key, _details(history)) for key, history in now.checks.items()],
     )
     database.executemany(
         f"INSERT OR REPLACE INTO results VALUES (?, {CHECK}, ?)",

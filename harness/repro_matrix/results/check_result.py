@@ -62,6 +62,8 @@ class CheckResult:
     values: Mapping[str, Value] = field(default_factory=dict)
     tolerances: Mapping[str, Tolerance] = field(default_factory=dict)
     """For the values that its case compares."""
+    later_failures: tuple[Failure, ...] = ()
+    """Those that followed `failure`, as in a teardown."""
     drifted_values: tuple[str, ...] = ()
     """The names of those that differ from another cell's."""
     reused: bool = False

@@ -48,6 +48,7 @@ def result_document(result: CheckResult) -> Document:
     return {name: getattr(result, name) for name in RESULT_FIELDS} | {
         "device": {name: getattr(result.device, name) for name in DEVICE_FIELDS},
         "failure": failure_document(result.failure),
+        "later_failures": list(map(failure_document, result.later_failures)),
         "values": {name: _value(value) for name, value in result.values.items()},
         "tolerances": {name: asdict(tolerance) for name, tolerance in result.tolerances.items()},
     }
