@@ -162,6 +162,8 @@ def test_a_flaky_failure_is_not_confirmed_and_repeats_give_its_rate(bisect, tmp_
     once = bisect(code, "--good", "1.0", "--bad", "1.1")
     assert (once.status, once.data["boundaries"][0]["confirmed"]) == (3, False)
     assert "use --repeat" in once.data["markdown"]
+    kept = {p["version"]: Path(p["log"]).with_suffix(".json").exists() for p in once.data["probes"]}
+    assert kept == {"1.0": True, "1.1": False}
 
     repeated = bisect(code, "--good", "1.0", "--bad", "1.1", "--repeat", "3")
     assert (repeated.status, repeated.data["boundaries"][0]["confirmed"]) == (0, True)
@@ -195,6 +197,7 @@ def test_where_there_is_no_boundary_it_says_why(bisect, code, flags, status, wor
     run = bisect(code, *flags)
     assert (run.status, run.data.get("boundaries", [])) == (status, [])
     assert words in run.text
+    assert status == 2 or run.data["markdown"].startswith("No boundary.\n\n```text\n")
 
 
 @pytest.mark.docker
