@@ -40,7 +40,7 @@ def test_brief_says_where_each_case_reproduces_and_where_it_passes():
     rows = {line.split()[0]: line.split()[1:] for line in lines if line.startswith(("bug ", "plain "))}
     assert rows == {
         "bug": ["test_reported", "new/cpu", "old/cpu"],
-        "plain": ["all", "-", "old/cpu", "regressed", "on", "new/cpu"],
+        "plain": ["2", "checks", "-", "old/cpu", "regressed", "on", "new/cpu"],
     }
 
 

@@ -38,7 +38,11 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Find out on which package versions and devices a bug appears."""
+    """Find out on which package versions and devices a bug appears.
+
+    A cell is one environment on one device. A case is a folder about one bug, and its checks are scripts or
+    pytest tests. New here? Start with `repro try --help`.
+    """
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ def command(
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*parameters, *shared)]
         flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        parent.command(name, help=function.__doc__)(flat)
+        parent.command(name, help=function.__doc__, short_help=function.__doc__)(flat)
         return function
 
     return register

@@ -36,7 +36,8 @@ Runtime = Annotated[
     Option(
         metavar="|".join(RUNTIMES),
         callback=_known_runtime,
-        help="Where checks run. auto is docker if an engine is configured, and otherwise local.",
+        help="Where checks run: docker in containers, local in plain processes, host in a Python that "
+        "you already have. auto is docker if an engine is configured, and otherwise local.",
     ),
 ]
 Interpreter = Annotated[str | None, Option(metavar="PATH", help="The Python for --runtime host.")]
@@ -59,7 +60,9 @@ Python = Annotated[
 Devices = Annotated[Repeated, Option("--device", metavar="NAME", help="The device to run on. Default: cpu.")]
 AsOf = Annotated[
     str | None,
-    Option(metavar="X", help="Choose unpinned packages as of a date, now, or a pinned package's release."),
+    Option(
+        metavar="X", help="Choose unpinned packages as of this time: a date, now, or a pinned package's name."
+    ),
 ]
 Timeout = Annotated[str | None, Option(metavar="SECONDS", help="How long a check may take. Default: 120.")]
 EnvironmentName = Annotated[
@@ -73,7 +76,10 @@ Target = Annotated[
 IdleJobs = Annotated[int | None, Option("-j", "--jobs", hidden=True)]
 
 IdleRuntime = Annotated[str, Option("--runtime", callback=_known_runtime, hidden=True)]
-Cold = Annotated[bool, Option("--cold", help="Start a new Python for each check.")]
+Cold = Annotated[
+    bool,
+    Option("--cold", help="Start a new Python for each test. By default, a file's tests share its import."),
+]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown, for a step summary.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page.")]

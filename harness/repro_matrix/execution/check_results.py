@@ -35,6 +35,7 @@ def log_results(
             verdict=judged.verdict,
             reason=judged.reason,
             failure=seen.failure,
+            later_failures=seen.later_failures,
             seconds=seen.seconds,
             packages=packages[judged.with_pytest],
             log=str(folder.log_of((cell, seen.case, seen.check))),

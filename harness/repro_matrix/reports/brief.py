@@ -28,12 +28,24 @@ def _row(case: str, results: Sequence[CheckResult]) -> list[str]:
     passes = _cells((result for result in shown if result.cell not in troubled), Verdict.PASSED)
     others = [verdict for verdict in BY_URGENCY if verdict.exit_status or verdict is Verdict.SKIPPED]
     otherwise = [f"{verdict} on {cells}" for verdict in others if (cells := _cells(results, verdict))]
-    name = check.rpartition("::")[2] if check else "all"
+    checks = {result.check for result in shown}
+    name = checks.pop().rpartition("::")[2] if len(checks) == 1 else f"{len(checks)} checks"
     return [case, name, _cells(shown, Verdict.REPRODUCED) or "-", passes or "-", "; ".join(otherwise)]
 
 
 def brief_lines(results: Sequence[CheckResult]) -> Iterator[Text]:
     by_case = map_reduce(results, lambda result: result.case)
     rows = [list(map(printable, _row(case, by_case[case]))) for case in sorted(by_case)]
-    yield from aligned([["case", "check", "reproduces on", "passes on", ""], *rows])
+    yield from aligned(
+        [
+            [
+                "case",
+                "check",
+                "reproduces on",
+                "passes on",
+                "otherwise" if any(row[-1] for row in rows) else "",
+            ],
+            *rows,
+        ]
+    )
     yield Text()

@@ -133,7 +133,9 @@ class Prober:
         probe = Probe(seen, lock, links=installed.links, log=record.with_suffix(".log"))
         texts = (f"== {o.check}\n{o.output}\n{o.failure or ''}\n" for run in runs for o in run.observations)
         record.with_suffix(".log").write_text("".join(texts), encoding="utf-8")
-        is_doubtful = any(o.problem or may_be_from_load(o.failure) for run in seen for o in run)
+        is_doubtful = any(
+            o.problem or may_be_from_load(o.failure, *o.later_failures) for run in seen for o in run
+        )
         if is_doubtful or stamp != files_stamp([cell.environment], self.cases):
             probe.forget()
         else:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repro_matrix.backends.job import Assignment
-from repro_matrix.errors import BrokenError, ConfigError, shortened
+from repro_matrix.errors import BrokenError, ConfigError, listed, shortened
 from repro_matrix.execution.run import Run, RunPlan, run_cells
 from repro_matrix.exports.bundle.archive import add_image, is_bundle, open_bundle, write_bundle
 from repro_matrix.exports.bundle.manifest import Manifest, SavedImage
@@ -16,6 +16,7 @@ from repro_matrix.exports.checks import checks_of
 from repro_matrix.exports.dockerfile import Standalone, is_dockerfile, standalone
 from repro_matrix.exports.json_schema import is_schema, schema_path
 from repro_matrix.exports.target import drafted
+from repro_matrix.monitor import Monitor
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.session import Session
 from repro_matrix.spec.adhoc import Adhoc
@@ -89,14 +90,21 @@ def _default_name(cases: Sequence[Case]) -> Path:
     return Path((re.sub(r"[^\w.-]+", "-", name).strip("-.") or "case") + SUFFIX)
 
 
-def _without_exports(work: RunPlan, output: Path | None) -> RunPlan:
-    """Or each export from inside a case would hold the one before."""
+def _to_hand_over(work: RunPlan, output: Path | None, monitor: Monitor) -> RunPlan:
+    """Leave out what an export does not carry, before anything runs, so that it records what it holds.
+
+    A hidden folder may hold keys. An earlier export from inside the case would end up in each later one.
+    """
     written = output and output.resolve()
-
-    def own_files(case: Case) -> tuple[str, ...]:
-        return tuple(f for f in case.files if not f.endswith(SUFFIX) and (case.root / f).resolve() != written)
-
-    return replace(work, cases=[replace(case, files=own_files(case)) for case in work.cases])
+    cases = []
+    for case in work.cases:
+        hidden = {name for name in case.files if re.search(r"(^|/)\.[^/]*/", name)}
+        if hidden:
+            monitor.note(f"Left out of {case.id}, as they lie in hidden folders: {listed(sorted(hidden), 3)}")
+        files = [name for name in case.files if name not in hidden and not name.endswith(SUFFIX)]
+        files = [name for name in files if (case.root / name).resolve() != written]
+        cases.append(replace(case, files=tuple(files), empty_folders=()))
+    return replace(work, cases=cases)
 
 
 def export_bundle(subject: Subject, output: Path | None, offline: bool, options: Options) -> Exported:
@@ -105,7 +113,7 @@ def export_bundle(subject: Subject, output: Path | None, offline: bool, options:
         if offline and not session.backend.images:
             raise ConfigError("--offline saves images, and only Docker has them. Use --runtime docker.")
         path = output or _default_name(work.cases)
-        work = _without_exports(work, path)
+        work = _to_hand_over(work, path, options.monitor)
         with drafted(path, is_bundle) as draft:
             run = run_cells(session, work, options)
             raise_if_mistaken(run)
@@ -163,7 +171,7 @@ def _emulator_for(session: Session, manifest: Manifest) -> Path | None:
 def export_dockerfile(subject: Subject, output: Path | None, options: Options) -> Standalone:
     with open_subject(subject, options) as (session, work):
         _refuse_projects(work)
-        work = _without_exports(work, output)
+        work = _to_hand_over(work, output, options.monitor)
         if output is None:
             return _standalone(session, work)
         with drafted(output, is_dockerfile) as draft:

@@ -21,7 +21,7 @@ def replay_command(
     *,
     filters: groups.Globs,
 ) -> int:
-    """Rerun a bundle, and say what differs."""
+    """Rerun the failure in a file from `export bundle`, and say what differs."""
     grants = Grants(network, index or ())
     with cli.options() as options:
         replayed = replay(bundle, grants, filters, options)

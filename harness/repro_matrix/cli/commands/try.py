@@ -15,9 +15,10 @@ def try_command(
     filters: groups.Globs,
     strict: flags.Strict = False,
     cold: flags.Cold = False,
+    brief: flags.Brief = False,
     interpreter: flags.Interpreter = None,
 ) -> int:
     """Run one script or case in an environment given by flags. Needs no matrix."""
-    with cli.options(interpreter=interpreter, strict=strict, cold=cold) as options:
+    with cli.options(brief=brief, interpreter=interpreter, strict=strict, cold=cold) as options:
         finished = attempt(target, adhoc, filters, options)
-    return Formats().show(cli.output, finished.report)
+    return Formats().show(cli.output, finished.report, brief=brief)
