@@ -159,7 +159,8 @@ def test_a_renamed_check_is_gone_once_the_shards_are_merged(repro):
     repro.write("cases/other/repro.py")
     script = repro.write("cases/c/repro.py")
     run_here(repro)
-    script.rename(script.with_name("repro_new.py"))
+    script.rename(script.with_name("new.py"))
+    repro.write("cases/c/case.yaml", "scripts: [new.py]")
     assert run_here(repro, cases=["other"]).news.gone == []
     run_here(repro, shard=(1, 1))
 

@@ -5,7 +5,6 @@ import os
 import re
 import ssl
 import sys
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ import requests.utils
 from pydantic import BaseModel, Field, ValidationError
 
 from repro_matrix.errors import ConfigError
+from repro_matrix.spec.checkout import read_toml
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -89,14 +89,14 @@ def _read_uv_settings(path: Path) -> _UvSettings | None:
     if not os.path.isfile(path):
         return None
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = read_toml(path)
         settings = table.get("tool", {}).get("uv") if path.name == "pyproject.toml" else table
         return None if settings is None else _UvSettings.model_validate(settings)
     except ValidationError as error:  # its own text would quote a token
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise ConfigError(f"{path}: {place}: {error.errors()[0]['msg']}. Correct it.") from None
-    except (OSError, ValueError) as error:
-        raise ConfigError(f"{path}: uv's settings cannot be read from it. Correct it: {error}") from error
+    except AttributeError:
+        raise ConfigError(f"{path}: holds a value of the wrong kind under 'tool'. Make it a table.") from None
 
 
 def _indexes_in_uv_files() -> list[_UvIndex]:
