@@ -162,3 +162,12 @@ def test_shards_that_had_different_locks_are_refused(repro, index, tmp_path):
     repro.write("shards/1.json", json.dumps(upgraded.data))
     with pytest.raises(ConfigError, match="the lock of a on linux"):
         merge()
+
+
+def test_shards_whose_data_differs_only_in_content_are_refused(repro):
+    repro.write("matrix.yaml", "environments: {e: {data: {d: data}}}")
+    repro.write("cases/c/repro.py")
+    for shard, content in (("1/2", "old"), ("2/2", "new")):
+        repro.write("data/file", content)
+        assert run_shard(repro, shard) == 0
+    assert "the data 'd' of e differs" in repro("report", "shards").error

@@ -1,8 +1,8 @@
 """A hash of all that a case's results in one cell depend on. While it stands, they may be reused."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from functools import cache
-from hashlib import sha256
 from pathlib import Path
 
 import repro_matrix
@@ -20,7 +20,17 @@ REPORTS = (".json", ".xml", ".html", ".md")
 
 
 def _hashes(files: Sequence[Path]) -> list[str]:
-    return [sha256(path.read_bytes()).hexdigest() for path in files]
+    hashes = []
+    for path in files:
+        with path.open("rb") as file:
+            hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return hashes
+
+
+def _folder_key(folder: Path) -> str:
+    """By content, since dates differ between machines."""
+    files = list(files_below(folder))
+    return content_key([str(path.relative_to(folder)) for path in files], _hashes(files))
 
 
 def _data_files(environment: Environment) -> list[Path]:
@@ -98,12 +108,11 @@ def shard_inputs(
 
     `ran` holds the ids of the environments that this shard ran, which it may have locked just now.
     """
-    found = {}
+    found, folder_key = {}, cache(_folder_key)
     for environment in environments:
         for name, folder in environment.data.items():
             if folder.is_dir():
-                sizes = [(str(path.relative_to(folder)), path.stat().st_size) for path in files_below(folder)]
-                found[f"the data '{name}' of {environment.name}"] = content_key(sizes)
+                found[f"the data '{name}' of {environment.name}"] = folder_key(folder)
         if not session.backend.features.installs:
             continue
         has_run = environment.id in ran

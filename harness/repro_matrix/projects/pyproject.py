@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from packaging.dependency_groups import DependencyGroupResolver
+from packaging.dependency_groups import DependencyGroupInclude, DependencyGroupResolver
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.spec.limits import MAX_DEPTH, OverLimitError, within_limits
 from repro_matrix.spec.requirements import MAX_LINES
+
+DECIDING = {"dependencies", "optional-dependencies", "requires-python"}
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,7 @@ def declared_metadata(pyproject: Mapping[str, Any], place: str) -> Metadata:
         name: _listed(place, name, lines)
         for name, lines in _table(place, table, "optional-dependencies").items()
     }
-    is_complete = "name" in table and not {"dependencies", "optional-dependencies", "requires-python"} & {
-        *dynamic
-    }
+    is_complete = "name" in table and DECIDING.isdisjoint(dynamic)
     python = python_range(str(table.get("requires-python", "")), place)
     return Metadata(str(table.get("name", "")), python, requires, extras, is_complete)
 
@@ -64,22 +64,22 @@ def group_names(pyproject: Mapping[str, Any], place: str) -> list[str]:
     return list(_table(place, pyproject, "dependency-groups"))
 
 
-def _check_size(table: Mapping[str, Any], name: str) -> None:
+def _check_size(resolver: DependencyGroupResolver, name: str) -> None:
     """Count a group's entries before they are gathered: each level of includes can double them."""
     pending: list[tuple[str, ...]] = [(name,)]
     count = 0
     for chain in pending:
-        entries = table.get(chain[-1])
-        for entry in entries if isinstance(entries, list) else ():
+        for entry in resolver.lookup(chain[-1]):
             count += 1
             if count > MAX_LINES or len(chain) > MAX_DEPTH + 1:
                 passed = (
                     f"{MAX_LINES:,} requirements" if count > MAX_LINES else f"{MAX_DEPTH} levels of groups"
                 )
                 raise OverLimitError(f"the dependency group '{name}' includes over {passed}. Include fewer.")
-            included = canonicalize_name(str(entry.get("include-group"))) if isinstance(entry, dict) else None
-            if included and included not in chain:  # the resolver explains a cycle
-                pending.append((*chain, included))
+            if isinstance(entry, DependencyGroupInclude):
+                included = canonicalize_name(entry.include_group)
+                if included not in chain:  # resolving explains a cycle
+                    pending.append((*chain, included))
 
 
 def dependency_groups(pyproject: Mapping[str, Any], names: Iterable[str], place: str) -> dict[str, list[str]]:
@@ -88,8 +88,8 @@ def dependency_groups(pyproject: Mapping[str, Any], names: Iterable[str], place:
     resolver, groups = DependencyGroupResolver(table), {}
     with within_limits(place):
         for name in names:
-            _check_size(table, name)
             try:
+                _check_size(resolver, name)
                 groups[name] = list(map(str, resolver.resolve(name)))
             except ExceptionGroup as errors:
                 said = str(errors.exceptions[0]).splitlines()[0]
