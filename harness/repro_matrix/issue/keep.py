@@ -8,12 +8,10 @@ from typing import Any
 import yaml
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.issue.attempts import Reproduction
+from repro_matrix.issue.kept_case import case_settings
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.issue.settle import NAME
 from repro_matrix.packages.lockfile import LockFile
-from repro_matrix.results.likeness import stable_part
-from repro_matrix.results.observation import Failure
 from repro_matrix.search.probes import Trial
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.device import Device, built_in_device
@@ -57,31 +55,6 @@ def _device(device: Device) -> dict[str, Any]:
     return fields | {key: value for key, value in sizes.items() if value}
 
 
-def _fails(failure: Failure) -> dict[str, Any]:
-    if failure.kind in ("timeout", "oom"):
-        return {failure.kind: True}
-    fields = {"type": failure.type, "signal": failure.signal, "message": stable_part(failure.message)}
-    return {key: value for key, value in fields.items() if value}
-
-
-def _settings(triage: Triage, case: Case) -> dict[str, Any]:
-    attempt, report = triage.conclusive, triage.reading.report
-    assert attempt
-    settings: dict[str, Any] = {"version": 1, "title": report.title, "source": report.url}
-    settings |= {"timeout": case.settings.timeout, "values": case.settings.values}
-    if attempt.verdict is not Reproduction.NOT_REPRODUCED:
-        assert attempt.seen
-        assert attempt.seen.failure
-        failure, check = triage.reading.symptoms[0].failure, attempt.seen.check
-        if attempt.verdict is Reproduction.REPRODUCED and attempt.seen.failure.kind == "exception":
-            failure = attempt.seen.failure
-        elif attempt.verdict is Reproduction.REPRODUCED:
-            failure = next(s.failure for s in triage.reading.symptoms if s.shown_by(attempt.seen))
-        expectation = {"when": {"environment": NAME}, "fails": _fails(failure)}
-        settings["checks"] = {check.partition("[")[0]: {"expect": [expectation]}}
-    return {key: value for key, value in settings.items() if value}
-
-
 def _write(path: Path, document: Mapping[str, Any]) -> None:
     path.write_text(
         yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=120), encoding="utf-8"
@@ -108,4 +81,4 @@ def keep(triage: Triage, case: Case, folder: Path, store: Store, platform: Platf
     own.mkdir(parents=True)
     for name in case.files:
         (own / name).write_bytes((case.root / name).read_bytes())
-    _write(own / "case.yaml", _settings(triage, case))
+    _write(own / "case.yaml", case_settings(triage, case))

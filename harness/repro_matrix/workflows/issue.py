@@ -8,6 +8,7 @@ from pathlib import Path
 
 from repro_matrix.backends.base import PrepareOptions
 from repro_matrix.issue.attempts import Attempter, Reproduction, conclusive
+from repro_matrix.issue.case import report_case
 from repro_matrix.issue.culprit import blame
 from repro_matrix.issue.keep import keep, require_empty
 from repro_matrix.issue.outcome import Triage
@@ -19,16 +20,9 @@ from repro_matrix.packages.index import Index
 from repro_matrix.packages.network import Indexes
 from repro_matrix.reports.reply import reply
 from repro_matrix.search.probes import Prober
-from repro_matrix.spec.case import Case, CaseModel
-from repro_matrix.spec.outline import only_defines_tests
-from repro_matrix.store.store import Store, content_key
-from repro_matrix.system.files import write_whole
 from repro_matrix.system.machine import host_platform
 from repro_matrix.system.threads import in_parallel
 from repro_matrix.workflows.options import Options
-
-HANG_DEADLINE = 60.0
-"""Each probe that hangs costs all of it."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +62,7 @@ def _triage(
     if asked.dry_run or triage.verdict:
         return triage
     with options.session(prepare=PrepareOptions(trusted=False)) as session:
-        platform, case = session.require_platform(), _case(reading, asked.timeout, store)
+        platform, case = session.require_platform(), report_case(reading, asked.timeout, store)
         prober = Prober(session, reading.hint.device, [case], jobs=options.workers)
         guesses = [replace(guess, network=asked.network) for guess in triage.inference.guesses]
         attempts = Attempter(prober, reading, index).attempt(guesses)
@@ -79,17 +73,3 @@ def _triage(
         if asked.save and attempt.verdict is not Reproduction.INCOMPLETE:
             keep(triage, case, asked.save, store, platform)
     return triage
-
-
-def _case(reading: Reading, timeout: float | None, store: Store) -> Case:
-    """In the store, under a name that its text gives, so that a bisect's probes are found again."""
-    assert reading.script
-    code = reading.script.code
-    folder = store.folder(f"reports/{content_key(code)}/report")
-    write_whole(folder / "repro.py", code.encode())
-    name = "test_repro.py" if only_defines_tests(folder / "repro.py") else "repro.py"
-    write_whole(folder / name, code.encode())
-    hangs = any(symptom.failure.kind == "timeout" for symptom in reading.symptoms)
-    settings = CaseModel(timeout=timeout or (HANG_DEADLINE if hangs else None))
-    scripts, tests = ((name,), ()) if name == "repro.py" else ((), (name,))
-    return Case("report", folder, folder, (name,), scripts, tests, settings, {})
