@@ -4,6 +4,7 @@ import pytest
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.spec.discovery import find_cases, refuse_idle_folders
+from repro_matrix.spec.target import cases_at
 
 
 def cases(repro, *entries):
@@ -40,14 +41,11 @@ def test_a_case_is_named_by_its_path_below_the_entry(repro):
         ("from unittest import *\nclass T(TestCase):\n  def test_x(self): pass\nmain()", False),
         ("def test_x(): pass\nprint(test_x())", False),
         ("def test_step(model, batch): pass\nprint(train())", False),
-        ("print(train())\ndef test_x(): pass", True),
-        ("def test_x(tmp_path): assert 0\ndef main(): train()\nmain()", True),
-        ("def test_x(): pass\ndef test_y(): pass\ntest_x()", True),
-        ("def test_x(): pass\nunittest.main()", True),
+        ("def test(): int('x')", True),
+        ("def test(): pass\nmodel = train()", False),
         ("def test_x(): pass\npytest.main([__file__])", False),
         ("def test_x(): pass\nfor name in sorted(globals()): run(name)", False),
         ("class T(tf.test.TestCase):\n  def test_x(self): pass\ntf.test.main()", False),
-        ("class T(tf.test.TestCase):\n  def test_x(self): pass\nprint(train())", True),
         ("class Net(Module):\n  def test_step(self): pass\nloss = Net()()", False),
     ],
 )
@@ -142,12 +140,43 @@ def test_hidden_folders_are_copied_but_hold_no_check(repro):
         ("_tools/bug.py", False),
         ("shared/__init__.py", False),
         ("common/util.py", False),
+        ("fixtures/db.py", False),
+        ("tools/gen.py", False),
         ("tf/add/data/bug.py", False),
     ],
 )
 def test_a_folder_of_python_files_that_nothing_runs_or_imports_is_refused(repro, name, refused):
-    repro.write("cases/tf/add/repro.py", "from common import util")
+    repro.write("cases/tf/add/repro.py", "from common import util\nrun(top / 'tools' / 'gen.py')")
+    repro.write("cases/conftest.py", "pytest_plugins = ['fixtures.db']")
     repro.write(f"cases/{name}")
     found = list(cases(repro, "cases").values())
     with pytest.raises(ConfigError, match=r"so bug\.py would never run") if refused else nullcontext():
         refuse_idle_folders([repro.folder / "cases"], found)
+
+
+def test_a_cases_testpaths_keep_its_sample_projects_from_running(repro):
+    repro.write("cases/c/pytest.ini", "[pytest]\ntestpaths = tests")
+    repro.write("cases/c/tests/test_a.py")
+    repro.write("cases/c/samples/test_x.py")
+    assert {name: case.tests for name, case in cases(repro, "cases").items()} == {"c": ("tests/test_a.py",)}
+
+
+@pytest.mark.parametrize(
+    ("target", "files"),
+    [
+        ("cases/c", ("c/test_a.py", "conftest.py", "tools/gen.py")),
+        ("cases/c/test_a.py", ("c/test_a.py", "conftest.py")),
+        ("tests/unit", ("conftest.py", "plugins/db.py", "pytest.ini", "tests/unit/test_a.py")),
+        ("tests/unit/test_a.py", ("conftest.py", "plugins/db.py", "pytest.ini", "tests/unit/test_a.py")),
+        ("tests/bug.py", ("bug.py",)),
+    ],
+)
+def test_a_target_brings_the_files_above_it_that_decide_how_it_runs(repro, target, files):
+    repro.write("matrix.yaml", "environments: {a: {}}")
+    repro.write("conftest.py", "pytest_plugins = ['plugins.db']")
+    for name in ("pytest.ini", "plugins/db.py", "unrelated.py", "tests/unit/test_a.py", "tests/bug.py"):
+        repro.write(name)
+    for name in ("conftest.py", "c/test_a.py", "tools/gen.py", "other/test_b.py"):
+        repro.write(f"cases/{name}")
+    (case,) = cases_at(repro.folder / target, "here")
+    assert (case.id, case.files) == (target.rpartition("/")[2], files)

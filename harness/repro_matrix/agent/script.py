@@ -8,6 +8,7 @@ from typing import Any
 
 from . import hooks
 from .channel import Channel, describe, format_error
+from .script_tests import Watcher
 
 _launcher = sys.modules["__main__"]  # kept alive: it is still running
 
@@ -45,8 +46,9 @@ def _watch_test_runners(channel: Channel) -> None:
 
 def main(read_fd: str, write_fd: str) -> None:
     channel = Channel(read_fd, write_fd)
-    _watch_test_runners(channel)
     path = os.path.abspath(channel.task["file"])
+    watcher = Watcher(path, channel.task["record"])
+    _watch_test_runners(channel)
     module = types.ModuleType("__main__")
     module.__file__ = path
     module.__loader__ = SourceFileLoader("__main__", path)
@@ -56,7 +58,8 @@ def main(read_fd: str, write_fd: str) -> None:
     try:
         with open(path, "rb") as file:
             source = file.read()
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        code = compile(source, path, "exec", dont_inherit=True)
+        exec(watcher.watched(code, source, vars(module)), vars(module))
     except SystemExit:
         channel.finish(changed=channel.changed_variables())
         raise

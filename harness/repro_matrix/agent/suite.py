@@ -147,7 +147,7 @@ class Suite:
     def _report_empty(self, file: str) -> None:
         if self._runner.case["is_project"]:  # a suite often has helpers with names like test_utils.py
             self._runner.report(file, {"skipped": NO_TEST})
-        else:
+        elif file not in self._runner.case["helpers"]:
             advice = ". Name its tests test_*, rename the file, or list it under `scripts`."
             self._runner.report(file, {"problem": NO_TEST + advice})
 

@@ -13,20 +13,28 @@ from typing import Any, Dict
 from . import emulation, facts, names, procfs
 from .process import Event, add_failure
 from .runner import CaseRunner, emit
+from .script_tests import read_record
 from .suite import NO_TEST, Suite
 
 
 def _run_script(runner: CaseRunner, file: str) -> Event:
     worker = runner.worker()
     outcome: Event = {}
-    runner.run(worker, "script", {"file": file}, outcome.update)
+    descriptor, record = tempfile.mkstemp(prefix="tests-", dir=runner.job["scratch"])
+    os.close(descriptor)
+    runner.run(worker, "script", {"file": file, "record": record}, outcome.update)
     output = worker.take_output()
     violent = worker.violent_end(output)
     if violent or worker.status not in ((0, 1) if outcome.get("failure") else (0,)):
         add_failure(outcome, violent or worker.exit_failure(output))
-    elif outcome.get("failed_tests") and not outcome.get("failure"):
-        message = "exited with status 0, although " + outcome["failed_tests"]
-        add_failure(outcome, {"kind": "exit", "status": 0, "message": message})
+    elif not outcome.get("failure"):
+        tests = read_record(record)
+        failed = outcome.get("failed_tests") or tests.get("failed_tests")
+        if failed:
+            message = "exited with status 0, although " + failed
+            add_failure(outcome, {"kind": "exit", "status": 0, "message": message})
+        else:
+            outcome.update(tests)
     outcome.update(output=output, seconds=worker.seconds(), notes=worker.notes)
     return worker.excuse(outcome)
 

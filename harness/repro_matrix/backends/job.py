@@ -17,6 +17,7 @@ from repro_matrix.results.observation import Emulation, Failure, Observation, Va
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.device import Device
+from repro_matrix.spec.outline import imported_tests
 
 AGENT = "_repro_agent"
 PROBE_TIMEOUT = 300.0
@@ -118,6 +119,7 @@ def run_agent(
                 omit=assignment.omit,
                 scripts=case.scripts,
                 tests=case.tests,
+                helpers=[] if case.project else imported_tests(case),
                 targets=case.targets,
                 empty_folders=case.empty_folders,
                 is_project=bool(case.project),

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from more_itertools import map_reduce
 
 from repro_matrix.agent.names import glob_matches
-from repro_matrix.errors import ConfigError, did_you_mean, listed
+from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec.case import Case, CaseModel
 from repro_matrix.spec.checkout import is_litter
 from repro_matrix.spec.document import Document
@@ -20,12 +20,12 @@ from repro_matrix.spec.outline import (
     imported_names,
     neighbours,
     only_defines_tests,
-    uncalled_tests,
     visible_checks,
 )
-from repro_matrix.spec.pytest_files import PYTEST_SETTINGS, collectable, settings_in
+from repro_matrix.spec.pytest_files import PYTEST_SETTINGS, collectable, settings_in, testpaths
 
 SETTINGS = "case.yaml"
+CONFIGURATION = (SETTINGS, *PYTEST_SETTINGS)
 TOOL_FOLDERS = re.compile(r"\.(git|hg|svn|tox|nox|idea|vscode|hypothesis|ipynb_checkpoints|repro\b.*)")
 MAX_CASE_BYTES = 256 * 2**20
 WHAT_IS_A_CHECK = "A check is a test in test_*.py or *_test.py, a repro.py, or a file under `scripts`."
@@ -53,15 +53,11 @@ def _refuse_uncalled_tests(case: Case) -> None:
     for script in (case.folder / name for name in case.scripts):
         rename = f"rename it to test_{script.stem}.py, which pytest runs."
         with within_limits(script):
-            only_tests, tests = only_defines_tests(script), uncalled_tests(script)
+            only_tests = only_defines_tests(script)
         if only_tests:
             raise ConfigError(
                 f"{script}: defines tests and calls none, so as a script it would always pass. "
                 f"Call them, or {rename}"
-            )
-        if tests:
-            raise ConfigError(
-                f"{script}: defines tests that it never calls: {listed(tests, 3)}. Call them, or {rename}"
             )
 
 
@@ -70,22 +66,32 @@ def refuse_idle_folders(entries: Iterable[Path], cases: Sequence[Case]) -> None:
     own = {case.folder for case in cases}
     holders = {above for folder in own for above in folder.parents}
     for entry in (entry for entry in entries if entry in holders - own):
-        sources = [path for path in _walk(entry) if path.suffix == ".py" and not _is_hidden(path, entry)]
+        visible = [path for path in _walk(entry) if path.is_file() and not _is_hidden(path, entry)]
+        sources = [path for path in visible if path.suffix == ".py"]
+        users = [path for path in visible if path.suffix in (".py", ".sh") or path.name in CONFIGURATION]
         strays = [path for path in sources if own.isdisjoint(path.parents) and path.parent not in holders]
         by_folder = map_reduce(strays, lambda path: next(p for p in path.parents if p.parent in holders))
         for folder, files in by_folder.items():
-            if not _is_helper(folder, files, sources):
+            if not _is_helper(folder, files, users):
                 raise ConfigError(
                     f"{folder}: holds no check, so {files[0].name} would never run. {WHAT_IS_A_CHECK} "
                     "If the folder is not meant as a case, start its name with an underscore."
                 )
 
 
-def _is_helper(folder: Path, files: Sequence[Path], sources: Sequence[Path]) -> bool:
+def _is_helper(folder: Path, files: Sequence[Path], users: Sequence[Path]) -> bool:
+    """Whether a file outside it imports it, or names it in a string, a path or a search path."""
     if folder.name.startswith("_") or folder / "__init__.py" in files:
         return True
     names = {folder.name, *(file.stem for file in files)}
-    return any(names & imported_names(source) for source in sources if folder not in source.parents)
+    name = re.escape(folder.name)
+    mention = re.compile(rf"""["'/]{name}["'/]|(?<![\w-]){name}[./]\w|(?i:pythonpath).*\b{name}\b""")
+    return any(
+        mention.search(user.read_text("utf-8", "replace"))
+        or (user.suffix == ".py" and names & imported_names(user))
+        for user in users
+        if folder not in user.parents
+    )
 
 
 def _is_test(name: str) -> bool:
@@ -113,12 +119,17 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from files if files or folders else [here]
 
 
+def _testpaths(folder: Path) -> list[PurePosixPath]:
+    """As in pytest, they apply only in the folder that has the settings."""
+    return testpaths(settings_in(folder) or {}, folder)
+
+
 def _test_files(folder: Path, top: Path, names: Iterable[str]) -> list[str]:
     """Those of a folder's files that pytest runs, by the nearest of its settings up to `top`."""
     homes = (home for home in (folder, *folder.parents) if home.is_relative_to(top))
     settings = next((found for home in homes if (found := settings_in(home)) is not None), {})
     # A text file is data unless it holds a doctest.
-    tests = collectable(names, settings)
+    tests = collectable(names, settings, _testpaths(folder) or [PurePosixPath()])
     return [name for name in tests if name.endswith(".py") or b">>>" in (folder / name).read_bytes()]
 
 
@@ -129,12 +140,52 @@ def _holders_of_checks(files: Sequence[Path]) -> set[Path]:
             names = [path.relative_to(home).as_posix() for path in files if path.is_relative_to(home)]
             tests = collectable(names, settings_in(home) or {}, doctests=False)
             holders |= {(home / name).parent for name in tests}
+            if _testpaths(home) and set(tests) - set(_test_files(home, home, names)):
+                holders.add(home)  # or what its `testpaths` leave out would be cases of their own
             if not any(holder.is_relative_to(home) for holder in holders) and _test_files(home, home, names):
                 holders.add(home)  # it has only doctests
     return holders
 
 
-def _cases_of(entry: Path, devices: Sequence[str] | None) -> Iterator[Case]:
+def cases_within(entry: Path, target: Path) -> list[Case]:
+    """The cases in one folder below an entry, with all that they share, but named as if it were the entry."""
+    return [
+        replace(case, id=case.folder.relative_to(target).as_posix() if case.folder != target else target.name)
+        for case in _cases_of(entry, None, target)
+    ]
+
+
+def with_pytest_files(case: Case, homes: Sequence[Path]) -> Case:
+    """Add the settings and each conftest.py that pytest would read in these folders, which hold the case."""
+    found = [home / name for home in homes if settings_in(home) is not None for name in PYTEST_SETTINGS]
+    for conftest in (home / "conftest.py" for home in homes):
+        found += neighbours(conftest) if conftest.is_file() else []
+    own = [Path(os.path.abspath(case.root / name)) for name in case.files]
+    added = [path for path in _files_of(found) if path not in own]
+    if not added:
+        return case
+    old_root, folder = Path(os.path.abspath(case.root)), Path(os.path.abspath(case.folder))
+    root = Path(os.path.commonpath([old_root, *(path.parent for path in added)]))
+    packages = _files_of(home / "__init__.py" for home in homes if home.is_relative_to(root))
+    empty = tuple((old_root / name).relative_to(root).as_posix() for name in case.empty_folders)
+    files = _names([*own, *added, *packages], root)
+    case = replace(case, root=root, folder=folder, files=files, empty_folders=empty)
+    if case.tests == (case.id,):  # a lone file, which pytest runs whatever `python_files` says
+        return replace(case, targets=case.tests)
+    inside = [path for path in own if path.is_relative_to(folder) and not _is_hidden(path, folder)]
+    names = [path.relative_to(folder).as_posix() for path in inside]
+    tests = _test_files(folder, root, (name for name in names if name not in case.scripts))
+    if not tests and not case.scripts:
+        raise ConfigError(f"{folder}: pytest's settings in '{root}' choose no file here. See `python_files`.")
+    return replace(case, tests=tuple(tests))
+
+
+def _files_of(sources: Iterable[Path]) -> list[Path]:
+    paths = [path for source in sources for path in (_walk(source) if source.is_dir() else [source])]
+    return [path for path in paths if path.is_file()]
+
+
+def _cases_of(entry: Path, devices: Sequence[str] | None, within: Path | None = None) -> Iterator[Case]:
     if entry.is_file():
         yield _lone_file(entry)
         return
@@ -148,7 +199,7 @@ def _cases_of(entry: Path, devices: Sequence[str] | None) -> Iterator[Case]:
     owned: dict[Path | None, list[Path]] = {None: []}
     for path in paths:
         owned.setdefault(next((p for p in path.parents if p in folders), None), []).append(path)
-    for folder in sorted(folders):
+    for folder in sorted(folder for folder in folders if folder.is_relative_to(within or entry)):
         name = folder.relative_to(entry).as_posix() if folder != entry else entry.resolve().name
         # A conftest.py or helper that lies between cases goes with each of them.
         inherited = [p for above in folder.parents for p in owned.get(above, ()) if p.name == "conftest.py"]
@@ -164,8 +215,7 @@ def _lone_file(file: Path) -> Case:
     is_test = _is_test(file.name)
     conftest = file.parent / "conftest.py"
     sources = neighbours(file) + (neighbours(conftest) if is_test and conftest.is_file() else [])
-    files = [path for source in sources for path in (_walk(source) if source.is_dir() else [source])]
-    files = [path for path in files if path.is_file()]
+    files = _files_of(sources)
     scripts, tests = ((), (file.name,)) if is_test else ((file.name,), ())
     return Case(
         file.name, file.parent, file.parent, _names(files, file.parent), scripts, tests, CaseModel(), {}
@@ -205,7 +255,7 @@ def _folder_case(
     case = Case(name, root, folder, _names(files, root), tuple(scripts), tuple(tests), settings, places)
     check_case(case, document, devices)
     empty = sorted(path.relative_to(root).as_posix() for path in paths if path.is_dir())
-    return replace(case, empty_folders=tuple(empty))
+    return replace(case, empty_folders=tuple(empty), targets=() if _testpaths(folder) else case.targets)
 
 
 def check_case(case: Case, document: Document | None, devices: Sequence[str] | None) -> None:

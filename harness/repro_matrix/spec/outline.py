@@ -11,8 +11,6 @@ from repro_matrix.spec.case import Case
 from repro_matrix.spec.python_text import parse_python
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-RUNNERS = {"main", "run_tests", "TextTestRunner"}
-"""The names by which scripts start pytest, unittest, and the frameworks' wrappers of it."""
 
 
 def _parse(path: Path) -> ast.Module:
@@ -50,53 +48,11 @@ def only_defines_tests(path: Path) -> bool:
         if isinstance(node, ast.ClassDef) and any(ast.unparse(b).endswith("TestCase") for b in node.bases)
     }
     has_tests = any(name.startswith(("test_", "Test")) or name in unit_tests for name in names)
+    # A training script may have a `test()` too, so that name counts only in a file that does nothing.
+    if all(isinstance(node, (*FUNCTIONS, ast.Import, ast.ImportFrom)) for node in tree.body):
+        functions = [node for node in tree.body if isinstance(node, FUNCTIONS) and node.name in names]
+        has_tests = has_tests or any(not (node.args.args or node.decorator_list) for node in functions)
     return has_tests and not names & used and all(map(_is_preamble, tree.body))
-
-
-def uncalled_tests(path: Path) -> list[str]:
-    """The tests that a script defines, and that neither it nor a test runner that it starts would run."""
-    tree = _parse(path)
-    used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
-    defined = {getattr(node, "name", None) for node in tree.body}
-    attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    runners = RUNNERS & ((used - defined) | attributes)
-    if _looks_up_its_tests(tree) or (runners and _starts_pytest(tree)):
-        return []
-    unused = [node for node in tree.body if getattr(node, "name", None) not in used]
-    functions = [node.name for node in unused if isinstance(node, FUNCTIONS) and _is_test_function(node)]
-    classes = [node for node in unused if isinstance(node, ast.ClassDef) and _is_test_class(node)]
-    return functions + [node.name for node in classes if not (runners and node.bases)]
-
-
-def _looks_up_its_tests(tree: ast.Module) -> bool:
-    """Whether it may find them by name, as in `globals()[name]()`."""
-    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
-        name = ast.unparse(call.func)
-        if name.endswith("getmembers") or (name in ("globals", "locals", "vars", "dir") and not call.args):
-            return True
-    return False
-
-
-def _starts_pytest(tree: ast.Module) -> bool:
-    nodes = list(ast.walk(tree))
-    imports_main = any(isinstance(node, ast.ImportFrom) and node.module == "pytest" for node in nodes)
-    return imports_main or any(
-        isinstance(n, ast.Attribute) and ast.unparse(n) == "pytest.main" for n in nodes
-    )
-
-
-def _is_test_function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
-    """As opposed to a training script's `test_step(model, batch)`, which asserts nothing."""
-    words = {getattr(inner, "attr", None) or getattr(inner, "id", "") for inner in ast.walk(node)}
-    asserts = any(isinstance(inner, ast.Assert) for inner in ast.walk(node)) or any(
-        word.startswith(("assert", "pytest")) for word in words
-    )
-    return node.name.startswith("test_") and (asserts or not node.args.args)
-
-
-def _is_test_class(node: ast.ClassDef) -> bool:
-    named = node.name.startswith("Test") or any(ast.unparse(b).endswith("TestCase") for b in node.bases)
-    return named and any(_tests(node.body, ""))
 
 
 def _is_preamble(node: ast.stmt) -> bool:
@@ -145,11 +101,32 @@ def imported_names(path: Path) -> set[str]:
     return {part for name in names for part in name.split(".")}
 
 
+def _plugins(path: Path) -> list[str]:
+    """The modules that a file names in `pytest_plugins`."""
+    settings = [node for node in _parse(path).body if isinstance(node, ast.Assign)]
+    values = [node.value for node in settings if getattr(node.targets[0], "id", "") == "pytest_plugins"]
+    return [str(node.value) for value in values for node in ast.walk(value) if isinstance(node, ast.Constant)]
+
+
+def imported_tests(case: Case) -> list[str]:
+    """The test files that another of the case's files imports. One that holds no test is a helper."""
+    stems = {Path(name).stem for name in case.tests}
+    imported: set[str] = set()
+    for source in (case.root / name for name in case.files if stems and name.endswith(".py")):
+        words = set(re.findall(r"\w+", source.read_text("utf-8", "replace")))
+        if words & (stems - {source.stem}):  # few files need to be parsed
+            plugins = {plugin.rpartition(".")[2] for plugin in _plugins(source)}
+            imported |= (imported_names(source) | plugins) - {source.stem}
+    return [name for name in case.tests if Path(name).stem in imported]
+
+
 def neighbours(file: Path) -> list[Path]:
     """The modules and packages beside a lone file that it imports, directly or not."""
     found = [file]
     for source in found:
         for module in [source] if source.is_file() else source.rglob("*.py"):
+            plugins = [file.parent / f"{name.replace('.', '/')}.py" for name in _plugins(module)]
+            found += [path for path in plugins if path.is_file() and path not in found]
             for node in ast.walk(_parse(module)):
                 if isinstance(node, ast.Import | ast.ImportFrom):
                     origin = getattr(node, "module", None)

@@ -25,7 +25,7 @@ def cases_of(matrix: Matrix, *, required: bool) -> list[Case]:
     for entry, place in matrix.cases.items():
         path = entry.resolve()
         above = [root for root in (path, *path.parents) if root in projects]
-        if above and _is_suite(path, above[0]):
+        if above and is_suite(path, above[0]):
             suites.append((path, above[0], place))
         elif entry.name != "cases" or _holds_anything(entry) or (required and not projects):
             entries[entry] = place
@@ -59,7 +59,7 @@ def _holds_anything(entry: Path) -> bool:
     return entry.exists() and any(entry.iterdir() if entry.is_dir() else [entry])
 
 
-def _is_suite(path: Path, root: Path) -> bool:
+def is_suite(path: Path, root: Path) -> bool:
     """As opposed to a folder of cases, which run apart from the project's files."""
     if path == root:
         return True

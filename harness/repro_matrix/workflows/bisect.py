@@ -18,9 +18,9 @@ from repro_matrix.search.releases import ReleaseAxis, read_releases
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment
-from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.request import Request, line_request
 from repro_matrix.spec.selection import Filters, select_cases, select_cells
+from repro_matrix.spec.target import cases_at
 from repro_matrix.system.machine import Platform
 from repro_matrix.system.threads import in_parallel
 from repro_matrix.workflows.options import Options
@@ -38,7 +38,7 @@ class BisectOptions:
 
 
 def bisect(target: Path, asked: BisectOptions, adhoc: Adhoc, filters: Filters, options: Options) -> Bisection:
-    cases = adhoc.with_timeout(select_cases(find_cases({target: "repro bisect"}), filters))
+    cases = adhoc.with_timeout(select_cases(cases_at(target, "repro bisect"), filters))
     with options.session() as session:
         session.require_installs("bisect releases")
         platform = session.require_platform()

@@ -10,8 +10,8 @@ from repro_matrix.packages.locker import FileLocks, stored_locks
 from repro_matrix.packages.lockfile import LockFile
 from repro_matrix.session import Session
 from repro_matrix.spec.adhoc import Adhoc
-from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.selection import Filters, select_cases, select_cells
+from repro_matrix.spec.target import cases_at
 from repro_matrix.workflows.options import Options
 
 
@@ -26,7 +26,7 @@ def attempt(target: Path, adhoc: Adhoc, filters: Filters, options: Options) -> R
 def open_adhoc(
     target: Path, adhoc: Adhoc, filters: Filters, options: Options
 ) -> Iterator[tuple[Session, RunPlan]]:
-    found = find_cases({target: "repro try"})
+    found = cases_at(target, "repro try")
     cases = adhoc.with_timeout(select_cases(found, filters))
     matrix, store = adhoc.matrix(), options.store
     needs_pytest = any(case.tests for case in found)
