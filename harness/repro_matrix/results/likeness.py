@@ -65,7 +65,9 @@ def same_failure(one: Failure, other: Failure) -> bool:
     """A field that either lacks matches anything, since earlier releases stored fewer."""
     if (one.kind, one.signal) != (other.kind, other.signal):
         return False
-    if one.kind != "exception":
+    if one.kind == "output":
+        return one.assertion == other.assertion
+    if one.kind not in ("exception", "warning"):
         return one.status == other.status or None in (one.status, other.status)
     if one.type == other.type == "AssertionError":  # its message holds the wrong value, which varies
         if one.assertion and other.assertion:

@@ -37,6 +37,8 @@ class ExpectedFailure:
         # The output holds the first failure's words, which must not make a later crash look expected.
         failures = [(seen.failure, seen.output), *((later, "") for later in seen.later_failures)]
         for failure, output in failures:
+            if failure and failure.kind == "output":
+                output = seen.printed
             if failure and not any(signature.matches(failure, output) for signature in self.signatures):
                 return failure
         return None
@@ -51,7 +53,9 @@ class FailureWithText:
     def matches(self, seen: Observation) -> bool:
         if seen.failure is None:
             return False
-        said = str(seen.failure) + ("" if seen.failure.kind == "exception" else f"\n{seen.output}")
+        said = str(seen.failure) + (
+            "" if seen.failure.kind in ("exception", "warning") else f"\n{seen.output}"
+        )
         for text in self.texts:
             if " ".join(text.split()) in " ".join(said.split()):
                 return True

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-FailureKind = Literal["exception", "signal", "timeout", "oom", "exit"]
+FailureKind = Literal["exception", "signal", "timeout", "oom", "exit", "output", "warning"]
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,35 @@ class Failure:
     asserted_at: str | None = None
     """For an assertion: its file and line in the case."""
     assertion: str | None = None
-    """For an assertion: its file and its text, which stay the same when lines are added above it."""
+    """For an assertion: its file and its text, which stay the same when lines are added above it.
+
+    For printed text: the key of case.yaml that it broke, and that key's text.
+    """
 
     def __str__(self) -> str:
         label = self.type or self.signal or {"oom": "out of memory", "timeout": "timeout"}.get(self.kind)
         return ": ".join(filter(None, [label, self.message.strip()]))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One entry of a traceback."""
+
+    path: str
+    """Relative to the copy of the case or the project, if it lies there. Otherwise as Python gives it."""
+    line: int
+    function: str
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Warned:
+    """A warning that Python showed."""
+
+    category: str
+    message: str
+    module: str | None = None
+    """The module that defines its category."""
 
 
 @dataclass(frozen=True)
@@ -74,3 +98,11 @@ class Observation:
     """Its `problem` stopped the whole cell."""
     later_failures: tuple[Failure, ...] = ()
     """Those that followed `failure`: in a subtest, in the teardown, or as the process ended."""
+    printed: str = ""
+    """The standard output alone, of a script or a command."""
+    printed_is_cut: bool = False
+    """It printed so much that the middle of `printed` is left out."""
+    warnings: tuple[Warned, ...] = ()
+    """Those of a script or a command, each once."""
+    frames: tuple[Frame, ...] = ()
+    """The traceback of `failure`, if that is an exception. The innermost frame is last."""

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from repro_matrix.results.observation import Failure, FailureKind
+from repro_matrix.results.output import MISSING, shows
 
+KIND_NAMES = {None: "a failure", "output": "wrong output", "warning": "a warning"}
 PATTERN_SECONDS = 2
 SEARCH = """
 import json, re, signal, sys
@@ -43,6 +45,24 @@ def _squeeze(text: str) -> str:
     return " ".join(text.split())
 
 
+def _is_missing_output(failure: Failure) -> bool:
+    return (failure.kind, failure.type) == ("output", MISSING)
+
+
+def searched_text(failure: Failure, output: str) -> str:
+    """Where the words of a failure are looked for."""
+    if _is_missing_output(failure):
+        return output  # what was printed instead, and not our message, which quotes the right text
+    if failure.kind in ("exception", "warning", "output"):
+        return failure.message
+    # A crash has no message of its own: what native code wrote before dying stands in for one.
+    return f"{failure.message}\n{output}"
+
+
+def _says(failure: Failure, text: str, message: str) -> bool:
+    return shows(text, message) if _is_missing_output(failure) else _squeeze(message) in _squeeze(text)
+
+
 @dataclass(frozen=True)
 class Signature:
     """Every field that is set must match."""
@@ -54,13 +74,14 @@ class Signature:
     signal: str | None = None
 
     def matches(self, failure: Failure, output: str = "") -> bool:
-        # A crash has no message of its own: what native code wrote before dying stands in for one.
-        text = failure.message if failure.kind == "exception" else f"{failure.message}\n{output}"
+        if failure.kind == "output" and not (self.kind or self.type):
+            return False  # or the words of an expected exception would excuse wrong output too
+        text = searched_text(failure, output)
         return (
             self.kind in (None, failure.kind)
             and self.signal in (None, failure.signal)
             and self._matches_type(failure)
-            and (self.message is None or _squeeze(self.message) in _squeeze(text))
+            and (self.message is None or _says(failure, text, self.message))
             and (self.pattern is None or pattern_occurs(self.pattern, text))
         )
 
@@ -74,7 +95,7 @@ class Signature:
 
     def __str__(self) -> str:
         parts = [
-            self.type or self.signal or self.kind or "a failure",
+            self.type or self.signal or KIND_NAMES.get(self.kind, self.kind),
             self.message and f"with '{self.message}'",
             self.pattern and f"matching '{self.pattern}'",
         ]

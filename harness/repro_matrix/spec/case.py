@@ -1,24 +1,32 @@
 """A case: a folder about one bug, its checks, and what case.yaml expects of them."""
 
+import builtins
 import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from repro_matrix.agent.names import covers
+from repro_matrix.agent.texts import plain
 from repro_matrix.errors import did_you_mean
 from repro_matrix.results.observation import FailureKind
 from repro_matrix.results.signature import Signature
-from repro_matrix.spec.document import Many, Model, Seconds, Variables
+from repro_matrix.spec.command import Command, parse_command
+from repro_matrix.spec.document import Many, Model, Name, Seconds, Variables, matching
 from repro_matrix.spec.selector import Facts, Selector, Selectors, any_matches
 from repro_matrix.spec.yaml_text import Location
 
 # Linux's names, whatever the host is: checks run on Linux.
 SIGNALS = {"SIGBUS", "SIGKILL", "SIGTRAP", "SIGSYS", "SIGPIPE", *signal.Signals.__members__}
+KINDS: tuple[FailureKind, ...] = ("timeout", "oom", "output", "warning")
+"""The kinds of failure that `fails` has a key for."""
+BUILTIN_WARNINGS = [name for name in dir(builtins) if name.endswith("Warning")]
+MAX_TEXT = 100_000
 
 
 def _signal(text: str) -> str:
@@ -38,6 +46,37 @@ def _regex(text: str) -> str:
     return text
 
 
+def _command(text: str) -> str:
+    parse_command(text)
+    return text
+
+
+def _printable(text: str) -> str:
+    if not plain(text).strip():
+        raise ValueError("is empty, so every output holds it. Write the text to look for.")
+    if len(text) > MAX_TEXT:
+        raise ValueError(f"is longer than {MAX_TEXT:,} characters. Give the part that matters.")
+    return text
+
+
+def _category(text: str) -> str:
+    """A misspelt category would match no warning, and the check would always pass."""
+    name = text.rpartition(".")[2]
+    for meant in get_close_matches(name, BUILTIN_WARNINGS, n=1, cutoff=0.9):
+        if not name.endswith(meant):
+            raise ValueError(f"'{text}' is not a warning's class. Did you mean '{meant}'?")
+    if name.islower():
+        raise ValueError(f"'{text}' is not a warning's class. Name one, or write `error` for every warning.")
+    return text
+
+
+def _warning(value: object) -> object:
+    """A word is a category. `error` is every warning, as in `python -W error`."""
+    if isinstance(value, str):
+        return {} if value == "error" else {"type": value}
+    return value
+
+
 class Fails(Model):
     type: str | None = None
     message: str | None = None
@@ -45,19 +84,23 @@ class Fails(Model):
     signal: Annotated[str, AfterValidator(_signal)] | None = None
     timeout: bool = False
     oom: bool = False
+    output: bool = False
+    warning: bool = False
 
     @model_validator(mode="after")
     def _identifies_one_failure(self) -> Self:
-        kinds = [key for key in ("type", "signal", "timeout", "oom") if getattr(self, key)]
-        if len(kinds) > 1:
+        kinds = [key for key in ("type", "signal", *KINDS) if getattr(self, key)]
+        if len(kinds) > 1 and kinds != ["type", "warning"]:
             raise ValueError(f"no failure has both {kinds[0]} and {kinds[1]}. For either, write a list.")
         if not (kinds or self.message or self.pattern):
-            raise ValueError("say which failure, with type, message, pattern, signal, timeout or oom.")
+            raise ValueError(
+                "say which failure, with type, message, pattern, signal, timeout, oom, output or warning."
+            )
         return self
 
     @property
     def signature(self) -> Signature:
-        kind: FailureKind | None = "timeout" if self.timeout else "oom" if self.oom else None
+        kind = next((kind for kind in KINDS if getattr(self, kind)), None)
         return Signature(kind, self.type, self.message, self.pattern, self.signal)
 
 
@@ -66,9 +109,23 @@ class Expectation(Model):
     fails: Many[Fails] = Field(default_factory=list)
 
 
+class WarningModel(Model):
+    """Warnings that fail a check. With neither key, it is every warning."""
+
+    type: Annotated[str, matching(r"[\w.]+", "a class's name"), AfterValidator(_category)] | None = None
+    message: str | None = None
+
+
 class CheckModel(Model):
     needs: Selectors | None = None
     expect: Many[Expectation] = Field(default_factory=list)
+    prints: Many[Annotated[str, AfterValidator(_printable)]] = Field(default_factory=list)
+    never_prints: Many[Annotated[str, AfterValidator(_printable)]] = Field(default_factory=list)
+    warnings: Many[Annotated[WarningModel, BeforeValidator(_warning)]] = Field(default_factory=list)
+
+    @property
+    def judges_output(self) -> bool:
+        return bool(self.prints or self.never_prints or self.warnings)
 
 
 class ToleranceModel(Model):
@@ -84,6 +141,7 @@ class CaseModel(Model):
     needs: Selectors | None = None
     checks: dict[str, CheckModel] = Field(default_factory=dict)
     scripts: Many[str] = Field(default_factory=list)
+    commands: dict[Name, Annotated[str, AfterValidator(_command)]] = Field(default_factory=dict)
     timeout: Seconds | None = None
     env: Variables = Field(default_factory=dict)
     values: Literal["ignored"] | None = None
@@ -121,6 +179,23 @@ class Case:
     """These are made beside `files`, and are relative to `root` too."""
 
     @property
+    def commands(self) -> dict[str, Command]:
+        return {name: parse_command(text) for name, text in self.settings.commands.items()}
+
+    @property
+    def programs(self) -> tuple[str, ...]:
+        """The checks that are no pytest tests: its scripts and its commands."""
+        return (*self.scripts, *self.settings.commands)
+
+    @property
+    def needs_pytest(self) -> bool:
+        return bool(self.tests) or any(command.needs_pytest for command in self.commands.values())
+
+    def entries(self, check: str) -> list[CheckModel]:
+        """The `checks` entries that cover this check."""
+        return [entry for glob, entry in self.settings.checks.items() if covers(glob, check)]
+
+    @property
     def ignores_values(self) -> bool:
         return self.settings.values == "ignored"
 
@@ -137,7 +212,7 @@ class Case:
 
     def signatures(self, check: str) -> list[Signature]:
         """Every failure that is expected of this check, in any cell."""
-        entries = [entry for glob, entry in self.settings.checks.items() if covers(glob, check)]
+        entries = self.entries(check)
         return [fails.signature for entry in entries for expected in entry.expect for fails in expected.fails]
 
     def expected(self, check: str, facts: Facts) -> Sequence[Signature]:
