@@ -7,6 +7,7 @@ from repro_matrix.issue.attempts import Attempt, Reproduction
 from repro_matrix.issue.culprit import Blamed
 from repro_matrix.issue.text.choices import deciding
 from repro_matrix.issue.text.guess import Inference
+from repro_matrix.issue.text.mentions import overlap
 from repro_matrix.issue.text.reading import Reading
 from repro_matrix.spec.request import classify, satisfies
 
@@ -36,8 +37,21 @@ class Triage:
     def verdict(self) -> Reproduction | None:
         """None after a dry run that could have gone on."""
         if self.conclusive:
-            return self.conclusive.verdict
+            return Reproduction.INCOMPLETE if self.doubts else self.conclusive.verdict
         return Reproduction.INCOMPLETE if self.inference.questions else None
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why a run that passed does not speak for the reporter's environment. Empty for any other run."""
+        if not self.conclusive or self.conclusive.verdict is not Reproduction.NOT_REPRODUCED:
+            return []
+        central = {*self.conclusive.guess.needed, *self.reading.frames}
+        replaced = [
+            f"{each.package} {each.stated} could not be installed. Does it fail for you with {each.ran} too?"
+            for each in self.substitutions
+            if each.package in central and not overlap(each.stated, each.ran)
+        ]
+        return [*self.inference.doubts, *replaced]
 
     @property
     def substitutions(self) -> list[Substitution]:
@@ -59,7 +73,7 @@ class Triage:
 
     @property
     def questions(self) -> list[str]:
-        asked = [*self.inference.questions, self.conclusive.question if self.conclusive else ""]
+        asked = [*self.inference.questions, self.conclusive.question if self.conclusive else "", *self.doubts]
         assumed = any(fact.source == "assumed" and fact.name != "device" for fact in self.inference.facts)
         ran = self.conclusive is None or self.conclusive.lock is not None
         if self.verdict not in (None, Reproduction.REPRODUCED) and (

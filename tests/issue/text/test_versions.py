@@ -1,6 +1,8 @@
 import pytest
 
 from repro_matrix.issue.text.choices import deciding
+from repro_matrix.issue.text.report import Post, Report
+from repro_matrix.issue.text.version_lines import version_lines
 from support.reports import reading_of
 
 
@@ -65,6 +67,22 @@ LISTS = {
     "rows": ("| six | result |\n|-|-|\n| 1.15.0 | ✅ |\n| 1.16.0 | ❌ |", {"six": "1.16.0"}),
     "a diff": ("-six==1.15.0\n+six==1.16.0", {"six": "1.16.0"}),
     "json": ('"idna": {\n"version": "3.4"\n},\n"none": {\n"version": null\n}', {"idna": "3.4.*"}),
+    "one sign": ("Numpy=2.0\nPython= 3.9\nFoo = 1.2", {"numpy": "2.0.*", "python": "3.9.*", "foo": "1.2.*"}),
+    "one line": ("Python 3.11, jax=0.4.1; six-1.16.0", {"python": "3.11.*", "jax": "0.4.1", "six": "1.16.0"}),
+    "remarks": ("scipy 1.8.1 (ok)\nscipy 1.9.0 (broken)", {"scipy": "1.9.0"}),
+    "a nickname": (">>> np.__version__\n'2.1.0'", {"numpy": "2.1.0"}),
+    "an alias": ("In [1]: import sympy as s\nIn [2]: s.__version__\nOut[2]: '1.12'", {"sympy": "1.12"}),
+    "a comment": ("import six\nprint(six.__version__)  # 1.16.0", {"six": "1.16.0"}),
+    "several echoes": (
+        ">>> print(sys.version); print(scipy.__version__, idna.__version__)\n"
+        "3.12.1 (main, Jan 1 2024) [GCC 12.2.0]\n1.13.0 3.4",
+        {"python": "3.12.1", "scipy": "1.13.0", "idna": "3.4"},
+    ),
+    "bare, out of order": (
+        "### Python and NumPy Versions:\n2.2.0\n3.13.1",
+        {"numpy": "2.2.0", "python": "3.13.1"},
+    ),
+    "bare, no names": ("### Version\n\n1.4.2", {"": "1.4.2"}),
     "settings": ("gamma: 0.99\nstrength: 1.0", {}),
 }
 SENTENCES = {
@@ -79,6 +97,24 @@ SENTENCES = {
     "numpy 1.23.5 works, but 1.24.0 does not": {"numpy": "1.24.0"},
     "It does not work with scipy 1.13.0. Downgrading to scipy 1.12.0 helps": {"scipy": "1.13.0"},
     "With werkzeug==3.0.0 it takes 2.5 s and 1.5 GB": {"werkzeug": "3.0.0"},
+    "That was fine under `xarray-2022.3.0`; since `xarray-2022.6.0` it is not": {"xarray": "2022.6.0"},
+    "Releases of SciPy that I tried: 1.12 (fine), 1.14.0 (wrong).": {"scipy": "1.14.0"},
+    "I tried numpy 1.25 (ok) 1.26 (ok) 2.0 (crash)": {"numpy": "2.0.*"},
+    "It is fine on pandas 1.5 and wrong on 2.0": {"pandas": "2.0.*"},
+    "It works with numpy 1.25, 1.26 but not with 2.0": {"numpy": "2.0.*"},
+    "The server has scipy 1.7.3, and there all is well. Here it is scipy 1.9.1": {"scipy": "1.9.1"},
+    "My old laptop has numpy 1.26.4 and no such trouble": {},
+    "This didn't happen in pandas 1.5.3": {},
+    "It worked before numpy 2.0": {"numpy": "2.0.*"},
+    "It worked until I upgraded pandas to 2.2.0": {"pandas": "2.2.0"},
+    "With pandas 2.2.0, the first call works, but the second crashes": {"pandas": "2.2.0"},
+    "With pandas 2.2.0, code that worked before gives 3": {"pandas": "2.2.0"},
+    "It began with numpy 1.24.0. I am using numpy 1.26 now": {"numpy": "1.26.* or 1.24.0"},
+    "I am now on numpy 2.0.\n\nnumpy==1.26.4": {"numpy": "2.0.* or 1.26.4"},
+    "I am using pandas 2.1.\n\npandas==2.1.0": {"pandas": "2.1.0"},
+    "With numpy 1.26 the sum is 2.0 instead of 1.5, and rounds to 2.1": {"numpy": "1.26.*"},
+    "The pandas here is 1.3.2.": {"pandas": "1.3.2"},
+    "I moved to the new major release **(1.0)** today": {"": "1.0.*"},
     "The docs ask for torch>=1.5.1": {},
     "I went from Python 3.9 -> 3.11": {"python": "3.11.*"},
     "I cannot see it with idna 3.3.0. With idna 3.4.0 I do": {"idna": "3.4.0"},
@@ -116,6 +152,25 @@ def test_a_list_outweighs_a_sentence_and_an_error_message_says_nothing():
         numpy==1.26.4
     """
     assert versions(text) == {"numpy": "1.26.4"}
+
+
+@pytest.mark.parametrize(
+    ("versions_only", "other"),
+    [
+        (["Numpy=2.0", "Python= 3.9", "CUDA = 11.8", "Foo=1.2"], ["import numpy", "numpy.ones(3)"]),
+        (["sympy=1.14", "xarray-2022.6.0", "scipy==1.9  # or later"], ["import sympy"]),
+        (["TF=2.4"], ["import tensorflow"]),
+        (["Numpy=2.0"], ["x=1.5", "print(x)"]),
+        ([">>> np.__version__", "'2.5.0'"], [">>> np.ones(1).sum()", "1.0"]),
+        ([">>> import sys, six; print(six.__version__); print(sys.version)", "1.16.0", "3.13.0"], []),
+        ([], ["lr=0.1", "py = 3.9", "tf = 10.0", "kernel = 1.5", "solve(tf, kernel)"]),
+        ([], ["mix = dict(", "    datasets=0.5,", ")"]),
+        ([], ["print(six.__version__)", "six.go()"]),
+    ],
+)
+def test_lines_that_only_state_versions(versions_only, other):
+    lines = Report.of("report.md", [Post("\n".join([*versions_only, *other]))]).lines
+    assert [lines[at].text for at in sorted(version_lines(lines))] == versions_only
 
 
 def test_options_paths_and_addresses_are_never_packages():

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from repro_matrix.issue.text.fingerprint import identify
 from repro_matrix.issue.text.guess import ANY, Fact
-from repro_matrix.issue.text.mentions import Mention, Weight
+from repro_matrix.issue.text.mentions import Mention, Weight, is_long, is_newer, overlap
 from repro_matrix.issue.text.names import WELL_KNOWN
 from repro_matrix.issue.text.tracebacks import Frame
 from repro_matrix.packages.index import Index, Release
@@ -38,7 +38,10 @@ class Choice:
 
 
 def deciding(mentions: Sequence[Mention]) -> list[Mention]:
-    """The weightiest, less those that the report calls healthy beside another that it does not."""
+    """The weightiest, less those that the report calls healthy beside another that it does not.
+
+    A list may be from before an upgrade, so a newer version that the reporter runs or sees fail counts too.
+    """
     healthy = {mention.version for mention in mentions if mention.works}
     specific = [mention for mention in mentions if mention.version != ANY]
     failing = [m for m in specific if m.version not in healthy and m.weight < Weight.UNNAMED]
@@ -49,13 +52,22 @@ def deciding(mentions: Sequence[Mention]) -> list[Mention]:
     for mention in kept:
         if mention.weight == weight:
             best.setdefault(mention.version, mention)
-    return sorted(best.values(), key=lambda mention: mention.version.endswith("*"))
+    chosen = sorted(best.values(), key=lambda m: (m.version.endswith("*"), not m.current, not m.fails))
+    if weight is not Weight.LISTED:
+        now = [
+            m
+            for m in chosen
+            if m.current and not any(overlap(m.version, o.version) for o in chosen if o != m)
+        ]
+        return list(dict.fromkeys([*now, *chosen]))
+    spoken = {m.version: m for m in kept if m.weight is Weight.PROSE and (m.current or m.fails)}
+    newer = [m for m in spoken.values() if all(is_newer(m.version, listed) for listed in best)]
+    return [*(m for m in newer if m.current), *chosen, *(m for m in newer if not m.current)]
 
 
 def _is_certain(mention: Mention) -> bool:
     """A short number after a name in a sentence may be anything."""
-    is_long = mention.version.removesuffix(".*").count(".") > 1
-    return mention.weight is Weight.LISTED or (is_long and mention.weight < Weight.UNNAMED)
+    return mention.weight is Weight.LISTED or (is_long(mention.version) and mention.weight < Weight.UNNAMED)
 
 
 @dataclass(frozen=True)
@@ -82,18 +94,19 @@ class Chooser:
         )
         return lacks_one and name in WELL_KNOWN
 
-    def _existing(self, releases: Sequence[Release]) -> list[Release]:
+    def existing(self, releases: Sequence[Release]) -> list[Release]:
+        """The final releases that were out on the report's date."""
         finals = [release for release in releases if not release.version.is_prerelease]
         return [r for r in finals if not (self.date and r.date) or r.date <= self.date]
 
-    def _matching(self, name: str, mention: Mention) -> list[Release]:
+    def matching(self, name: str, mention: Mention) -> list[Release]:
         """A local build, such as +cu102, is the index's release of that number unless an index has it."""
         releases, version = self.index.releases(name), mention.version
         kind, specifier = classify(version)
         if kind != "exact":
             matches = [release for release in releases if satisfies(str(release.version), specifier)]
             later = [release for release in matches if not release.version.is_prerelease][:1]
-            return self._existing(matches) or (later if version.count(".") > 1 else [])
+            return self.existing(matches) or (later if version.count(".") > 1 else [])
         wanted = Version(version)
         for equal in (wanted, Version(wanted.public)):
             if found := [release for release in releases if release.version == equal]:
@@ -120,7 +133,7 @@ class Chooser:
         if not self.index.releases(name):
             return None
         said = deciding(mentions)
-        real = [(mention, found) for mention in said if (found := self._matching(name, mention))]
+        real = [(mention, found) for mention in said if (found := self.matching(name, mention))]
         anywhere = replace(self, minor=None)
         if usable := [(mention, found) for mention, found in real if anywhere._installable(found)]:
             return self._stated(name, usable, frames, needed)
@@ -128,7 +141,7 @@ class Chooser:
             return self._gone(
                 name, said[0], f"has no build for {self.platform}" if real else "is not on the index"
             )
-        if inferred := self._from_lines(name, frames, self._existing(self.index.releases(name))):
+        if inferred := self._from_lines(name, frames, self.existing(self.index.releases(name))):
             return inferred
         return self._unstated(name, mentions) if needed else None
 
@@ -179,7 +192,7 @@ class Chooser:
     def _unstated(self, name: str, mentions: Sequence[Mention]) -> Choice:
         healthy = [m.version for m in mentions if m.works and classify(m.version)[0] in ("exact", "series")]
         wanted = ",".join(f"!={version}" for version in dict.fromkeys(healthy)) or ANY
-        then = self._installable(self._existing(self.index.releases(name)))
+        then = self._installable(self.existing(self.index.releases(name)))
         fact = Fact(name, wanted, "assumed", "whichever the date and the other packages give")
         # It may have been yanked for this very bug, and a resolver would now pass it over.
         return Choice(fact, [wanted, *(str(release.version) for release in then[-1:] if release.yanked)])

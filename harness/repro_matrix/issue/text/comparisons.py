@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from repro_matrix.issue.text.mentions import VERSION, Mention, Weight, quoted, says_it_works, version_of
+from repro_matrix.issue.text.health import says_it_works
+from repro_matrix.issue.text.mentions import VERSION, Mention, Weight, quoted, version_of
 from repro_matrix.issue.text.names import of_word
 from repro_matrix.issue.text.report import Line
 

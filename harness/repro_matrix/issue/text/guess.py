@@ -58,3 +58,5 @@ class Inference:
     """The likeliest first."""
     questions: Sequence[str]
     """What the reporter must answer before anything can be tried."""
+    doubts: Sequence[str] = ()
+    """Why the versions may be misread, as questions. A run that passes then proves nothing."""

@@ -1,17 +1,19 @@
 """Fills in what a report leaves out, and lists the environments to try."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from repro_matrix.frameworks import family_of, frameworks_among
 from repro_matrix.issue.text import names
 from repro_matrix.issue.text.choices import Choice, Chooser, deciding
+from repro_matrix.issue.text.doubts import MAX_TRIED, find_doubts
 from repro_matrix.issue.text.guess import ANY, Fact, Guess, Inference, Source
 from repro_matrix.issue.text.mentions import Mention, Weight, quoted
 from repro_matrix.issue.text.questions import questions_for
 from repro_matrix.issue.text.reading import Reading
+from repro_matrix.issue.text.unnamed import by_package
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.interpreter import MINORS, release_date
 from repro_matrix.results.likeness import headline
@@ -64,20 +66,37 @@ def _build(name: str, mentions: Sequence[Mention], device: Device, index: Index)
     return build
 
 
-def _choices(reading: Reading, chooser: Chooser) -> tuple[dict[str, Choice], list[str], list[str]]:
-    """By package; the packages to install; and the imports that no index has."""
-    said: dict[str, list[Mention]] = {}
-    main = next(iter([*reading.frames, *reading.imported[::-1]]), None)
-    for mention in reading.mentions:
-        if mention.name != "python" and (name := mention.name or main):
-            said.setdefault(names.kin(name), []).append(replace(mention, name=name))
+@dataclass(frozen=True)
+class _Packages:
+    choices: Mapping[str, Choice]
+    """By package."""
+    needed: Sequence[str]
+    """The packages to install."""
+    lacking: Sequence[str]
+    """The imports that no index has."""
+    doubts: Sequence[str]
+
+
+def _roots(reading: Reading, said: Collection[str], in_repository: bool) -> list[str]:
+    """What is installed for its own sake. Any other package comes only if these require it."""
     installed = [m.name for m in reading.mentions if m.weight is Weight.COMMAND and m.name != "python"]
-    central = [*reading.frames, *(name for name in said if name in names.WELL_KNOWN)]
-    roots = [*reading.imported, *installed[:MAX_EXTRAS]] if reading.script else central
-    roots += [names.COMPANIONS[name] for name in roots if name in names.COMPANIONS]
-    wanted = {names.kin(name): name for name in roots}
+    roots = [*reading.imported, *installed[:MAX_EXTRAS]]
+    if in_repository:
+        roots += reading.frames
+    elif not reading.script:
+        roots = [*reading.frames, *(name for name in said if name in names.WELL_KNOWN)]
+    return roots + [names.COMPANIONS[name] for name in roots if name in names.COMPANIONS]
+
+
+def _packages(reading: Reading, chooser: Chooser, provided: Collection[str]) -> _Packages:
+    """`provided` are the families that repositories supply."""
+    said = by_package(reading.mentions, list(reading.frames), reading.imported, chooser)
+    said = {family: mentions for family, mentions in said.items() if family not in provided}
+    roots = _roots(reading, said, bool(provided))
+    wanted = {names.kin(name): name for name in roots if names.kin(name) not in provided}
     frames = {names.kin(name): group for name, group in reading.frames.items()}
-    every = dict.fromkeys([*wanted, *frames, *said])
+    families = [family for family in dict.fromkeys([*wanted, *frames, *said]) if family not in provided]
+    families = families[:MAX_PACKAGES]
 
     def choose(family: str) -> Choice | None:
         mentions = said.get(family, [])
@@ -85,15 +104,14 @@ def _choices(reading: Reading, chooser: Chooser) -> tuple[dict[str, Choice], lis
         return chooser.choose(name, mentions, frames.get(family, ()), family in wanted)
 
     with ThreadPoolExecutor(LOOKUPS_AT_ONCE) as pool:
-        families = list(every)[:MAX_PACKAGES]
         found = {f: choice for f, choice in zip(families, pool.map(choose, families), strict=True) if choice}
-    lacking = [
-        name
-        for name in reading.imported
-        if not (names.kin(name) in found and found[names.kin(name)].versions)
-    ]
-    needed = [found[family].fact.name for family in wanted if family in found and found[family].versions]
-    return {choice.fact.name: choice for choice in found.values()}, needed, lacking
+    available = {family for family, choice in found.items() if choice.versions}
+    return _Packages(
+        {choice.fact.name: choice for choice in found.values()},
+        [found[family].fact.name for family in wanted if family in available],
+        [name for name in reading.imported if names.kin(name) not in {*available, *provided}],
+        list(find_doubts(reading.report, said, found, {*wanted, *frames}, chooser)),
+    )
 
 
 def _first_guess(choices: Mapping[str, Choice], needed: Sequence[str], start: Guess) -> Guess:
@@ -116,7 +134,7 @@ def _alternatives(
     in_sentences = {m.name for m in reading.mentions if m.weight is Weight.PROSE}
     for name, choice in choices.items():
         if name in first.needed or name in reading.frames or name in in_sentences or choice.firm:
-            for version in choice.versions[1:3]:
+            for version in choice.versions[1:MAX_TRIED]:
                 yield replace(first.with_version(name, version), why=f"with {name} {version}")
     if first.as_of:
         yield replace(first, as_of=None, why="with the rest as it was when the pins were released")
@@ -152,14 +170,25 @@ def _other_facts(reading: Reading, date: Fact) -> Iterator[Fact]:
         yield Fact("failure", text[:300], "stated" if symptom.stated else "inferred", symptom.evidence)
 
 
-def infer(reading: Reading, given_date: datetime | None, index: Index, platform: Platform) -> Inference:
+def infer(
+    reading: Reading,
+    given_date: datetime | None,
+    index: Index,
+    platform: Platform,
+    provided: Collection[str] = (),
+) -> Inference:
+    """`provided` are the packages and modules that repositories supply. No index is asked for those."""
+    provided = {names.kin(known) for name in provided for known in (names.of_module(name), name) if known}
+    own = [module for module in reading.own_modules if names.of_module(module) not in provided]
+    reading = replace(reading, own_modules=own)
     date = given_date or reading.report.date
     if date:
         dated = Fact("date", f"{date:%Y-%m-%d}", "stated", "--date" if given_date else "the report's own")
     else:
         dated = Fact("date", "unknown", "assumed", "the day after the newest pin; --date gives a better one")
     python, minor, pythons = _python(reading.mentions, date)
-    choices, needed, lacking = _choices(reading, Chooser(index, platform, minor, date))
+    packages = _packages(reading, Chooser(index, platform, minor, date), provided)
+    choices = packages.choices
     if misfit := next((name for name, choice in choices.items() if choice.other_python), None):
         evidence = f"{python.evidence}; {misfit} has no wheel for it"
         python, minor, pythons = replace(python, evidence=evidence, instead="auto"), None, []
@@ -167,7 +196,7 @@ def infer(reading: Reading, given_date: datetime | None, index: Index, platform:
     start = Guess(
         f"3.{minor}" if minor else None, {}, {}, frozenset(), timestamp(date) if date else None, device
     )
-    first = _first_guess(choices, needed, start)
+    first = _first_guess(choices, packages.needed, start)
     firsts = [first]
     if device.kind != "cpu" and not reading.hint.matters:
         # A CPU gives real numbers, and most bugs on a machine with a GPU need none.
@@ -178,5 +207,6 @@ def infer(reading: Reading, given_date: datetime | None, index: Index, platform:
         None if python.value == "auto" else python.value,
         {name: choice.reporters for name, choice in choices.items()},
         [*firsts, *_alternatives(firsts[0], choices, reading, pythons)],
-        list(questions_for(reading, lacking)),
+        list(questions_for(reading, packages.lacking)),
+        packages.doubts,
     )

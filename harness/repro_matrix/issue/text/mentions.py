@@ -10,19 +10,6 @@ VERSION = (
     r"\d{1,8}(?:\.\d{1,8}){1,4}(?:\.[xX*])?(?:[.-]?(?:a|b|rc|post|dev)\d{1,12})*"
     r"(?:\+[A-Za-z0-9.]{0,40}[A-Za-z0-9])?"
 )
-WORKS = re.compile(
-    r"\b(work(s|ed|ing)?|fine|ok(ay)?|pass(es|ed)|succe(eds|ssful(ly)?)|finishes|correct(ly)?|good|up to"
-    r"|until|before|previous(ly)?|prior to|downgrad\w+|revert\w*|roll(ed|ing)? back|fix(es|ed)|solve[sd]"
-    r"|workaround|no (error|problem|issue)s?|funciona\w*|fonctionn\w+|funktionier\w+|работа\w+)\b"
-    r"|正常|没问题|没有问题|動作し|動き",
-    re.IGNORECASE,
-)
-DOES_NOT = re.compile(
-    r"\b(not|no(?! (error|problem|issue))|never|stop\w*|fail\w*|br(eak|oke)\w*|crash\w*"
-    r"|nicht|pas|plus|não|не)\b|n['’]t|不|无法|报错|ません|ない",
-    re.IGNORECASE,
-)
-NOT_SEEN = re.compile(r"(not|n['’]t) (see|reproduce|happen|occur)\b|[✅✔✓]", re.IGNORECASE)
 
 
 class Weight(IntEnum):
@@ -46,10 +33,12 @@ class Mention:
     works: bool = False
     """The report says that this one is healthy."""
     stated: bool = True
-
-
-def says_it_works(text: str) -> bool:
-    return bool(NOT_SEEN.search(text) or (WORKS.search(text) and not DOES_NOT.search(text)))
+    current: bool = False
+    """The reporter says that they run this one now."""
+    fails: bool = False
+    """The sentence says that something goes wrong with it."""
+    rivals: tuple[str, ...] = ()
+    """For a version that stood without a name: the other packages that it may belong to."""
 
 
 def version_of(text: str, *, whole: bool = False) -> str | None:
@@ -63,6 +52,35 @@ def version_of(text: str, *, whole: bool = False) -> str | None:
         not whole and len(version.release) < 3 and str(version) == version.base_version
     )
     return f"{version}.*" if partial else str(version)
+
+
+def is_long(version: str) -> bool:
+    """Whether it has three parts, and so cannot be an ordinary number."""
+    return version.removesuffix(".*").count(".") > 1
+
+
+def _parsed(version: str) -> Version | None:
+    """None for a specifier."""
+    try:
+        return Version(version.removesuffix(".*"))
+    except InvalidVersion:
+        return None
+
+
+def overlap(one: str, other: str) -> bool:
+    """Whether they can be the same release, as `2.1.*` and `2.1.3` can."""
+    first, second = _parsed(one), _parsed(other)
+    if first is None or second is None:
+        return one == other
+    lengths = [len(v.release) for v, text in ((first, one), (second, other)) if text.endswith("*")]
+    if not lengths:
+        return Version(first.public) == Version(second.public)
+    return (*first.release, 0)[: min(lengths)] == (*second.release, 0)[: min(lengths)]
+
+
+def is_newer(one: str, other: str) -> bool:
+    first, second = _parsed(one), _parsed(other)
+    return first is not None and second is not None and first > second and not overlap(one, other)
 
 
 def quoted(text: str) -> str:

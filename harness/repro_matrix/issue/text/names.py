@@ -32,6 +32,10 @@ SPOKEN = _table("""
     py=python python3=python ml-agents=mlagents ml-agents-envs=mlagents-envs pytables=tables
     matplotlib-base=matplotlib pytorch-cpu=torch pytorch-gpu=torch lxml-etree=lxml
 """)
+NICKNAMES = _table(
+    "np=numpy pd=pandas pl=polars xr=xarray nx=networkx mpl=matplotlib pa=pyarrow tf=tensorflow"
+)
+"""What code customarily imports a package as."""
 WELL_KNOWN = word_set("""
     python accelerate dask datasets diffusers flax gym gymnasium h5py jax jaxlib keras lightgbm matplotlib
     numba numpy onnx onnxruntime opencv-python paddlepaddle pandas pillow polars protobuf pyarrow pydantic
@@ -47,7 +51,8 @@ SYSTEM = word_set("""
 """These have versions too, and several are also the name of something else on the index."""
 ORDINARY = word_set("""
     and at build but for from in is line of on or platform release runtime since than the to under until
-    use using v ver version was with
+    it use using v ver version was with
+    current last latest major minor my new newer newest next old older previous recent same stable that this
 """)
 OWN_MODULES = word_set("""
     app common config constants core data dataset helper helpers lib main model models module modules net

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from repro_matrix.issue.text.mentions import VERSION, Mention, Weight, quoted, says_it_works, version_of
+from repro_matrix.issue.text.health import health_of, says_it_works
+from repro_matrix.issue.text.mentions import VERSION, Mention, Weight, quoted, version_of
 from repro_matrix.issue.text.names import SYSTEM, WELL_KNOWN, is_name, kin, of_word
 
 TOKEN = re.compile(
@@ -16,9 +18,33 @@ TOKEN = re.compile(
 )
 GLUED = re.compile(r"(?<=[A-Za-z])(?=\d{1,2}\.\d)")
 """`python3.8`, `v2.1` and `TF2.11`."""
-CLAUSE = re.compile(r"[.;!?,](?:\s|$)|[。；，！？、]|\b(?:but|while|whereas|however|pero|mais|aber|но)\b|但")
-FOR_VERSION = re.compile(r"(?i)v|ver|vers[a-z]*|release")
-LINKING = re.compile(r"(?i)n|o|is|was|at|to|from|the|of|de|von|di|do|da|la|en|in|es|est|ist|package|library")
+SENTENCE = re.compile(r"[.;!?](?:\s|$)|[。；！？]")
+CONTRAST = re.compile(r"(?i)\b(?:but|while|whereas|however|(?:al)?though|pero|mais|aber|но)\b|但")
+COMMA = re.compile(r",(?:\s|$)|[，、]")
+TURN = re.compile(r"\band\b|(?<=\))\s|(?<=\d)\s(?=(?:not|[A-Za-z]{2,12}:)\s)")
+BRACKET = re.compile(r" ?\([\w ]{1,12}\)")
+HAS_VERSION = re.compile(r"\d\.\d")
+ONLY_VERSIONS = re.compile(rf" ?(?:(?:and |or )?(?:[A-Za-z][\w-]{{0,40}}[ =]{{1,3}})?v?{VERSION} ?){{1,3}}")
+THE_PAST = re.compile(r"(?i)\b(?:before|previous(?:ly)?|used to|until|earlier|older|worked|was|should)\b")
+"""In "on 2.0, which worked before", the praise is not for 2.0."""
+RUNS_NOW = re.compile(
+    r"(?i)\b(?:now|currently|today|(?:I|we)(?: am| are|['’]m|['’]re)? (?:using|running|on|use|run|have))\b"
+)
+MOVING = re.compile(
+    r"(?i)\b(?:(?:up|down)grad|updat|mov(?:ed|ing)|switch|bump|revert|pin|back to|up to|went)"
+)
+LEFT_BEHIND = re.compile(r"\s{0,3}(to|->|=>|→)\s{1,3}(\S{1,40} )?v? ?\d")
+FIRST_TO_FAIL = re.compile(
+    r"(?i)\b(?:before|prior to"
+    r"|(?:until|before) (?:\w+ ){0,2}(?:upgrad|updat|mov|switch)\w* (?:\S+ ){0,3}?to)"
+    r" (?:(?!(?:with|on|in|using) )[\w-]+[ =]+){0,2}v?$"
+)
+"""In "it worked before 2.0" and "it worked until I moved to 2.0", it is 2.0 that fails."""
+FOR_VERSION = re.compile(r"(?i)v|ver|vers[a-z]*|releases?")
+LINKING = re.compile(
+    r"(?i)n|o|is|was|at|to|from|the|of|de|von|di|do|da|la|en|in|es|est|ist|package|library"
+    r"|here|installed|now|currently|still"
+)
 """May stand between a name and its version. The first two are what is left of `versión` and `versão`."""
 ANSWER = re.compile(rf"\W{{0,20}}([Vv]ersion\"?: *\"?)?v?{VERSION}(-\S+)?( {VERSION})?\W{{0,20}}$")
 """It belongs to the label above it."""
@@ -31,8 +57,19 @@ MAX_WIDTH = 5000
 REACH = 4
 
 
+@dataclass(frozen=True)
+class _Clause:
+    text: str
+    health: bool | None
+    """Whether it says that its versions work."""
+
+
 def _is_known(name: str | None, known: Collection[str]) -> bool:
     return name is not None and (kin(name) in known or kin(name) in WELL_KNOWN)
+
+
+def _is_of_system(before: Sequence[str]) -> bool:
+    return any(word.lower() in SYSTEM for word in before[:1])
 
 
 def _name_for(
@@ -47,7 +84,7 @@ def _name_for(
         return name if (announced or adjacent) and name != "python" and int(version) < 100 else None
     if _is_known(name, known):
         return name
-    if any(word.lower() in SYSTEM for word in nearest[:1]):
+    if _is_of_system(nearest):
         return None
     for word, following in pairwise(after):
         if re.fullmatch(r"of|de|von|di|do|da", word) and _is_known(of_word(following), known):
@@ -59,38 +96,102 @@ def _name_for(
     return next((name for name in map(of_word, before[:reach]) if _is_known(name, known)), unnamed)
 
 
-def _in_clause(clause: str, known: Collection[str], carried: str) -> Iterator[Mention]:
-    tokens = list(TOKEN.finditer(clause))
-    works = says_it_works(clause)
+def _may_be_a_version(clause: str, token: re.Match[str], before: Sequence[str]) -> bool:
+    """For a number with no name. `1.5` is more often a value, as in "I get 2.0 instead of 1.5"."""
+    if token[0].count(".") > 1 or any(FOR_VERSION.fullmatch(word) for word in before[:2]):
+        return True
+    nearest = before[0].lower() if before else ""
+    if nearest in ("to", "from"):
+        return bool(MOVING.search(clause))
+    is_judged = health_of(clause) is not None
+    return nearest in ("since", "under") or (is_judged and nearest in ("", "in", "on", "with", "until"))
+
+
+def _is_judged_in_brackets(clause: str, token: re.Match[str]) -> bool:
+    """As in `1.12 (fine)`."""
+    remark = BRACKET.match(clause, token.end())
+    return "." in token[0] and remark is not None and health_of(remark[0]) is not None
+
+
+def _is_healthy(clause: _Clause, token: re.Match[str]) -> bool:
+    left_behind = LEFT_BEHIND.match(clause.text, token.end()) is not None
+    if "downgrad" in clause.text.lower():
+        return left_behind != bool(clause.health)
+    if FIRST_TO_FAIL.search(clause.text[max(0, token.start() - 80) : token.start()]):
+        return left_behind
+    return left_behind or bool(clause.health)
+
+
+def _in_clause(clause: _Clause, known: Collection[str], carried: str) -> Iterator[Mention]:
+    """`carried` is the package that the line last spoke of, to which a version with no name belongs."""
+    text = clause.text
+    tokens = list(TOKEN.finditer(text))
+    current = RUNS_NOW.search(text) is not None
     before: list[str] = []
+    follows_a_version = False
     for index, token in enumerate(tokens):
         if not token["version"]:
             before = [token[0], *before[:8]]
             continue
         after = [other[0] for other in tokens[index + 1 : index + 4]]
         is_bound = index and tokens[index - 1]["bound"]
-        name = (
-            None
-            if is_bound or UNITS.match(clause, token.end())
-            else _name_for(before, after, token[0], known)
-        )
+        is_amount = is_bound or UNITS.match(text, token.end())
+        name = None if is_amount else _name_for(before, after, token[0], known)
+        continues = follows_a_version and (not before or before[0].lower() in ("and", "or", "to"))
+        if name == "" and not (continues or _may_be_a_version(text, token, before)):
+            name = None
+        elif name is None and _is_judged_in_brackets(text, token) and not _is_of_system(before):
+            name = ""
+        follows_a_version = False
         if name is not None and (version := version_of(token[0])):
-            rest = clause[token.end() : token.end() + 40]
-            left_behind = re.match(r"\s*(to|->|=>|→)\s+(\S+ )?v? ?\d", rest) is not None
-            healthy = left_behind != works if "downgrad" in clause.lower() else left_behind or works
-            context = quoted(clause[tokens[max(0, index - 4)].start() : tokens[index : index + 5][-1].end()])
-            if name or carried or token[0].count(".") > 1:
-                yield Mention(
-                    name or carried,
-                    version,
-                    Weight.PROSE if name or carried else Weight.UNNAMED,
-                    context,
-                    healthy,
-                )
-            carried = (
-                name if name and (left_behind or (name != "python" and _is_known(name, known))) else carried
-            )
+            context = quoted(text[tokens[max(0, index - 4)].start() : tokens[index : index + 5][-1].end()])
+            weight = Weight.PROSE if name or carried else Weight.UNNAMED
+            works = _is_healthy(clause, token)
+            fails = clause.health is False and not works
+            yield Mention(name or carried, version, weight, context, works, current=current, fails=fails)
+            follows_a_version = True
+            if name and (
+                LEFT_BEHIND.match(text, token.end()) or (name != "python" and _is_known(name, known))
+            ):
+                carried = name
         before = []
+
+
+def _parts(text: str) -> list[str]:
+    """A clause is cut in two where it says both things, as in "fine on 1.2 and wrong on 1.3"."""
+    parts = TURN.split(text)
+    healths = {health_of(part) for part in parts if HAS_VERSION.search(part)}
+    return parts if {True, False} <= healths else [text]
+
+
+def _clauses(sentence: str) -> list[_Clause]:
+    """One that does not say how its versions behave takes that from a neighbour, if none disagrees."""
+    stretches = [
+        [_Clause(part, health_of(part)) for text in COMMA.split(stretch) for part in _parts(text)]
+        for stretch in CONTRAST.split(sentence)
+    ]
+    complains = any(c.health is False and not HAS_VERSION.search(c.text) for s in stretches for c in s)
+    for clauses in stretches:
+        for index, clause in enumerate(clauses):
+            if clause.health is not None or RUNS_NOW.search(clause.text):
+                continue
+            remarks = list(
+                takewhile(lambda c: not HAS_VERSION.search(c.text), clauses[index + 1 : index + 4])
+            )
+            if any(remark.health and not THE_PAST.search(remark.text) for remark in remarks):
+                clauses[index] = _Clause(clause.text, not complains)
+            elif index and not remarks and ONLY_VERSIONS.fullmatch(clause.text):
+                previous = clauses[index - 1]
+                health = previous.health if HAS_VERSION.search(previous.text) else None
+                clauses[index] = _Clause(clause.text, health)
+    return [clause for clauses in stretches for clause in clauses]
+
+
+def _named_by(label: str, known: Collection[str]) -> str:
+    """The one package in a label such as "SymPy releases that I tried"."""
+    words = re.findall(r"[\w-]+", label)
+    named = {name for word in words if (name := of_word(word)) and _is_known(name, known)}
+    return named.pop() if len(named) == 1 and any(map(FOR_VERSION.fullmatch, words)) else ""
 
 
 def in_sentences(text: str, known: Collection[str]) -> Iterator[Mention]:
@@ -108,8 +209,11 @@ def in_sentences(text: str, known: Collection[str]) -> Iterator[Mention]:
     of_system = colon and len(label) < 40 and not SYSTEM.isdisjoint(re.findall(r"\w+", label.lower()))
     if of_system:
         text = re.sub(rf"^\W*(version )?{VERSION}", "", answer)  # as in `CUDA used to build PyTorch: 10.2`
-    carried = ""
-    for clause in CLAUSE.split(INSTALL.sub(" ", text)):
+    carried = _named_by(label, known) if colon and len(label) < 80 and not of_system else ""
+    if carried and re.match(rf"\W{{0,20}}v?{VERSION}", answer):
+        text = f"{label} {carried} {answer}"
+    sentences = SENTENCE.split(INSTALL.sub(" ", text))
+    for clause in (clause for sentence in sentences for clause in _clauses(sentence)):
         for mention in _in_clause(clause, known, carried):
             carried = mention.name if mention.name != "python" and _is_known(mention.name, known) else carried
             if mention.name or not of_system:

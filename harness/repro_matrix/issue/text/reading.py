@@ -1,23 +1,18 @@
 """All that a report says, found without asking any index."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from repro_matrix.issue.text import names
-from repro_matrix.issue.text.comparisons import find_comparisons
-from repro_matrix.issue.text.dumps import find_listed
 from repro_matrix.issue.text.hardware import Hint, find_device
-from repro_matrix.issue.text.mentions import Mention, Weight
-from repro_matrix.issue.text.prose import in_commands, in_sentences
+from repro_matrix.issue.text.mentions import Mention
 from repro_matrix.issue.text.report import Report
 from repro_matrix.issue.text.script import Script, choose_script
 from repro_matrix.issue.text.snippets import find_snippets
 from repro_matrix.issue.text.symptom import Symptom, find_symptoms, implied_by
 from repro_matrix.issue.text.tracebacks import Frame, find_tracebacks
+from repro_matrix.issue.text.versions import find_mentions
 from repro_matrix.spec.limits import within_limits
-
-MAX_MENTIONS = 3000
 
 
 @dataclass(frozen=True)
@@ -55,21 +50,6 @@ def _own_modules(modules: Sequence[str], frames: Sequence[Frame]) -> list[str]:
     ]
 
 
-def _mentions(report: Report, code: set[int], taken: set[int], known: set[str]) -> Iterator[Mention]:
-    listed: dict[int, list[Mention]] = {}
-    for at, mention in find_listed(report.lines, code, known):
-        listed.setdefault(at, []).append(mention)
-    listed |= find_comparisons(report.lines)
-    for at, line in enumerate(report.lines):
-        found = listed.get(at, [])
-        text = line.text.partition("#")[2] if at in code else line.text
-        if at not in taken and re.search(r"\d| install | add ", text):
-            is_listing = any(mention.weight is Weight.LISTED for mention in found)
-            found = [*found, *in_commands(text), *(() if is_listing else in_sentences(text, known))]
-        for mention in found:
-            yield mention if line.by_reporter else replace(mention, weight=Weight.BY_OTHERS)
-
-
 @within_limits("the report")
 def read(report: Report, given: Script | None = None) -> Reading:
     lines = report.lines
@@ -87,7 +67,7 @@ def read(report: Report, given: Script | None = None) -> Reading:
     imported = [names.of_module(module) or "" for module in modules if module.partition(".")[0] not in own]
     grouped = _by_package(frames)
     known = {names.kin(name) for name in (*imported, *grouped)}
-    mentions = list(dict.fromkeys(_mentions(report, code, tracebacks.taken, known)))[:MAX_MENTIONS]
+    mentions = find_mentions(lines, code, tracebacks.taken, known)
     hint = find_device(
         "\n".join(line.text for line in lines if line.by_reporter),
         "\n".join(symptom.failure.message for symptom in symptoms),
