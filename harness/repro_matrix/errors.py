@@ -21,6 +21,10 @@ class ConfigError(ReproError):
     exit_status = 2
 
 
+class RequirementError(ConfigError):
+    """No index has something that a project requires. `packages` names it."""
+
+
 class BrokenError(ReproError):
     """An environment, an index or the engine failed. It says nothing about any check."""
 

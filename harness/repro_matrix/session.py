@@ -16,7 +16,8 @@ from repro_matrix.errors import BrokenError, ConfigError, ReproError, Unavailabl
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.locker import GivenLocks, LockSource
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.packages.project import built_project
+from repro_matrix.packages.project import installed_projects
+from repro_matrix.projects.git_files import checked_out
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.selector import Facts
 from repro_matrix.store.policy import Rules
@@ -122,12 +123,19 @@ class Session:
         self.once(("system", environment.id), lambda: self.backend.require_system(environment))
         if self.backend.features.installs:
             return self.lock(environment)
-        if environment.project:
+        if environment.project or environment.repositories:
             raise UnavailableError(
                 f"the {self.backend.name} runtime installs nothing, so not the project; use docker or local"
             )
         self._start()
         return None
+
+    def checked_out(self, environment: Environment) -> Environment:
+        """The environment with its git repositories as `project` and `siblings`, at the locked commits."""
+        if not environment.repositories:
+            return environment
+        commits = self.lock(environment).commits
+        return self.once(("files", environment.id), lambda: checked_out(environment, self.store, commits))
 
     def contents(self, environment: Environment) -> tuple[str, dict[str, str]]:
         """The Python and the packages that the environment will have, known before it is built."""
@@ -143,8 +151,8 @@ class Session:
 
         def prepare() -> PreparedEnvironment:
             prepared = self._environments.enter_context(self.backend.prepare(environment, lock))
-            if lock and environment.project:
-                return replace(prepared, project=built_project(environment, lock.conda, self.backend))
+            if lock and (whole := self.checked_out(environment)).project:
+                return replace(prepared, project=installed_projects(whole, lock.conda, self.backend))
             return prepared
 
         return self.once(("prepare", environment.id), prepare)
@@ -152,7 +160,8 @@ class Session:
     def fingerprint(self, cell: Cell) -> str:
         """Hash what the cell would run on, without building it. Every cache of results uses this."""
         lock = self._lock_to_install(cell.environment)
-        return content_key(self.backend.fingerprint(cell, lock), self.contents(cell.environment))
+        code = [lock and lock.commits, [source.name for source in cell.environment.repositories]]
+        return content_key(self.backend.fingerprint(cell, lock), self.contents(cell.environment), code)
 
     def emulator(self) -> Path:
         """The folder of the GPU emulator's libraries."""

@@ -54,7 +54,7 @@ def test_requirements_that_are_no_list_are_refused(library, line):
     library.write("pyproject.toml", f"[project]\nname = 'lib'\n{line}")
     project = read_matrix(library.folder).cells[0].environment.project
     with pytest.raises(ConfigError, match="is not a list"):
-        needs_of(project, {}, None)
+        needs_of([project], {}, None)
 
 
 def test_a_named_folder_is_the_suite_and_its_case_yaml_applies(library):
@@ -109,7 +109,7 @@ def test_extras_groups_and_markers_are_followed(repro):
         """,
     )
     project = read_matrix(repro.folder).cells[0].environment.project
-    assert needs_of(project, {"python_version": "3.11"}, None).requires == ["a>=1", "b", "d"]
+    assert needs_of([project], {"python_version": "3.11"}, None)[0].requires == ["a>=1", "b", "d"]
 
 
 def test_another_build_of_a_framework_meets_its_requirement(library):

@@ -15,11 +15,14 @@ from repro_matrix.system.machine import host_platform
 def _python_package(record):
     """A virtual environment of this Python."""
     program = Path(sys.executable).resolve()
+    hook = f"lib/python3.{sys.version_info.minor}/site-packages/user-site.pth"
     files = {
+        # A project is installed as a user's package, which a virtual environment would not see.
+        hook: "import site; site.addsitedir(site.getusersitepackages())\n",
         "pyvenv.cfg": f"home = {program.parent}\ninclude-system-site-packages = false\n",
         "bin/python": None,
         "info/index.json": json.dumps(record),
-        "info/files": "pyvenv.cfg\nbin/python\n",
+        "info/files": f"pyvenv.cfg\nbin/python\n{hook}\n",
     }
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w:bz2") as archive:

@@ -9,7 +9,7 @@ from packaging.markers import Marker
 from repro_matrix.backends.job import Installed
 from repro_matrix.frameworks import builds_of
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.packages.project import name_and_version
+from repro_matrix.packages.project import distributions_in
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import python_satisfies, satisfies
 
@@ -47,8 +47,7 @@ def unmet_requests(environment: Environment, found: Installed, lock: Lock | None
 
 def departures(lock: Lock, found: Installed, project: Path | None) -> Iterator[str]:
     """`project` is where the user's own is installed."""
-    if project:
-        name, version = name_and_version(project)
+    for name, version in distributions_in(project).items() if project else ():
         if found.packages.get(name) != version:
             yield _differs(f"the project {name}", version, found.packages.get(name))
     if found.python != lock.python:

@@ -12,6 +12,7 @@ from repro_matrix.errors import ConfigError
 from repro_matrix.exports.dockerfile import PARTS, hashed
 from repro_matrix.exports.target import signed
 from repro_matrix.exports.tox_cells import ToxCell
+from repro_matrix.projects.unpackaged import is_package
 
 SIGNATURE = "# Written by `repro export tox`"
 RUNNER = "tox_cell.py"
@@ -65,7 +66,10 @@ def _section(name: str, each: ToxCell, folder: str, root: Path) -> Iterator[str]
         return
     yield f"base_python = python3.{each.lock.minor}"
     yield f"deps =\n    --no-deps\n    -r {folder}/{name}.txt"
-    if project := each.cell.environment.project:
+    for source in each.cell.environment.repositories:
+        advice = "Leave it out with --cell, or clone it and name the folder as `project`."
+        raise ConfigError(f"{source.place}: tox cannot be given a project from git. {advice}")
+    if (project := each.cell.environment.project) and is_package(project):
         # Not as tox's `package`, whose requirements would be free to move a locked version.
         relative = os.path.join(".", os.path.relpath(project.root, root))
         if not relative.isprintable():

@@ -38,6 +38,8 @@ def _environment(guess: Guess, versions: Mapping[str, str], forced: Collection[s
         apt=guess.apt,
         network=guess.network,
         place=PLACE,
+        env=guess.env,
+        repositories=guess.repositories,
     )
 
 

@@ -8,6 +8,7 @@ from repro_matrix.errors import UnavailableError
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.lockfile import Lock, LockFile
 from repro_matrix.packages.resolver import Resolver
+from repro_matrix.projects.git_files import checked_out
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.selector import Facts
 from repro_matrix.store.store import Store, content_key
@@ -55,7 +56,10 @@ class FileLocks(LockSource):
         if found is None or (isinstance(found, Lock) and self.needs_pytest and found.tooling is None):
             with monitor.step(f"resolve {environment.id}"):
                 try:
-                    found = found or resolver.resolve()
+                    if not found:
+                        found = replace(
+                            resolver, environment=checked_out(environment, source.store)
+                        ).resolve()
                     found = resolver.add_tooling(found) if self.needs_pytest else found
                 except UnavailableError as reason:
                     self.file.record(environment, platform, str(reason))
@@ -94,5 +98,8 @@ def stored_locks(environments: Sequence[Environment], store: Store, needs_pytest
 def _floats(environment: Environment) -> bool:
     """Whether a new release could change its answer, so that an earlier lock must not be reused."""
     kinds = {request.kind for request in environment.requests}
-    dated = environment.as_of not in (None, "now") or (environment.as_of is None and "exact" in kinds)
+    if not all(source.is_fixed for source in environment.repositories):
+        return True
+    has_own_date = "exact" in kinds or bool(environment.repositories)
+    dated = environment.as_of not in (None, "now") or (environment.as_of is None and has_own_date)
     return not dated or bool(kinds & {"latest", "series"}) or environment.python.kind == "latest"

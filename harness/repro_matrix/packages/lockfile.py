@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.document import Document, Model, matching
+from repro_matrix.spec.git_source import FULL_HASH
 from repro_matrix.store.store import Store
 from repro_matrix.system.files import write_whole
 from repro_matrix.system.machine import Platform
@@ -57,8 +58,11 @@ class Package(Model):
 class ProjectLock(Model):
     """What the user's project required when this was resolved. The project itself is in no image."""
 
-    name: Word
+    name: Word | None = None
+    """None if it is not a package."""
     requires: list[str] = Field(default_factory=list)
+    commit: Annotated[str, matching(FULL_HASH, "a commit's full hash")] | None = None
+    """If it is from git."""
 
 
 class Lock(Model):
@@ -73,6 +77,16 @@ class Lock(Model):
     tooling: dict[Word, Package] | None = None
     """pytest and what it lacks, kept apart from the packages under test. None until a case needs it."""
     project: ProjectLock | None = None
+    siblings: list[ProjectLock] = Field(default_factory=list)
+
+    @property
+    def projects(self) -> list[ProjectLock]:
+        return [self.project, *self.siblings] if self.project else []
+
+    @property
+    def commits(self) -> list[str]:
+        """Of the project and its siblings, if they are from git."""
+        return [project.commit for project in self.projects if project.commit]
 
     @property
     def minor(self) -> int:
@@ -82,7 +96,7 @@ class Lock(Model):
     def contents(self) -> dict[str, Any]:
         """All that decides what is installed. The date matters only to what is built from source."""
         built = any(package.via for package in self.packages.values())
-        return self.model_dump(exclude={"project"} if built else {"project", "as_of"})
+        return self.model_dump(exclude={"project", "siblings"} if built else {"project", "siblings", "as_of"})
 
     def versions(self, environment: Environment) -> dict[str, str]:
         """What a selector sees. conda's C libraries are left out, as their names clash with PyPI's."""

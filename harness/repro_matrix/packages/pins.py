@@ -115,6 +115,7 @@ def cutoff_of(
     dates = {pin.request: pin.release.date for pin in pins} | {
         pin.request: pin.first_built() for pin in conda_pins
     }
+    known = [date for date in (*dates.values(), *(each.date for each in environment.checkouts)) if date]
     as_of = environment.as_of
     if as_of == "now":
         return None
@@ -127,8 +128,8 @@ def cutoff_of(
         cutoff = date + GRACE
     elif as_of:
         cutoff = datetime.fromisoformat(as_of)
-    elif any(dates.values()) and not any(request.kind == "latest" for request in environment.requests):
-        cutoff = max(filter(None, dates.values())) + GRACE
+    elif known and not any(request.kind == "latest" for request in environment.requests):
+        cutoff = max(known) + GRACE
     else:
         return None
     return cutoff if cutoff < datetime.now(UTC) else None

@@ -1,19 +1,27 @@
 """The user's project, built and installed into a folder of its own, so that no image holds its code."""
 
 import re
+import shutil
 import tarfile
 import tempfile
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from repro_matrix.agent.facts import installed
 from repro_matrix.errors import BrokenError
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import CondaPackages
-from repro_matrix.packages.uv import Uv, open_uv
+from repro_matrix.packages.sealed import SealedBuild
+from repro_matrix.packages.sources import build_sealed, tools_cutoff
+from repro_matrix.packages.uv import Refusal, Uv, open_uv
 from repro_matrix.projects.requirements import site_of
+from repro_matrix.projects.unpackaged import is_package
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.checkout import Checkout
-from repro_matrix.store.store import content_key
+from repro_matrix.spec.git_source import FOLDER_NAME
+from repro_matrix.store.store import Store, content_key
+from repro_matrix.system.archives import packed, write_files
 from repro_matrix.system.processes import Completed
 
 COMPILED = re.compile(r"\.(c|cc|cpp|cxx|pyx)$")
@@ -22,29 +30,96 @@ PRETEND = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION")
 FINISH = 'find "$1" -exec touch -d @1000000000 {} + && { "$0" -m compileall -qq "$1/lib"; true; }'
 
 
-def built_project(environment: Environment, conda: CondaPackages, source: BuilderSource) -> Path:
-    """A prefix that holds the project alone. Environments that share a Python and a system share it."""
-    project, store = environment.project, source.store
-    assert project
+def installed_projects(environment: Environment, conda: CondaPackages, source: BuilderSource) -> Path:
+    """A prefix that holds the project and its siblings, and nothing else."""
+    parts = [built_project(project, environment, conda, source) for project in environment.checkouts]
+    if len(parts) == 1:
+        return parts[0]
+
+    def join(scratch: Path) -> None:
+        for part in reversed(parts):  # where two have one file, the project's stands
+            shutil.copytree(part, scratch / "installed", dirs_exist_ok=True)
+
+    return _kept(content_key([part.name for part in parts]), source.store, join)
+
+
+def built_project(
+    project: Checkout, environment: Environment, conda: CondaPackages, source: BuilderSource
+) -> Path:
+    """A prefix that holds this project alone. Environments that share a Python and a system share it."""
+    store, python = source.store, conda["python"].version
+    if not is_package(project):
+        key = content_key(project.digest, project.root.name, python)
+        return _kept(key, store, lambda scratch: _put_on_path(project, python, scratch / "installed"))
+
+    def build(scratch: Path) -> None:
+        if project.commit:
+            with store.monitor.step(
+                f"build {project.root.name} at {project.commit[:10]} for Python {python}"
+            ):
+                _build_sealed(project, environment, conda, source, scratch)
+        else:
+            with store.monitor.step(f"build the project for Python {python}"):
+                _build(project, environment, conda, source, scratch)
+
     system = (source.platform(), source.name, environment.base, environment.apt)
-    folder = store.entry("projects", content_key(project.digest, system, conda))
+    return _kept(content_key(project.digest, project.commit, system, conda), store, build)
+
+
+def _kept(key: str, store: Store, make: Callable[[Path], None]) -> Path:
+    """`make` is given an empty folder, and makes the prefix in it under the name `installed`."""
+    folder = store.entry("projects", key)
     with store.exclusive(str(folder)):
         if not folder.exists():
-            step = store.monitor.step(f"build the project for Python {conda['python'].version}")
-            with step, store.scratch() as scratch:
-                _build(environment, conda, source, scratch)
+            with store.scratch() as scratch:
+                make(scratch)
                 (scratch / "installed").replace(folder)
     return folder
 
 
-def name_and_version(folder: Path) -> tuple[str, str]:
-    ((name, version),) = installed(str(folder), [str(site_of(folder))])["packages"].items()
-    return name, version
+def distributions_in(folder: Path) -> dict[str, str]:
+    """The version of each project that is installed in this prefix."""
+    return dict(installed(str(folder), [str(site_of(folder))])["packages"])
 
 
-def _build(environment: Environment, conda: CondaPackages, source: BuilderSource, into: Path) -> None:
-    project = environment.project
-    assert project
+def _put_on_path(project: Checkout, python: str, prefix: Path) -> None:
+    """A project that is not built is imported from a copy of its root."""
+    name = project.root.name if re.fullmatch(FOLDER_NAME, project.root.name) else "project"
+    site = f"lib/python3.{python.split('.')[1]}/site-packages"
+    files: dict[str, bytes | Path] = {f"source/{name}/{file}": project.root / file for file in project.files}
+    write_files(prefix, files | {f"{site}/repro-{name}.pth": f"../../../source/{name}\n".encode()})
+
+
+def _build_sealed(
+    project: Checkout, environment: Environment, conda: CondaPackages, source: BuilderSource, into: Path
+) -> None:
+    """A commit may be a stranger's. It is built with today's tools, or else with those of its day."""
+    assert project.date
+    archive = into / "project.tar"
+    files = {f"project/{name}": project.root / name for name in project.files}
+    with packed(files) as content, archive.open("wb") as file:
+        shutil.copyfileobj(content, file)
+    pretended = dict.fromkeys(PRETEND if project.tagged else (), project.tagged)
+    with open_uv(source, environment, conda) as uv, source.sealed_builder(environment, conda) as sealed:
+        build = SealedBuild(uv, sealed, archive, (), pretended)
+        done = first = build.as_declared()
+        if first.status and not Refusal(first.stderr).is_fault:
+            build = replace(build, cutoff=tools_cutoff(conda, project.date))
+            done = build_sealed(build, "numpy")
+        if done.status:
+            raise BrokenError(
+                f"{project.place}: {project.root.name} at {project.commit[:10]} does not build on Python "
+                f"{conda['python'].version}:\n{done.tail(25)}\nA commit is built with no network, and with "
+                "only wheels as its tools. System libraries go in `apt`."
+            )
+        name, wheel = build.wheel()
+        uv.builder.put({f"wheel/{name}": wheel})
+        _install(uv, into)
+
+
+def _build(
+    project: Checkout, environment: Environment, conda: CondaPackages, source: BuilderSource, into: Path
+) -> None:
     # An optional extension is dropped in silence where there is no compiler.
     for compiler in [True] if any(map(COMPILED.search, project.files)) else [False, True]:
         with open_uv(source, environment, conda, compiler=compiler) as uv:

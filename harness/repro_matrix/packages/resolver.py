@@ -18,6 +18,7 @@ from repro_matrix.packages.interpreter import tools_date
 from repro_matrix.packages.lockfile import CondaPackage, Lock, Package, ProjectLock
 from repro_matrix.packages.pins import CondaPin, Pin
 from repro_matrix.packages.project import built_project
+from repro_matrix.packages.required import on_the_index, refuse_absent
 from repro_matrix.packages.solver import Solver
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.tags import Target
@@ -25,6 +26,7 @@ from repro_matrix.packages.uv import Problem, open_uv
 from repro_matrix.projects.requirements import Needs, beside_pins, declared_python, needs_of
 from repro_matrix.results.run_result import timestamp
 from repro_matrix.spec.cell import Environment
+from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.request import Request, satisfies
 from repro_matrix.store.store import Store
 from repro_matrix.system.machine import Platform
@@ -133,13 +135,14 @@ class Resolver:
         conda = self._solve_conda(python, target, cutoff)
         provided = self._conda.distributions(conda)
         when = cutoff or datetime.now(UTC)
-        project, required = None, []
-        if needs := self._project_needs(conda):
-            project = _locked(needs)
+        fixed = {p.request.name: str(p.release.version) for p in pinned if p.request.kind != "range"}
+        fixed |= {request.name: conda[request.name].version for request in self.environment.conda}
+        all_needs, required = self._project_needs(conda), []
+        for needs in all_needs:
             self._require_python(needs, conda["python"].version)
-            fixed = {p.request.name: str(p.release.version) for p in pinned if p.request.kind != "range"}
-            fixed |= {request.name: conda[request.name].version for request in self.environment.conda}
-            required = beside_pins(needs, self.environment, fixed)
+            usable = on_the_index(needs, self._index, self.store.monitor)
+            required += beside_pins(usable, self.environment, fixed)
+        projects = self._locked(all_needs)
         problem = Problem(
             [_line(pin.request, f"=={pin.release.version}") for pin in pinned]
             + [_line(pin.request, pin.request.specifier) for pin in likely]
@@ -157,39 +160,54 @@ class Resolver:
             (f"numpy=={pin.release.version}" for pin in pinned if pin.request.name == "numpy"), "numpy"
         )
         trouble = "these packages" + " and the project's requirements" * bool(required) + " conflict"
-        with self._solver(conda, target, when, numpy, trouble) as solver:
-            packages = solver.solve(problem, provided)
+        try:
+            with self._solver(conda, target, when, numpy, trouble) as solver:
+                packages = solver.solve(problem, provided)
+        except ConfigError as error:
+            if self.environment.repositories:
+                refuse_absent(required, error.packages, self._index, self.environment.place)
+            raise
         return Lock(
             python=conda["python"].version,
             as_of=timestamp(when),
             conda=conda,
             provided=provided,
-            packages=_without(packages, project),
-            project=project,
+            packages=_without(packages, projects),
+            project=projects[0] if projects else None,
+            siblings=projects[1:],
         )
 
-    def _project_needs(self, conda: CondaPackages) -> Needs | None:
+    def _project_needs(self, conda: CondaPackages) -> list[Needs]:
         environment, python = self.environment, conda["python"].version
         target = Target(int(python.split(".")[1]), self.platform)
 
-        def build() -> Path:
+        def build(project: Checkout) -> Path:
             native = conda if self.platform == self.source.platform() else self._bare_python(target)
-            return built_project(environment, native, self.source)
+            return built_project(project, environment, native, self.source)
 
-        return needs_of(environment.project, _markers(python, target), build) if environment.project else None
+        without = environment.repositories[0].without if environment.repositories else ()
+        return needs_of(environment.checkouts, _markers(python, target), build, without)
+
+    def _locked(self, all_needs: Sequence[Needs]) -> list[ProjectLock]:
+        return [
+            ProjectLock(name=needs.name or None, requires=[*needs.requires], commit=project.commit or None)
+            for needs, project in zip(all_needs, self.environment.checkouts, strict=True)
+        ]
 
     def _require_python(self, needs: Needs, python: str) -> None:
         if not satisfies(python, needs.python):
             raise ConfigError(
-                f"{self.environment.place}: {needs.name} requires Python {needs.python}, and this cell has "
-                f"{python}. Drop the versions that need that Python, or set `python`."
+                f"{self.environment.place}: {needs.name or 'the project'} requires Python {needs.python}, "
+                f"and this cell has {python}. Drop the versions that need that Python, or set `python`."
             )
 
     def suits_project(self, lock: Lock) -> bool:
         """Whether the project, if there is one, still requires what it did."""
-        if (needs := self._project_needs(lock.conda)) is None:
+        if self.environment.repositories:  # a commit never changes
+            return len(lock.commits) == len(self.environment.repositories)
+        if not (needs := self._project_needs(lock.conda)):
             return True
-        return lock.project == _locked(needs) and satisfies(lock.python, needs.python)
+        return lock.projects == self._locked(needs) and satisfies(lock.python, needs[0].python)
 
     def _bare_python(self, target: Target) -> CondaPackages:
         """One that runs here."""
@@ -203,7 +221,7 @@ class Resolver:
         target, trouble = Target(lock.minor, self.platform), "no pytest goes with these packages"
         with self._solver(lock.conda, target, datetime.now(UTC), "numpy", trouble) as solver:
             tooling = solver.solve(Problem(["pytest>=4.6"], None), held)
-        return lock.model_copy(update={"tooling": _without(tooling, lock.project)})
+        return lock.model_copy(update={"tooling": _without(tooling, lock.projects)})
 
     def _solve_conda(self, python: str, target: Target, cutoff: datetime | None) -> dict[str, CondaPackage]:
         """A bare Python is its newest patch release, so that environments share it. Beside conda
@@ -248,13 +266,10 @@ class Resolver:
                 raise ConfigError(f"{self.environment.place}: {message}", packages=error.packages) from error
 
 
-def _locked(needs: Needs) -> ProjectLock:
-    return ProjectLock(name=needs.name, requires=[*needs.requires])
-
-
-def _without(packages: dict[str, Package], project: ProjectLock | None) -> dict[str, Package]:
+def _without(packages: dict[str, Package], projects: Sequence[ProjectLock]) -> dict[str, Package]:
     """A release of the project, which a dependency or pytest may bring, would be tested in its place."""
-    return {name: package for name, package in packages.items() if not project or name != project.name}
+    own = {project.name for project in projects}
+    return {name: package for name, package in packages.items() if name not in own}
 
 
 def _python_spec(version: str, target: Target) -> str:

@@ -6,8 +6,8 @@ Another builder, in which none of its code runs, fetches the wheels that the bui
 import io
 import tarfile
 import tomllib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from packaging.requirements import Requirement
@@ -20,6 +20,8 @@ from repro_matrix.system.processes import Completed
 
 UNPACK = """\
 import glob, os, shutil, sys
+for earlier in ("unpacked", "source", "dist"):
+    shutil.rmtree(earlier, ignore_errors=True)
 shutil.unpack_archive(sys.argv[1], "unpacked")
 found = glob.glob("unpacked/*")
 os.rename(found[0] if len(found) == 1 else "unpacked", "source")
@@ -46,6 +48,8 @@ class SealedBuild:
     archive: Path
     cutoff: Sequence[str]
     """uv's options for the date of the build tools."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Variables for the source's own code."""
 
     @property
     def python(self) -> str:
@@ -79,7 +83,9 @@ class SealedBuild:
         """Build with pip and these tools, whatever the source asks for."""
         self._provide(tools, options).require(f"install the tools to build {self.archive.name}")
         flags = ("--no-deps", "--no-build-isolation", "--no-index", "--wheel-dir", "dist")
-        return self.sealed.run([self.python, "-m", "pip", "wheel", *flags, f"./{self.archive.name}"])
+        return self.sealed.run(
+            [self.python, "-m", "pip", "wheel", *flags, f"./{self.archive.name}"], self.env
+        )
 
     def wheel(self) -> tuple[str, bytes]:
         """The name and content of what was built. Nothing else leaves the sealed builder."""
@@ -91,7 +97,7 @@ class SealedBuild:
 
     def _call(self, system: BuildSystem, hook: str) -> Completed:
         arguments = (self.sealed.scratch, system.backend, hook, *system.backend_path)
-        return self.sealed.run([self.python, "build_hook.py", *arguments])
+        return self.sealed.run([self.python, "build_hook.py", *arguments], self.env)
 
     def _provide(self, requirements: Sequence[str], options: Sequence[str] = ()) -> Completed:
         """Give the sealed builder an environment of these tools. Only wheels from the indexes will do."""

@@ -46,8 +46,7 @@ class Sources(ExitStack):
         self._sealed = None if source.trusted else partial(source.sealed_builder, environment, conda)
         self._with_compiler = partial(open_uv, source, environment, conda, compiler=True)
         self._compiler: Uv | None = None
-        when = tools_date(int(conda["python"].version.split(".")[1]), when)
-        self._cutoff = ("--exclude-newer", timestamp(max(when, FIRST_BUILD_BACKEND)))
+        self._cutoff = tools_cutoff(conda, when)
         self._key = content_key(source.platform(), environment.base, environment.apt, conda)
         if self._sealed:  # a build with no network may give another wheel
             self._key = content_key(self._key, "sealed")
@@ -81,11 +80,7 @@ class Sources(ExitStack):
         return folder
 
     def _build_sealed(self, build: SealedBuild, numpy: str) -> tuple[str, bytes]:
-        """In the same two ways as `_build`."""
-        done = build.as_declared()
-        if done.status and not Refusal(done.stderr).is_fault:
-            done = build.with_tools([*UNDECLARED_BUILD_TOOLS, numpy], _exempting(numpy))
-        _require_built(done, build.archive.name, f"{NEEDS_LIBRARY} {IS_SEALED}")
+        _require_built(build_sealed(build, numpy), build.archive.name, f"{NEEDS_LIBRARY} {IS_SEALED}")
         return build.wheel()
 
     def _build(self, uv: Uv, work: str, name: str, numpy: str) -> None:
@@ -109,6 +104,20 @@ class Sources(ExitStack):
         text = uv.shell(uv.python, "-c", PRINT_METADATA, folder).require(f"read {file.filename}").stdout
         lines = email.message_from_string(text).get_all("Requires-Dist", [])
         return [valid for line in lines if (valid := _repaired(line))]
+
+
+def tools_cutoff(conda: CondaPackages, when: datetime) -> tuple[str, str]:
+    """uv's options for the build tools of that time."""
+    when = tools_date(int(conda["python"].version.split(".")[1]), when)
+    return "--exclude-newer", timestamp(max(when, FIRST_BUILD_BACKEND))
+
+
+def build_sealed(build: SealedBuild, numpy: str) -> Completed:
+    """Build with the tools that the source declares, and failing that with those that were once usual."""
+    done = build.as_declared()
+    if done.status and not Refusal(done.stderr).is_fault:
+        return build.with_tools([*UNDECLARED_BUILD_TOOLS, numpy], _exempting(numpy))
+    return done
 
 
 def _exempting(numpy: str) -> list[str]:

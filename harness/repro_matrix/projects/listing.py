@@ -43,12 +43,12 @@ def _sorted_out(lines: Iterable[RequirementLine]) -> Listing:
     return listing
 
 
-def from_lines(texts: Iterable[str], path: Path, place: str) -> Listing:
-    return _sorted_out(lines_of(texts, path.parent, place))
+def from_lines(texts: Iterable[str], path: Path, place: str, inside: Path | None = None) -> Listing:
+    return _sorted_out(lines_of(texts, path.parent, place, inside))
 
 
-def from_file(path: Path) -> Listing:
-    return _sorted_out(lines_in(path))
+def from_file(path: Path, inside: Path | None = None) -> Listing:
+    return _sorted_out(lines_in(path, inside))
 
 
 def _from_an_index(line: str) -> Requirement | None:

@@ -1,14 +1,14 @@
 """What the user's project requires, and whether a cell's pins allow that. A pin never gives way."""
 
 import email
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from repro_matrix.errors import ConfigError, did_you_mean
+from repro_matrix.errors import ConfigError, RequirementError, did_you_mean
 from repro_matrix.frameworks import family_of
 from repro_matrix.projects.pyproject import (
     Metadata,
@@ -17,6 +17,7 @@ from repro_matrix.projects.pyproject import (
     group_names,
     python_range,
 )
+from repro_matrix.projects.unpackaged import Listed, is_package, listed_requirements
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.request import satisfies
@@ -25,10 +26,15 @@ from repro_matrix.spec.request import satisfies
 @dataclass(frozen=True)
 class Needs:
     name: str
+    """Empty if it is not a package."""
     python: str
     """A specifier."""
     requires: Sequence[str]
     """Those that apply to one Python and to the chosen extras."""
+    from_conda: Sequence[str] = ()
+    """The names that were written for conda. The index may lack such a package, or its version."""
+    unusable: Sequence[str] = ()
+    """Where each line of its requirements file is that names no package of an index."""
 
 
 def site_of(folder: Path) -> Path:
@@ -50,40 +56,80 @@ def _place(project: Checkout) -> str:
 
 
 def declared_python(project: Checkout) -> str:
-    """The Pythons that it allows, as far as that is known without building it."""
-    return declared_metadata(project.pyproject, _place(project)).python
+    """The Pythons that it allows or prefers, as far as that is known without building it."""
+    declared = declared_metadata(project.pyproject, _place(project)).python
+    return declared or ("" if is_package(project) else listed_requirements(project).python)
 
 
-def needs_of(project: Checkout, markers: Mapping[str, str], build: Callable[[], Path]) -> Needs:
+def _metadata(project: Checkout, build: Callable[[Checkout], Path]) -> tuple[Metadata, Listed]:
+    """What it declares, and what its files list if it declares no requirement."""
     metadata = declared_metadata(project.pyproject, _place(project))
-    if not metadata.is_complete:
-        metadata = _built(build())
+    if not is_package(project):
+        metadata = replace(metadata, name="")
+    elif not metadata.is_complete:
+        metadata = _built(build(project))
+    # Research code often has a setup.py with no requirements, and a README that says to install the file.
+    declares_any = any("extra ==" not in line for line in metadata.requires)
+    if declares_any or (metadata.name and not project.commit):
+        return metadata, Listed()
+    return metadata, listed_requirements(project)
+
+
+def needs_of(
+    projects: Sequence[Checkout],
+    markers: Mapping[str, str],
+    build: Callable[[Checkout], Path],
+    without: Collection[str] = (),
+) -> list[Needs]:
+    """What each of a project and its siblings requires, apart from each other and from `without`."""
+    read = [_metadata(project, build) for project in projects]
+    omitted = {*without, *(canonicalize_name(metadata.name) for metadata, _ in read)}
+    return [
+        _needs(project, metadata, listed, markers, omitted)
+        for project, (metadata, listed) in zip(projects, read, strict=True)
+    ]
+
+
+def _needs(
+    project: Checkout,
+    metadata: Metadata,
+    listed: Listed,
+    markers: Mapping[str, str],
+    omitted: Collection[str],
+) -> Needs:
     name, groups = canonicalize_name(metadata.name), group_names(project.pyproject, _place(project))
     wanted, requires = ["", *project.extras], set()
     for extra in wanted:
         if extra and extra not in metadata.extras and extra not in groups:
             choices = did_you_mean(extra, [*metadata.extras, *groups])
             raise ConfigError(
-                f"{project.place}: {name} has no extra or dependency group '{extra}'. {choices}"
+                f"{project.place}: {name or 'it'} has no extra or dependency group '{extra}'. {choices}"
             )
         own = metadata.extras.get(extra, ())
         if extra and extra not in metadata.extras:
             own = dependency_groups(project.pyproject, [extra], _place(project))[extra]
-        for line in (*metadata.requires, *own):
+        for line in (*metadata.requires, *listed.requires, *own):
             requirement = _parsed(project, line)
             if requirement.marker and not requirement.marker.evaluate({**markers, "extra": extra}):
                 continue
-            if requirement.url:
-                advice = "A lock holds releases of an index. Publish it to one, and list that under `index`."
-                raise ConfigError(
-                    f"{project.place}: it requires {requirement.name} from an address. {advice}"
-                )
             requirement.name, requirement.marker = canonicalize_name(requirement.name), None
             if requirement.name == name:
                 wanted += sorted(set(map(canonicalize_name, requirement.extras)) - set(wanted))
-            else:
+            elif requirement.name not in omitted:
+                _refuse_address(project, requirement)
                 requires.add(str(requirement))
-    return Needs(name, python_range(metadata.python, project.place), sorted(requires))
+    from_conda = [_parsed(project, line).name for line in listed.from_conda]
+    python = python_range(metadata.python, project.place)
+    return Needs(name, python, sorted(requires), from_conda, listed.unusable)
+
+
+def _refuse_address(project: Checkout, requirement: Requirement) -> None:
+    if requirement.url:
+        advice = "A lock holds releases of an index. Publish it to one, and list that under `index`."
+        if project.commit:
+            advice = "List its repository under `siblings`, or its name under `without`."
+        message = f"{project.place}: it requires {requirement.name} from an address. {advice}"
+        raise RequirementError(message, packages=[requirement.name])
 
 
 def _parsed(project: Checkout, line: object) -> Requirement:
@@ -107,9 +153,10 @@ def beside_pins(needs: Needs, environment: Environment, pins: Mapping[str, str])
             continue
         if own in pins and not satisfies(pins[own], str(requirement.specifier)):
             raise ConfigError(
-                f"{environment.project.place}: {needs.name} requires {requirement}, which conflicts with "
-                f"this cell's pin, {own} {pins[own]}. Drop that version, loosen the requirement, "
-                f"or test it regardless with `force: [{own}]`."
+                f"{environment.project.place}: {needs.name or 'it'} requires {requirement}, which "
+                f"conflicts with this cell's pin, {own} {pins[own]}. Drop that version, "
+                f"loosen the requirement, or test it regardless with `force: [{own}]`.",
+                packages=[own],
             )
         if own == requirement.name:
             lines.append(str(requirement))

@@ -17,6 +17,7 @@ from repro_matrix.frameworks import builds_of
 from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.device import Device
 from repro_matrix.spec.document import Model, Seconds, Size
+from repro_matrix.spec.git_source import GitSource, without_login
 from repro_matrix.spec.request import Request
 from repro_matrix.spec.selector import Facts
 from repro_matrix.system.machine import Platform
@@ -54,6 +55,9 @@ class Environment:
     default: bool = True
     project: Checkout | None = None
     place: str = ""
+    repositories: tuple[GitSource, ...] = ()
+    """A project from git, then its siblings. `Session.checked_out` makes them `project` and `siblings`."""
+    siblings: tuple[Checkout, ...] = ()
 
     @cached_property
     def id(self) -> str:
@@ -63,6 +67,10 @@ class Environment:
     @property
     def requests(self) -> tuple[Request, ...]:
         return (*self.packages, *self.conda)
+
+    @property
+    def checkouts(self) -> tuple[Checkout, ...]:
+        return (self.project, *self.siblings) if self.project else ()
 
     @cached_property
     def digest(self) -> str:
@@ -80,7 +88,11 @@ class Environment:
             self.as_of,
             *([sorted(self.force)] if self.force else []),
             # What it requires is not here, as only a build may tell. The lock records that itself.
-            *([{"project": self.project.extras}] if self.project else []),
+            *([{"project": self.project.extras}] if self.project and not self.repositories else []),
+            *(
+                {"git": [without_login(each.address), each.rev, each.extras, each.without]}
+                for each in self.repositories
+            ),
         ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 

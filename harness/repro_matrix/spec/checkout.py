@@ -5,8 +5,9 @@ import os
 import re
 import subprocess
 import tomllib
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from repro_matrix.spec.limits import MAX_DEPTH, within_limits
 from repro_matrix.spec.text import MAX_SETTINGS_BYTES, read_text
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+REQUIREMENT_FILES = ("requirements.txt", "environment.yml", "environment.yaml")
+"""A project needs no packaging if it has one of these."""
 MAX_BYTES = 512 * 2**20
 LITTER = ("__pycache__", "node_modules")
 LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
@@ -33,6 +36,10 @@ class Checkout:
     tagged: str = ""
     """Its version as git's tags give it, for build backends that would ask git."""
     place: str = field(default="", compare=False)
+    commit: str = ""
+    """The full hash, if the files are those of a commit and not of a working tree."""
+    date: datetime | None = None
+    """The commit's."""
 
     @cached_property
     def digest(self) -> str:
@@ -64,9 +71,10 @@ def read_checkout(text: str, matrix: Path, place: str) -> Checkout:
         text.removesuffix("]").rpartition("[") if "[" in text and text.endswith("]") else (text, "", "")
     )
     root = (matrix.parent / path.strip()).resolve()
-    if not any(os.path.isfile(root / name) for name in BUILD_FILES):
-        advice = "Name the folder that pip would install, as in `project: .` or `project: .[test]`."
-        raise ConfigError(f"{place}: '{path}' has no {' or '.join(BUILD_FILES[:2])}. {advice}")
+    if not any(os.path.isfile(root / name) for name in (*BUILD_FILES, *REQUIREMENT_FILES)):
+        lacking = "no pyproject.toml or setup.py, and no requirements.txt or environment.yml"
+        advice = "Name the project's top folder, as in `project: .` or `project: .[test]`."
+        raise ConfigError(f"{place}: '{path}' has {lacking}. {advice}")
     own = {matrix.resolve(), matrix.with_suffix(".lock").resolve()}
     found = {name for name in _tracked(root) or files_on_disk(root) if not re.search(r"(^|/)\.repro\b", name)}
     files = sorted(name for name in found if root / name not in own and (root / name).is_file())
@@ -76,8 +84,14 @@ def read_checkout(text: str, matrix: Path, place: str) -> Checkout:
             f"{place}: the project is copied into each cell, and is over {MAX_BYTES >> 20} MiB. Have git "
             f"ignore large files such as '{max(sizes, key=sizes.__getitem__)}', and give them as `data`."
         )
-    names = sorted({canonicalize_name(name.strip()) for name in extras.split(",") if name.strip()})
-    return Checkout(root, tuple(files), tuple(names), _tagged(root, files), place)
+    tagged = tagged_version(root, files, lambda: git(root, "describe", "--tags", "--long"))
+    return Checkout(root, tuple(files), extra_names([extras]), tagged, place)
+
+
+def extra_names(texts: Iterable[str]) -> tuple[str, ...]:
+    """Each text is one name, or several with commas between."""
+    names = (name.strip() for text in texts for name in text.split(","))
+    return tuple(sorted({canonicalize_name(name) for name in names if name}))
 
 
 def git(root: Path, *arguments: str) -> str:
@@ -91,7 +105,7 @@ def git(root: Path, *arguments: str) -> str:
 def _tracked(root: Path) -> list[str]:
     """What git tracks or could. Nothing where it is no checkout, or lies in an ignored folder of one."""
     names = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
-    if not set(names) & set(BUILD_FILES):
+    if not set(names) & {*BUILD_FILES, *REQUIREMENT_FILES}:
         return []
     parents = {parent for name in names for parent in Path(name).parents}
     litter = {parent for parent in parents if parent.name and is_litter(root / parent, hidden=False)}
@@ -120,9 +134,10 @@ def files_on_disk(root: Path) -> list[str]:
     return names
 
 
-def _tagged(root: Path, files: Collection[str]) -> str:
+def tagged_version(root: Path, files: Collection[str], describe: Callable[[], str]) -> str:
+    """The version that git's tags give, if its build would ask git. `describe` runs `git describe`."""
     texts = b"".join((root / name).read_bytes() for name in BUILD_FILES if name in files)
     if "PKG-INFO" in files or not re.search(rb"[-_\"']scm|-vcs", texts):
         return ""
-    found = re.search(r"(\d+(?:\.\d+)*\w*)-(\d+)-g\w+$", git(root, "describe", "--tags", "--long"))
+    found = re.search(r"(\d+(?:\.\d+)*\w*)-(\d+)-g\w+$", describe())
     return (found[1] + (f"+{found[2]}" if int(found[2]) else "")) if found else "0"

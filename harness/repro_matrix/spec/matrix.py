@@ -11,11 +11,12 @@ from packaging.utils import canonicalize_name
 from repro_matrix.agent.names import glob_matches
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec.cell import Cell, Environment, parse_as_of
-from repro_matrix.spec.checkout import Checkout, read_checkout
+from repro_matrix.spec.checkout import Checkout, extra_names, read_checkout
 from repro_matrix.spec.device import Device, built_in_device, find_device
 from repro_matrix.spec.document import Document
+from repro_matrix.spec.git_source import GitSource
 from repro_matrix.spec.limits import within_limits
-from repro_matrix.spec.matrix_schema import EnvironmentModel, MatrixModel
+from repro_matrix.spec.matrix_schema import EnvironmentModel, GitProjectModel, MatrixModel
 from repro_matrix.spec.request import Request, conda_request, package_request, python_request
 from repro_matrix.spec.requirements import read_requirements
 from repro_matrix.spec.selector import Selector
@@ -140,6 +141,21 @@ def check_device_names(document: Document, at: Location, selector: Selector, cus
                 raise document.error((*at, "device"), str(error)) from error
 
 
+def _repositories(document: Document, at: Location, project: GitProjectModel) -> tuple[GitSource, ...]:
+    """The project, and then its siblings."""
+    written = [(at, project), *(((*at, "siblings", i), each) for i, each in enumerate(project.siblings))]
+    sources: dict[str, GitSource] = {}
+    for location, model in written:
+        extras, place = extra_names(model.extras), document.place(*location)
+        source = GitSource(model.git, model.rev, extras, model.folder or "", document.path.parent, place)
+        if source.name in sources:
+            problem = f"two repositories would be in the folder '{source.name}'. Give one a `folder`."
+            raise document.error(location, problem)
+        sources[source.name] = source
+    first, *siblings = sources.values()
+    return (replace(first, without=tuple(sorted(set(map(canonicalize_name, project.without))))), *siblings)
+
+
 class _Expander:
     """The cells of one entry under `environments`."""
 
@@ -151,7 +167,10 @@ class _Expander:
         self._folder = document.path.parent
         self._shared = shared
         self._project = None
-        if model.project is not None:
+        self._repositories: tuple[GitSource, ...] = ()
+        if isinstance(model.project, GitProjectModel):
+            self._repositories = _repositories(document, (*self._at, "project"), model.project)
+        elif model.project is not None:
             place = self._place("project")
             if model.project not in shared.projects:
                 shared.projects[model.project] = read_checkout(model.project, document.path, place)
@@ -258,4 +277,5 @@ class _Expander:
             default=model.default,
             project=self._project,
             place=self._place(),
+            repositories=self._repositories,
         )

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidatorFunctionWrapHandler, WrapValidator
 
 from repro_matrix.spec.cell import Limits
 from repro_matrix.spec.device import DeviceModel
 from repro_matrix.spec.document import Many, Model, Name, Text, Variables, matching
+from repro_matrix.spec.git_source import FOLDER_NAME
 from repro_matrix.spec.selector import Selector, Selectors
 
 Axis = Annotated[Many[Text], Field(min_length=1)]
@@ -15,6 +16,26 @@ IndexUrl = Annotated[
     str, matching(r"(https?://|\$\{)\S+", "an http(s) address, or a ${VARIABLE} that holds one")
 ]
 Image = Annotated[str, matching(r"[a-zA-Z0-9][\w.:/@-]*", "an image's name")]
+Revision = Annotated[str, matching(r"[^-\s\0][^\s\0]*", "a commit, a tag or a branch")]
+
+
+class RepositoryModel(Model):
+    git: Annotated[str, matching(r"[^-\0][^\0]*", "a repository's path or URL")]
+    rev: Revision = "HEAD"
+    extras: Many[Text] = Field(default_factory=list)
+    folder: Annotated[str, matching(FOLDER_NAME, "a folder's name, such as my-repo")] | None = None
+
+
+class GitProjectModel(RepositoryModel):
+    siblings: Many[RepositoryModel] = Field(default_factory=list)
+    without: Many[Name] = Field(default_factory=list)
+
+
+def _project(value: object, _: ValidatorFunctionWrapHandler) -> str | GitProjectModel:
+    """Check only the form that was written, so that an error names the right key."""
+    if isinstance(value, dict):
+        return GitProjectModel.model_validate(value)
+    return TypeAdapter(Text).validate_python(value)
 
 
 class EnvironmentModel(Model):
@@ -33,7 +54,7 @@ class EnvironmentModel(Model):
     network: bool = False
     limits: Limits = Field(default_factory=Limits)
     data: dict[Name, Text] = Field(default_factory=dict)
-    project: Text | None = None
+    project: Annotated[Text | GitProjectModel, WrapValidator(_project)] | None = None
 
 
 class MatrixModel(Model):

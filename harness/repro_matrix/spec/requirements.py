@@ -64,14 +64,25 @@ def _limited(lines: Iterable[RequirementLine], place: object) -> list[Requiremen
     return taken
 
 
-def lines_of(texts: Iterable[str], folder: Path, place: str) -> list[RequirementLine]:
+def _kept_inside(lines: Iterable[RequirementLine], folder: Path | None) -> Iterator[RequirementLine]:
+    """Each `-r` line comes before its file is opened, so a refused file is never read."""
+    for line in lines:
+        if folder and line.includes and not line.includes.resolve().is_relative_to(folder.resolve()):
+            raise ConfigError(f"{line.place}: -r names a file outside the repository. Name another commit.")
+        yield line
+
+
+def lines_of(
+    texts: Iterable[str], folder: Path, place: str, inside: Path | None = None
+) -> list[RequirementLine]:
     """The lines that another kind of file lists, with those that they include."""
-    return _limited((line for text in texts for line in _expanded(text, folder, place, ())), place)
+    lines = (line for text in texts for line in _expanded(text, folder, place, ()))
+    return _limited(_kept_inside(lines, inside), place)
 
 
-def lines_in(path: Path) -> list[RequirementLine]:
-    """The lines of a requirements file, with those that they include."""
-    return _limited(_in_file(path, ()), path)
+def lines_in(path: Path, inside: Path | None = None) -> list[RequirementLine]:
+    """The lines of a requirements file, with those that they include. With `inside`, only from there."""
+    return _limited(_kept_inside(_in_file(path, ()), inside), path)
 
 
 def read_requirements(path: Path) -> list[Request]:

@@ -16,7 +16,7 @@ KEY = "[0-9a-f]" * 16
 DOWNLOADS = ("conda/packages", "conda/repodata", "local/uv", "local/uv-probes")
 ENTRIES = (
     *(f"{folder}/*{KEY}*" for folder in ("envs", "projects", "emulator", "probes", "reports", "locks")),
-    *(f"{folder}/{KEY}*" for folder in ("local/wheels", "conda/distributions")),
+    *(f"{folder}/{KEY}*" for folder in ("local/wheels", "conda/distributions", "repositories", "checkouts")),
     "tools/uv-*-linux-*",
 )
 

@@ -78,7 +78,7 @@ def open_subject(subject: Subject, options: Options) -> Iterator[tuple[Session, 
 def _refuse_projects(work: RunPlan) -> None:
     """Neither a bundle nor a Dockerfile carries a checkout, and without it the checks would be others."""
     for cell in work.selection.cells:
-        if project := cell.environment.project:
+        if project := cell.environment.project or next(iter(cell.environment.repositories), None):
             raise ConfigError(
                 f"{project.place}: an export cannot carry a project. Choose another environment with --cell; "
                 "or name a script, and a release of the project with --with; or use `repro export tox`."

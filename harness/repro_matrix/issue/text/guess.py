@@ -1,10 +1,11 @@
 """What is known of a reporter's environment, and the environments that are worth trying."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from repro_matrix.spec.device import Device
+from repro_matrix.spec.git_source import GitSource
 
 Source = Literal["stated", "inferred", "assumed"]
 ANY = "*"
@@ -37,6 +38,9 @@ class Guess:
     apt: tuple[str, ...] = ()
     network: bool = False
     why: str = "as reported"
+    env: Mapping[str, str] = field(default_factory=dict)
+    repositories: tuple[GitSource, ...] = ()
+    """The one that the command runs in, and then its siblings."""
 
     @property
     def versions(self) -> dict[str, str]:
