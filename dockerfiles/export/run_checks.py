@@ -26,11 +26,21 @@ def say(text):
     sys.stdout.flush()
 
 
+def wrong_output(outcome):
+    """What its case says of its output, and did not hold."""
+    wrong = [f"it printed '{text}'" for text in outcome.get("unwanted", ())]
+    wrong += [f"it did not print '{text}'" for text in outcome.get("missing", ())]
+    forbidden = [warning for warning in outcome.get("warnings", ()) if warning["is_forbidden"]]
+    return wrong + ["{category}: {message}".format(**warning) for warning in forbidden]
+
+
 def judge(outcome):
     """Return a word for what the agent saw, and the reason."""
     failure = outcome.get("failure")
     if outcome.get("problem") is not None:
         return "broken", outcome["problem"]
+    if not failure and wrong_output(outcome):
+        return "failed", "\n".join(wrong_output(outcome))
     if outcome.get("skipped") is not None:
         return "skipped", outcome["skipped"]
     if failure:

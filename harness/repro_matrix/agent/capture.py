@@ -20,6 +20,10 @@ class Capture:
             del self._tail[:excess]
             self._dropped += excess
 
+    @property
+    def is_cut(self) -> bool:
+        return self._dropped > 0
+
     def copy(self) -> "Capture":
         twin = Capture()
         twin._head, twin._tail, twin._dropped = self._head, bytearray(self._tail), self._dropped

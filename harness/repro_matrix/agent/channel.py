@@ -7,12 +7,30 @@ import os
 import signal
 import sys
 import traceback
-from typing import Any, Dict, Set
+from typing import Any, Dict, List, Set
 
 from . import hooks, modules
 
 STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2)
 MESSAGE_LIMIT = 32 * 1024
+MAX_FRAMES = 200
+
+
+def dump_stacks_on_request() -> None:
+    """Print the stack on a crash, and on STACK_SIGNAL."""
+    try:
+        stderr = os.dup(2)
+    except OSError:
+        return  # it was started with no standard error
+    faulthandler.enable(stderr)
+    # A C-level handler: it prints the stack even while native code holds the GIL.
+    faulthandler.register(STACK_SIGNAL, stderr, all_threads=True)
+
+
+def changed_variables(wanted: Dict[str, str]) -> Dict[str, str]:
+    """The device variables that no longer hold what the cell asked for."""
+    now = {name: os.environ.get(name, "") for name in wanted}
+    return {name: value for name, value in now.items() if wanted[name] not in value.split()}
 
 
 class Channel:
@@ -25,10 +43,7 @@ class Channel:
         self._imported: Set[str] = set()
         self._dumps, self._loads = json.dumps, json.loads  # a check may patch json
 
-        stderr = os.dup(2)
-        faulthandler.enable(stderr)
-        # A C-level handler: it prints the stack even while native code holds the GIL.
-        faulthandler.register(STACK_SIGNAL, stderr, all_threads=True)
+        dump_stacks_on_request()
         self.task: Dict[str, Any] = self.send("hello")
         hooks.install(self.task["after_import"])
 
@@ -63,10 +78,7 @@ class Channel:
         self.send("finish", **outcome)
 
     def changed_variables(self) -> Dict[str, str]:
-        """The device variables that no longer hold what the cell asked for."""
-        wanted = self.task["guarded"]
-        now = {name: os.environ.get(name, "") for name in wanted}
-        return {name: value for name, value in now.items() if wanted[name] not in value.split()}
+        return changed_variables(self.task["guarded"])
 
 
 def _asserted(error: BaseException, top: str) -> bool:
@@ -97,7 +109,7 @@ def _assertion(error: BaseException, top: str) -> Dict[str, str]:
     return found
 
 
-def describe(error: BaseException, top: str) -> Dict[str, Any]:
+def _describe(error: BaseException, top: str) -> Dict[str, Any]:
     try:
         message = str(error)
     except Exception:  # noqa: BLE001 (an exception's __str__ can raise anything)
@@ -109,10 +121,40 @@ def describe(error: BaseException, top: str) -> Dict[str, Any]:
     return dict(about, kind="exception", message=message, **_assertion(error, top))
 
 
-def format_error(error: BaseException) -> str:
-    """A traceback that starts at the check's own code."""
+def _own_traceback(error: BaseException) -> Any:
+    """The part that starts at the check's own code."""
     entry = error.__traceback__
     ours = (__package__, "_pytest", "pluggy", "importlib", "_frozen_importlib", "py")
     while entry and entry.tb_next and str(entry.tb_frame.f_globals.get("__name__")).split(".")[0] in ours:
         entry = entry.tb_next
-    return "".join(traceback.format_exception(type(error), error, entry))[-4 * MESSAGE_LIMIT :]
+    return entry
+
+
+def _frames(error: BaseException, top: str) -> List[List[Any]]:
+    """Each frame's path, line, function and source. A SyntaxError adds the line that it is about."""
+    found: List[Any] = [
+        (frame.filename, frame.lineno, frame.name, frame.line)
+        for frame in traceback.extract_tb(_own_traceback(error), -MAX_FRAMES)
+    ]
+    if isinstance(error, SyntaxError) and error.filename and isinstance(error.lineno, int):
+        found.append((str(error.filename), error.lineno, "", str(error.text or "").strip()))
+    frames = []
+    for path, line, function, source in found:
+        if not path.startswith("<") and os.path.abspath(path).startswith(top + os.sep):
+            path = os.path.relpath(path, top)
+        frames.append([path, line or 0, function, (source or "")[:500]])
+    return frames
+
+
+def exception_report(error: BaseException, top: str) -> Dict[str, Any]:
+    """An exception as data. `top` is the folder that holds the case's own files."""
+    lines = traceback.format_exception(type(error), error, _own_traceback(error))
+    text = "".join(lines)[-4 * MESSAGE_LIMIT :]
+    return {"failure": _describe(error, top), "traceback": text, "frames": _frames(error, top)}
+
+
+def unwrapped(error: BaseException) -> BaseException:
+    """pytest wraps what an import raised, and the user wants the original."""
+    if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+        return error.__cause__ or error.__context__ or error
+    return error

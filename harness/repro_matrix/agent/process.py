@@ -9,11 +9,12 @@ import signal
 import subprocess
 import sys
 import time
-from typing import Any, Callable, Dict, List, NamedTuple, Optional
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence
 
 from . import procfs
 from .capture import KEEP, Capture
 from .channel import STACK_SIGNAL
+from .printed import Printed
 
 Event = Dict[str, Any]
 Answer = Callable[[Event], Any]
@@ -31,19 +32,19 @@ def _last_words(output: str) -> str:
     return "\n".join(said[-5:])
 
 
-def _signal_name(number: int) -> str:
+def signal_name(number: int) -> str:
     try:
         return signal.Signals(number).name
     except ValueError:
         return "SIG{}".format(number)
 
 
-def add_failure(outcome: Event, failure: Event, traceback: str = "") -> None:
+def add_failure(outcome: Event, failure: Event, traceback: str = "", frames: Sequence[Any] = ()) -> None:
     """A failure takes the place of a skip or an xfail. After another failure, it is listed under `later`."""
     if outcome.get("failure") and not outcome.get("xfail"):
         outcome.setdefault("later", []).append(failure)
     else:
-        outcome.update(failure=failure, xfail=False, skipped=None)
+        outcome.update(failure=failure, xfail=False, skipped=None, frames=frames)
     outcome["traceback"] = (outcome.get("traceback", "") + traceback)[: 2 * KEEP]
 
 
@@ -58,7 +59,13 @@ class Pipes(NamedTuple):
 
 
 class Worker:
-    def __init__(self, timeout: float, memory: int, in_container: bool) -> None:
+    def __init__(
+        self, timeout: float, memory: int, in_container: bool, printed: Optional[Printed] = None
+    ) -> None:
+        """With `printed`, its standard output gets a pipe of its own, and is also kept apart there."""
+        self.printed = printed
+        self._stdout: List[int] = []  # that pipe, while it is open
+        self.is_stuck: Callable[[], bool] = lambda: False
         self.timeout = timeout
         self.memory = memory
         self.in_container = in_container
@@ -86,29 +93,44 @@ class Worker:
 
     def run(self, role: str, cwd: str, env: Dict[str, str], answer: Answer, forks: bool = False) -> None:
         """Run to the end, passing each event to `answer` and its result back. Leaves no process behind."""
+        agent = os.path.dirname(os.path.abspath(__file__))
+        self._run([sys.executable, agent, role], cwd, env, answer, 4 if forks else 2)
+
+    def run_program(self, arguments: List[str], cwd: str, env: Dict[str, str]) -> None:
+        """Run a program that is not ours, and so sends no events."""
+        self.restart_clock()
+        self._run(arguments, cwd, env, lambda _: None, 0)
+
+    def _run(self, arguments: List[str], cwd: str, env: Dict[str, str], answer: Answer, pipes: int) -> None:
+        """`pipes` is how many of the control pipes it is given."""
         (their_replies, replies), (events, their_events) = os.pipe(), os.pipe()
         (their_orders, orders), (reports, their_reports) = os.pipe(), os.pipe()
         output, their_output = os.pipe()
         self.pipes = Pipes(output, events, replies, orders, reports)
         theirs = [their_replies, their_events, their_orders, their_reports]
-        passed = theirs if forks else theirs[:2]
-        process = subprocess.Popen(
-            [sys.executable, os.path.dirname(os.path.abspath(__file__)), role, *map(str, passed)],
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=their_output,
-            stderr=subprocess.STDOUT,
-            pass_fds=passed,
-            start_new_session=True,
-        )
-        for descriptor in (*theirs, their_output):
-            os.close(descriptor)
+        passed = theirs[:pipes]
+        stdout, their_stdout = os.pipe()
+        self._stdout = [stdout] if self.printed else []
         os.set_blocking(output, False)
+        os.set_blocking(stdout, False)
         try:
+            try:
+                process = subprocess.Popen(
+                    [*arguments, *map(str, passed)],
+                    cwd=cwd,
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=their_stdout if self.printed else their_output,
+                    stderr=their_output,
+                    pass_fds=passed,
+                    start_new_session=True,
+                )
+            finally:
+                for descriptor in (*passed, their_output, their_stdout):
+                    os.close(descriptor)
             self.follow(process, answer)
         finally:
-            for descriptor in self.pipes:
+            for descriptor in (*self.pipes, stdout, *theirs[pipes:]):
                 os.close(descriptor)
 
     def dismiss(self) -> None:
@@ -148,7 +170,7 @@ class Worker:
 
     def excuse(self, outcome: Event) -> Event:
         """A failure says nothing about a check if it was the machine that ran out of memory."""
-        if not (self.starved and outcome.get("failure")):
+        if not (self.starved and (outcome.get("failure") or outcome.get("missing"))):
             return outcome
         why = "the machine ran out of memory before the check reached its own limit. Lower --jobs."
         return dict(outcome, failure=None, later=[], problem=why)
@@ -158,10 +180,11 @@ class Worker:
         pending = b""
         watched = [output, events]
         ending = [self.pipes.reports] if self._spared else []  # a template holds the others open
-        memory_checked = time.monotonic()
+        checked = time.monotonic()
         while process.poll() is None:
-            ready = select.select(watched + ending, [], [], TICK if len(watched) == 2 else 0.002)[0]
-            if output in ready and not self._drain(output):
+            patience = TICK if len(watched) == 2 else 0.002
+            ready = select.select(watched + self._stdout + ending, [], [], patience)[0]
+            if ready and not self._drain(output) and output in watched:
                 watched.remove(output)
             if events in ready:
                 data = os.read(events, 1 << 16)
@@ -180,18 +203,34 @@ class Worker:
                 self.stopped_for = "timeout"
                 self._dump_stack(process, output)
                 return
-            # A container's limit is the kernel's to enforce. Elsewhere it is ours.
-            if not self.in_container and time.monotonic() - memory_checked > TICK:
-                memory_checked = time.monotonic()
-                if procfs.private_memory(self._spared) > self.memory:
+            if time.monotonic() - checked > TICK:
+                checked = time.monotonic()
+                # A container's limit is the kernel's to enforce. Elsewhere it is ours.
+                if not self.in_container and procfs.private_memory(self._spared) > self.memory:
                     self.stopped_for = "oom"
                     return
+                if self.is_stuck():
+                    self.stopped_for = "stuck"
+                    return
+
+    def _pythons(self) -> List[int]:
+        """The Pythons that a command started and that still run. Each prints its stack when asked."""
+        if not self.printed:
+            return []
+        self.printed.record.update()
+        started = {entry["pid"] for entry in self.printed.record.of("started")}
+        return [pid for pid in procfs.descendants(()) if pid in started]
 
     def _dump_stack(self, process: Any, output: int) -> None:
         # Frozen first, so that a flood of output cannot push the stack out of the log.
         process.send_signal(signal.SIGSTOP)
         self._drain(output)
-        process.send_signal(STACK_SIGNAL)
+        pythons = self._pythons()
+        for pid in pythons:
+            with contextlib.suppress(OSError):
+                os.kill(pid, STACK_SIGNAL)
+        if not pythons:
+            process.send_signal(STACK_SIGNAL)
         process.send_signal(signal.SIGCONT)
         until = time.monotonic() + 0.5
         dump = b""
@@ -206,14 +245,23 @@ class Worker:
 
     def _drain(self, output: int) -> bool:
         """Read what is waiting, but not for ever. False at the end of the stream."""
+        if not self.printed:
+            return self._read(output, lambda _: None)
+        # Standard output first: a process that is failing prints its last lines before its error.
+        if self._stdout and not self._read(self._stdout[0], self.printed.add_output):
+            self._stdout = []
+        return self._read(output, self.printed.add_errors)
+
+    def _read(self, pipe: int, also: Callable[[bytes], None]) -> bool:
         for _ in range(16):
             try:
-                data = os.read(output, 1 << 16)
+                data = os.read(pipe, 1 << 16)
             except BlockingIOError:
                 break
             if not data:
                 return False
             self.output.add(data)
+            also(data)
         return True
 
     def violent_end(self, output: str) -> Optional[Event]:
@@ -226,7 +274,7 @@ class Worker:
                 "message": "exceeded the memory limit of {} MiB".format(self.memory >> 20),
             }
         if self.status < 0:
-            return {"kind": "signal", "signal": _signal_name(-self.status), "message": _last_words(output)}
+            return {"kind": "signal", "signal": signal_name(-self.status), "message": _last_words(output)}
         return None
 
     def exit_failure(self, output: str, when: str = "") -> Event:

@@ -6,9 +6,11 @@ import shutil
 import sys
 import tempfile
 import time
-from typing import Any, Dict, List
+from contextlib import contextmanager
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from . import emulation, names, values
+from .printed import NO_RULES, Printed
 from .process import Answer, Event, Worker
 from .snapshot import Snapshot
 
@@ -23,6 +25,19 @@ def emit(event: str, **fields: Any) -> None:
 def _is_full(folder: str) -> bool:
     disk = os.statvfs(folder)
     return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < 1 << 20
+
+
+def _copy_into(source: str, target: str) -> None:
+    """Copy a folder's files over those of another. Neither need exist."""
+    for folder, _, files in os.walk(source):
+        below = os.path.normpath(os.path.join(target, os.path.relpath(folder, source)))
+        if os.path.isfile(below):
+            os.remove(below)
+        os.makedirs(below, exist_ok=True)
+        for name in files:
+            if os.path.isdir(os.path.join(below, name)):
+                shutil.rmtree(os.path.join(below, name))
+            shutil.copy2(os.path.join(folder, name), os.path.join(below, name))
 
 
 class CaseRunner:
@@ -46,8 +61,12 @@ class CaseRunner:
     def omits(self, check: str) -> bool:
         return any(names.covers(glob, check) for glob in self.case["omit"])
 
-    def worker(self) -> Worker:
-        return Worker(self.case["timeout"], self.job["memory"], self.job["in_container"])
+    def worker(self, printed: Optional[Printed] = None) -> Worker:
+        return Worker(self.case["timeout"], self.job["memory"], self.job["in_container"], printed)
+
+    def printed(self, check: str) -> Printed:
+        """What watches the output of a script or a command."""
+        return Printed(self.case["output_rules"].get(check, NO_RULES), self.job["scratch"])
 
     def heard(self, answer: Answer) -> Answer:
         """Tells the host, now and then, that a worker is getting on."""
@@ -60,16 +79,23 @@ class CaseRunner:
 
         return beat_and_answer
 
-    def run(self, worker: Worker, role: str, task: Event, answer: Answer, forks: bool = False) -> None:
-        """Run a worker in its own copy of the case, so that it cannot disturb a later check."""
+    @contextmanager
+    def workspace(
+        self, copy: Event, variables: Dict[str, str], with_pytest: bool
+    ) -> Iterator[Tuple[str, str, Dict[str, str]]]:
+        """Make a copy of the case, so that a check cannot disturb a later one.
+
+        Yields the top of that copy, the folder to run in, and the variables to run with.
+        """
         self._scratch = scratch = os.path.realpath(tempfile.mkdtemp(prefix="repro-"))
         self._was_full = False
         try:
-            top = os.path.join(scratch, "case", self.case["top"])
-            shutil.copytree(os.path.join(self.job["root"], self.case["source"]), top)
-            for folder in self.case["empty_folders"]:
-                os.makedirs(os.path.join(top, folder), exist_ok=True)
-            env = dict(os.environ, **self.case["env"])
+            top = os.path.join(scratch, "case", copy["top"])
+            for source in copy["sources"]:
+                _copy_into(os.path.join(self.job["root"], source), top)
+            for folder in [".", *copy["empty_folders"]]:
+                os.makedirs(os.path.normpath(os.path.join(top, folder)), exist_ok=True)
+            env = dict(os.environ, **variables)
             self._values = os.path.join(self.job["scratch"], os.path.basename(scratch) + ".json")
             env[values.VARIABLE] = self._values
             env["TMPDIR"] = os.path.join(scratch, "tmp")
@@ -77,9 +103,7 @@ class CaseRunner:
             if self.job["fresh_home"]:
                 env["HOME"] = os.path.join(scratch, "home")
                 os.mkdir(env["HOME"])
-            if role == "tester":
-                env.setdefault("PYTHONHASHSEED", "1")  # tests parametrised over a set keep their names
-            if role == "tester" and os.path.isdir(self.job["tooling"]):
+            if with_pytest and os.path.isdir(self.job["tooling"]):
                 env["PYTHONPATH"] = os.pathsep.join(
                     filter(None, [env.get("PYTHONPATH"), self.job["tooling"]])
                 )
@@ -88,15 +112,24 @@ class CaseRunner:
                 descriptor, self._journal = tempfile.mkstemp(prefix="journal-", dir=self.job["emulator"])
                 os.close(descriptor)
                 emulation.activate(env, self.job["emulator"], self._journal)
-            hello = dict(task, top=top, after_import=self.job["after_import"], guarded=self.job["guarded"])
-            hello["sites"] = self.job["sites"]
-            hello["disposable"] = self._disposable = [os.path.join(scratch, name) for name in ("tmp", "home")]
-            answer_any = self.heard(lambda event: hello if event["event"] == "hello" else answer(event))
-            worker.restart_clock()
-            worker.run(role, os.path.normpath(os.path.join(top, self.case["cwd"])), env, answer_any, forks)
+            self._disposable = [os.path.join(scratch, name) for name in ("tmp", "home")]
+            yield top, os.path.normpath(os.path.join(top, copy["cwd"])), env
         finally:
             self._was_full = _is_full(self.job["scratch"])
             shutil.rmtree(scratch, ignore_errors=True)
+
+    def run(self, worker: Worker, role: str, task: Event, answer: Answer, forks: bool = False) -> None:
+        """Run one of our own workers."""
+        with self.workspace(self.case["copy"], self.case["env"], role == "tester") as (top, cwd, env):
+            if role == "tester":
+                env.setdefault("PYTHONHASHSEED", "1")  # tests parametrised over a set keep their names
+            if worker.printed and worker.printed.rules["warnings"]:
+                worker.printed.watch_pythons(env, is_command=False)
+            hello = dict(task, top=top, after_import=self.job["after_import"], guarded=self.job["guarded"])
+            hello.update(sites=self.job["sites"], disposable=self._disposable)
+            answer_any = self.heard(lambda event: hello if event["event"] == "hello" else answer(event))
+            worker.restart_clock()
+            worker.run(role, cwd, env, answer_any, forks)
 
     def snapshot(self) -> Snapshot:
         """Of all that the running worker was given to write in."""
@@ -109,6 +142,7 @@ class CaseRunner:
     def report(self, check: str, outcome: Event) -> None:
         self.reported += 1
         outcome = values.with_file(outcome, self._values)
-        if outcome.get("failure") and (self._was_full or _is_full(self.job["scratch"])):
+        has_failed = outcome.get("failure") or outcome.get("missing") or outcome.get("unwanted")
+        if has_failed and (self._was_full or _is_full(self.job["scratch"])):
             outcome.update(failure=None, problem="the disk was full while it ran. Free some space.")
         emit("observation", case=self.case["id"], check=check, outcome=self.with_journal(outcome))

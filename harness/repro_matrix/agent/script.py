@@ -7,8 +7,9 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from . import hooks
-from .channel import Channel, describe, format_error
+from .channel import Channel, exception_report
 from .script_tests import Watcher
+from .warned import WarningLog
 
 _launcher = sys.modules["__main__"]  # kept alive: it is still running
 
@@ -49,6 +50,8 @@ def main(read_fd: str, write_fd: str) -> None:
     path = os.path.abspath(channel.task["file"])
     watcher = Watcher(path, channel.task["record"])
     _watch_test_runners(channel)
+    if channel.task["warnings_record"]:
+        WarningLog(channel.task["warnings_record"], ()).watch()
     module = types.ModuleType("__main__")
     module.__file__ = path
     module.__loader__ = SourceFileLoader("__main__", path)
@@ -64,6 +67,6 @@ def main(read_fd: str, write_fd: str) -> None:
         channel.finish(changed=channel.changed_variables())
         raise
     except BaseException as error:  # noqa: BLE001 (whatever the script raised is the result)
-        channel.finish(failure=describe(error, channel.task["top"]), traceback=format_error(error))
+        channel.finish(**exception_report(error, channel.task["top"]))
         sys.exit(1)
     channel.finish(changed=channel.changed_variables())

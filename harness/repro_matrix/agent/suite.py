@@ -98,7 +98,7 @@ class Suite:
 
     def _with_failures(self, outcome: Event) -> Event:
         for event in self._failures:
-            add_failure(outcome, event["failure"], event.get("traceback", ""))
+            add_failure(outcome, event["failure"], event.get("traceback", ""), event.get("frames", ()))
         self._failures = []
         return outcome
 

@@ -11,6 +11,7 @@ import tempfile
 from typing import Any, Dict
 
 from . import emulation, facts, names, procfs
+from .command import run_command
 from .process import Event, add_failure
 from .runner import CaseRunner, emit
 from .script_tests import read_record
@@ -18,11 +19,15 @@ from .suite import NO_TEST, Suite
 
 
 def _run_script(runner: CaseRunner, file: str) -> Event:
-    worker = runner.worker()
+    printed = runner.printed(file)
+    worker = runner.worker(printed)
     outcome: Event = {}
     descriptor, record = tempfile.mkstemp(prefix="tests-", dir=runner.job["scratch"])
     os.close(descriptor)
-    runner.run(worker, "script", {"file": file, "record": record}, outcome.update)
+    # Where warnings are forbidden, each Python of the check watches for them from its start.
+    warnings_record = "" if printed.rules["warnings"] else printed.record.path
+    task = {"file": file, "record": record, "warnings_record": warnings_record}
+    runner.run(worker, "script", task, outcome.update)
     output = worker.take_output()
     violent = worker.violent_end(output)
     if violent or worker.status not in ((0, 1) if outcome.get("failure") else (0,)):
@@ -36,6 +41,7 @@ def _run_script(runner: CaseRunner, file: str) -> Event:
         else:
             outcome.update(tests)
     outcome.update(output=output, seconds=worker.seconds(), notes=worker.notes)
+    printed.add_to(outcome)
     return worker.excuse(outcome)
 
 
@@ -43,6 +49,8 @@ def _run_case(runner: CaseRunner, has_pytest: bool) -> None:
     case = runner.case
     for script in filter(runner.wants, case["scripts"]):
         runner.report(script, _run_script(runner, script))
+    for name in filter(runner.wants, case["commands"]):
+        runner.report(name, run_command(runner, name, has_pytest))
     files = [
         name
         for name in case["tests"]

@@ -9,7 +9,7 @@ from typing import Any, Dict, Iterator, Optional, Set
 import pytest
 
 from . import parameters
-from .channel import Channel, describe, format_error
+from .channel import Channel, exception_report, unwrapped
 from .template import Template
 from .values import Properties
 
@@ -56,10 +56,7 @@ class Reporter:
             return {
                 "failure": {"kind": "exception", "type": "Failed", "message": str(text), "asserted": True}
             }
-        # pytest wraps what an import raised; the user wants the original.
-        if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
-            error = error.__cause__ or error.__context__ or error
-        return {"failure": describe(error, self._channel.task["top"]), "traceback": format_error(error)}
+        return exception_report(unwrapped(error), self._channel.task["top"])
 
     def _ignore(self, path: str) -> Optional[bool]:
         wanted = path in self._files or path in self._folders or os.path.basename(path) == "__init__.py"

@@ -1,7 +1,7 @@
 """The job that the agent is given, and the observations that it sends back."""
 
 import json
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,17 +9,20 @@ from typing import Any
 
 from repro_matrix import agent
 from repro_matrix.agent import emulation
+from repro_matrix.backends.job_commands import command_entries, output_rules, own_files
 from repro_matrix.backends.prepared import Launch, PreparedEnvironment
 from repro_matrix.devices.setup import DeviceSetup, without_gpus
 from repro_matrix.errors import BrokenError, ConfigError
 from repro_matrix.packages.lockfile import TOOLING
-from repro_matrix.results.observation import Emulation, Failure, Observation, Value
+from repro_matrix.results.observation import Emulation, Failure, Frame, Observation, Value, Warned
+from repro_matrix.results.output import output_failures, warning_failure
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.device import Device
 from repro_matrix.spec.outline import imported_tests
 
 AGENT = "_repro_agent"
+CHECKOUT = "checkout"
 PROBE_TIMEOUT = 300.0
 SLACK = 120.0
 """Seconds beyond a check's deadline before a silent agent is given up on."""
@@ -77,15 +80,21 @@ def launch_for(environment: Environment, setup: DeviceSetup, files: Mapping[str,
     return Launch({**own, **files}, env, limits, environment.network, environment.data, setup.gpus)
 
 
-def _entry(source: str, timeout: float, **fields: Any) -> Event:
-    defaults = {"top": "probe", "cwd": ".", "env": {}, "only": (), "omit": (), "empty_folders": ()}
-    return defaults | {"source": source, "timeout": timeout} | fields
+def _copy(sources: Sequence[str], root: Path, cwd: str = ".", empty_folders: Sequence[str] = ()) -> Event:
+    """How to make the folder that a check runs in. Later sources are laid over earlier ones."""
+    top = root.resolve().name or "case"  # kept, since it may be a package's name
+    return {"sources": sources, "top": top, "cwd": cwd, "empty_folders": empty_folders}
 
 
-def _built_into(case: Case, project: Path | None) -> dict[str, Path]:
+def _probe_entry() -> Event:
+    entry = {"copy": _copy(["probe"], Path("probe")), "timeout": PROBE_TIMEOUT, "env": KEEP_ASSERTS}
+    return entry | {"only": (), "omit": (), "output_rules": {}}
+
+
+def _built_into(files: Collection[str], project: Path | None) -> dict[str, Path]:
     """What the project's build added to its packages. Tests may import those from the checkout's copy."""
-    sites = project.glob("lib/*/site-packages") if project and case.project else ()
-    own = set(case.files)
+    sites = project.glob("lib/*/site-packages") if project else ()
+    own = set(files)
     tops = {name.partition("/")[0] for name in own}
     built = {path.relative_to(site): path for site in sites for path in site.glob("*/**/*")}
     return {
@@ -95,41 +104,61 @@ def _built_into(case: Case, project: Path | None) -> dict[str, Path]:
     }
 
 
+def _below(folder: str, files: Mapping[str, Path]) -> dict[str, Path]:
+    return {f"{folder}/{name}": path for name, path in files.items()}
+
+
+def _lay_out(
+    case: Case, source: str, environment: Environment, built: Path | None
+) -> tuple[dict[str, Path], Event, Event]:
+    """Return a case's files in the job, the copy for its scripts and tests, and that for its commands."""
+    files = _below(source, {name: case.root / name for name in case.files})
+    if case.project:
+        files |= _below(source, _built_into(case.files, built))
+    copy = _copy([source], case.root, case.folder.relative_to(case.root).as_posix(), case.empty_folders)
+    project = environment.project
+    if not (project and case.settings.commands) or case.project:
+        return files, copy, copy
+    files |= _below(CHECKOUT, {name: project.root / name for name in project.files})
+    files |= _below(CHECKOUT, _built_into(project.files, built))
+    files |= _below(f"{source}-own", own_files(case))
+    folders = [case.root / name for name in case.empty_folders]
+    empty = [path.relative_to(case.folder).as_posix() for path in folders if case.folder in path.parents]
+    return files, copy, _copy([CHECKOUT, f"{source}-own"], project.root, empty_folders=empty)
+
+
 def run_agent(
     prepared: PreparedEnvironment, environment: Environment, setup: DeviceSetup, work: Sequence[Assignment]
 ) -> Generator[Event, None, None]:
     """The agent's events: what is installed, the probe's outcome if there is a probe, then the work's."""
     files: dict[str, bytes | Path] = {"probe/probe.py": setup.probe.encode()}
-    cases = []
+    cases: list[Event] = []
     for number, assignment in enumerate(work):
         case, settings = assignment.case, assignment.case.settings
-        files |= {f"cases/{number}/{name}": case.root / name for name in case.files}
-        files |= {
-            f"cases/{number}/{name}": path for name, path in _built_into(case, prepared.project).items()
-        }
+        needed, copy, copy_for_commands = _lay_out(case, f"cases/{number}", environment, prepared.project)
+        files |= needed
         cases.append(
-            _entry(
-                f"cases/{number}",
-                settings.timeout or environment.limits.timeout,
-                id=case.id,
-                top=case.root.resolve().name or "case",  # kept, since it may be a package's name
-                cwd=case.folder.relative_to(case.root).as_posix(),
-                env=setup.over({**environment.env, **settings.env}),
-                only=assignment.only,
-                omit=assignment.omit,
-                scripts=case.scripts,
-                tests=case.tests,
-                helpers=[] if case.project else imported_tests(case),
-                targets=case.targets,
-                empty_folders=case.empty_folders,
-                is_project=bool(case.project),
-                isolation=settings.isolation,
-                warm=assignment.warm,
-            )
+            {
+                "id": case.id,
+                "copy": copy,
+                "timeout": settings.timeout or environment.limits.timeout,
+                "env": setup.over({**environment.env, **settings.env}),
+                "only": assignment.only,
+                "omit": assignment.omit,
+                "scripts": case.scripts,
+                "commands": command_entries(case, environment, setup, copy_for_commands),
+                "output_rules": output_rules(case),
+                "tests": case.tests,
+                "helpers": [] if case.project else imported_tests(case),
+                "targets": case.targets,
+                "is_project": bool(case.project),
+                "isolation": settings.isolation,
+                "warm": assignment.warm,
+            }
         )
     job = {
         "cases": cases,
-        "probe": _entry("probe", PROBE_TIMEOUT, env=KEEP_ASSERTS) if setup.probe else None,
+        "probe": _probe_entry() if setup.probe else None,
         "emulator": bool(setup.emulator),
         "tooling": TOOLING,
         "memory": environment.limits.memory,
@@ -168,10 +197,27 @@ def _failure(seen: Event) -> Failure:
     return replace(Failure(**seen), message=_text(seen["message"]) or "")
 
 
+def _warned(seen: Event) -> Warned:
+    return Warned(seen["category"], _text(seen["message"]) or "", seen["module"])
+
+
+def _failures(outcome: Event) -> list[Failure]:
+    """The check's own come first, and then what was wrong with its output."""
+    own = [outcome["failure"], *outcome.get("later", ())] if outcome.get("failure") else []
+    failures = list(map(_failure, own))
+    if outcome.get("problem") is None:
+        failures += output_failures(
+            outcome.get("missing", ()), outcome.get("unwanted", {}), outcome.get("printed", "")
+        )
+        failures += [warning_failure(_warned(w)) for w in outcome.get("warnings", ()) if w["is_forbidden"]]
+    return failures
+
+
 def observation_from(case: str, check: str, outcome: Event) -> Observation:
-    failure = _failure(outcome["failure"]) if outcome.get("failure") else None
+    failures = _failures(outcome)
+    failure = failures[0] if failures else None
     problem = _text(outcome.get("problem"))
-    if outcome.get("changed") and not failure and outcome.get("skipped") is None:
+    if outcome.get("changed") and not outcome.get("failure") and outcome.get("skipped") is None:
         now = ", ".join(f"{name} to '{value}'" for name, value in outcome["changed"].items())
         problem = f"the check changed {now}, so it may not have run on this cell's device"
     journal = outcome.get("emulation")
@@ -179,7 +225,7 @@ def observation_from(case: str, check: str, outcome: Event) -> Observation:
         case,
         _text(check) or "",
         failure,
-        _text(outcome.get("skipped")),
+        None if failure and not outcome.get("failure") else _text(outcome.get("skipped")),
         problem,
         bool(outcome.get("xfail")),
         tuple(outcome.get("notes", ())),
@@ -191,5 +237,12 @@ def observation_from(case: str, check: str, outcome: Event) -> Observation:
             for name, value in outcome.get("values", {}).items()
         },
         forked=bool(outcome.get("forked")),
-        later_failures=tuple(map(_failure, outcome.get("later", ()))) if failure else (),
+        later_failures=tuple(failures[1:]),
+        printed=outcome.get("printed", ""),
+        printed_is_cut=bool(outcome.get("printed_is_cut")),
+        warnings=tuple(map(_warned, outcome.get("warnings", ()))),
+        frames=tuple(
+            Frame(_text(path) or "", line, function, _text(source) or "")
+            for path, line, function, source in outcome.get("frames", ())
+        ),
     )

@@ -97,7 +97,7 @@ def plan_key(
         inputs = [name for name in names if not _is_our_report(root / name)]
         code.append((inputs, _hashes([root / name for name in inputs])))
     systems = [(e.digest, e.apt, e.base, e.env, e.network, e.limits) for e in environments]
-    checks = [(case.id, case.scripts, case.tests) for case in cases]
+    checks = [(case.id, case.programs, case.tests) for case in cases]
     return content_key(harness_key(), cells, systems, checks, code, only)
 
 

@@ -57,7 +57,13 @@ def _judge(seen: Observation, case: Case, observed: CellObservation) -> Judged:
     if verdict is Verdict.CHANGED and seen.later_failures:
         # Reports and the history show one failure, which must be the one that was not expected.
         seen = replace(seen, failure=ExpectedFailure(expected).first_other(seen))
-    return Judged(observed, seen, verdict, reason, with_pytest=seen.check not in case.scripts)
+    return Judged(observed, seen, verdict, reason, with_pytest=_uses_pytest(case, seen.check))
+
+
+def _uses_pytest(case: Case, check: str) -> bool:
+    if check in case.settings.commands:
+        return case.commands[check].needs_pytest
+    return check not in case.scripts
 
 
 def _checks_of(observed_cells: Sequence[CellObservation], case: str) -> list[str]:
@@ -91,7 +97,7 @@ def unmatched_names(
             if (
                 judged
                 and files
-                and not any(covers(glob, check) for check in (*known[case.id], *case.scripts, *files))
+                and not any(covers(glob, check) for check in (*known[case.id], *case.programs, *files))
             ):
                 yield unmatched_entry(case, glob, known[case.id])
     everything = [check for checks in known.values() for check in checks]

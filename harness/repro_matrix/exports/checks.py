@@ -16,11 +16,11 @@ RUNNER = "run_checks.py"
 
 
 def checks_of(assignment: Assignment) -> tuple[list[str], list[str]]:
-    """Its scripts, and the pytest files that may hold a chosen test."""
+    """Its scripts and commands, and the pytest files that may hold a chosen test."""
     case, only = assignment.case, assignment.only or ["*"]
-    kept = [f for f in (*case.scripts, *case.tests) if not any(covers(glob, f) for glob in assignment.omit)]
+    kept = [f for f in (*case.programs, *case.tests) if not any(covers(glob, f) for glob in assignment.omit)]
     return (
-        [file for file in kept if file in case.scripts and any(selects(glob, file) for glob in only)],
+        [file for file in kept if file in case.programs and any(selects(glob, file) for glob in only)],
         [file for file in kept if file in case.tests and any(may_reach(glob, file) for glob in only)],
     )
 

@@ -65,6 +65,17 @@ def _rules(assignment: Assignment, facts: Facts) -> Iterator[tuple[str, bool]]:
             yield glob, not applying[0].fails
 
 
+def _unsupported_check(assignment: Assignment, facts: Facts) -> str:
+    """Why tox cannot judge one of the checks that must pass, if it cannot."""
+    case = assignment.case
+    for check in (check for check in checks_of(assignment)[0] if not case.expected(check, facts)):
+        if check in case.settings.commands:
+            return f"it runs no commands, and {case.id} has '{check}'. Leave that case out with --case"
+        if any(entry.judges_output for entry in case.entries(check)):
+            return f"it does not watch what {check} of {case.id} prints. Leave that case out with --case"
+    return ""
+
+
 def _case(assignment: Assignment, cell: Cell, facts: Facts, apart: list[Path], root: Path) -> dict[str, Any]:
     case, environment = assignment.case, cell.environment
     scripts, tests = ([f for f in files if not case.expected(f, facts)] for files in checks_of(assignment))
@@ -94,6 +105,8 @@ def tox_cell(
     cases, left_out = [], []
     for assignment in work:
         case = assignment.case
+        if refusal := _unsupported_check(assignment, facts):
+            return ToxCell(cell, refusal)
         own = [case.folder.resolve() / name for name in case.tests]
         apart = [
             path

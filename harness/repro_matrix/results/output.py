@@ -7,6 +7,7 @@ from repro_matrix.results.observation import Failure, Warned
 
 MISSING, UNWANTED = "MissingOutput", "UnwantedOutput"
 """The types of a failure whose kind is `output`."""
+NEVER_PRINTS = "never_prints: "
 SHOWN_LINES, SHOWN_CHARACTERS = 10, 2000
 
 
@@ -27,10 +28,15 @@ def output_failures(missing: Sequence[str], unwanted: Mapping[str, str], printed
     """One failure for each text. `unwanted` gives what was printed around each."""
     for text, context in unwanted.items():
         message = f"it printed '{text}'\n{context}"
-        yield Failure("output", message, UNWANTED, asserted=True, assertion=f"never_prints: {text}")
+        yield Failure("output", message, UNWANTED, asserted=True, assertion=NEVER_PRINTS + text)
     for text in missing:
         message = f"it did not print '{text}'\n{_ending(printed)}"
         yield Failure("output", message, MISSING, asserted=True, assertion=f"prints: {text}")
+
+
+def unwanted_text(failure: Failure) -> str:
+    """The entry of `never_prints` that a failure is about."""
+    return (failure.assertion or "").removeprefix(NEVER_PRINTS)
 
 
 def warning_failure(warned: Warned) -> Failure:

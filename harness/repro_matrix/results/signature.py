@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from repro_matrix.results.observation import Failure, FailureKind
-from repro_matrix.results.output import MISSING, shows
+from repro_matrix.results.output import MISSING, shows, unwanted_text
 
 KIND_NAMES = {None: "a failure", "output": "wrong output", "warning": "a warning"}
 PATTERN_SECONDS = 2
@@ -49,11 +49,13 @@ def _is_missing_output(failure: Failure) -> bool:
     return (failure.kind, failure.type) == ("output", MISSING)
 
 
-def searched_text(failure: Failure, output: str) -> str:
+def _searched_text(failure: Failure, output: str) -> str:
     """Where the words of a failure are looked for."""
     if _is_missing_output(failure):
         return output  # what was printed instead, and not our message, which quotes the right text
-    if failure.kind in ("exception", "warning", "output"):
+    if failure.kind == "output":
+        return unwanted_text(failure)
+    if failure.kind in ("exception", "warning"):
         return failure.message
     # A crash has no message of its own: what native code wrote before dying stands in for one.
     return f"{failure.message}\n{output}"
@@ -76,7 +78,7 @@ class Signature:
     def matches(self, failure: Failure, output: str = "") -> bool:
         if failure.kind == "output" and not (self.kind or self.type):
             return False  # or the words of an expected exception would excuse wrong output too
-        text = searched_text(failure, output)
+        text = _searched_text(failure, output)
         return (
             self.kind in (None, failure.kind)
             and self.signal in (None, failure.signal)

@@ -72,7 +72,7 @@ class Prober:
     """The files that earlier probes imported, which a later one probably will."""
 
     def _open(self, request: ProbeRequest, monitor: Monitor | None) -> AbstractContextManager[Session]:
-        environment, needs_pytest = request.environment, any(case.tests for case in self.cases)
+        environment, needs_pytest = request.environment, any(case.needs_pytest for case in self.cases)
         locks: LockSource
         if request.lock:
             locks = GivenLocks({environment.id: request.lock})

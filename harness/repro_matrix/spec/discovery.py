@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from more_itertools import map_reduce
 
-from repro_matrix.agent.names import glob_matches
+from repro_matrix.agent.names import covers, glob_matches
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec.case import Case, CaseModel
 from repro_matrix.spec.checkout import is_litter
@@ -28,7 +28,9 @@ SETTINGS = "case.yaml"
 CONFIGURATION = (SETTINGS, *PYTEST_SETTINGS)
 TOOL_FOLDERS = re.compile(r"\.(git|hg|svn|tox|nox|idea|vscode|hypothesis|ipynb_checkpoints|repro\b.*)")
 MAX_CASE_BYTES = 256 * 2**20
-WHAT_IS_A_CHECK = "A check is a test in test_*.py or *_test.py, a repro.py, or a file under `scripts`."
+WHAT_IS_A_CHECK = (
+    "A check is a test in test_*.py or *_test.py, a repro.py, or an entry of `scripts` or `commands`."
+)
 
 
 def find_cases(entries: Mapping[Path, str], devices: Sequence[str] | None = None) -> list[Case]:
@@ -175,7 +177,7 @@ def with_pytest_files(case: Case, homes: Sequence[Path]) -> Case:
     inside = [path for path in own if path.is_relative_to(folder) and not _is_hidden(path, folder)]
     names = [path.relative_to(folder).as_posix() for path in inside]
     tests = _test_files(folder, root, (name for name in names if name not in case.scripts))
-    if not tests and not case.scripts:
+    if not tests and not case.programs:
         raise ConfigError(f"{folder}: pytest's settings in '{root}' choose no file here. See `python_files`.")
     return replace(case, tests=tuple(tests))
 
@@ -249,7 +251,7 @@ def _folder_case(
             )
         scripts += [file for file in named if file not in scripts]
     tests = _test_files(folder, root, (file for file in own if file not in scripts))
-    if not scripts and not tests:
+    if not (scripts or tests or settings.commands):
         raise ConfigError(f"{folder / SETTINGS}: this case holds no checks. {WHAT_IS_A_CHECK}")
     places = {glob: document.place("checks", glob) for glob in settings.checks} if document else {}
     case = Case(name, root, folder, _names(files, root), tuple(scripts), tuple(tests), settings, places)
@@ -259,19 +261,35 @@ def _folder_case(
 
 
 def check_case(case: Case, document: Document | None, devices: Sequence[str] | None) -> None:
+    for name in case.settings.commands:
+        if document and (name.endswith(".py") or name in (*case.scripts, *case.tests)):
+            raise document.error(("commands", name), "a file's name would name two checks. Choose another.")
     _check_entries(case)
     if document and devices is not None:
         for location, selector in case.settings.selectors():
             check_device_names(document, location, selector, devices)
 
 
+def _check_output_entry(case: Case, glob: str) -> None:
+    """Only the output of scripts and commands is watched, so the entry must not seem to cover a test."""
+    if test := next((file for file in case.tests if glob_matches(glob.partition("::")[0], file)), None):
+        raise ConfigError(
+            f"{case.places[glob]}: `prints`, `never_prints` and `warnings` are for scripts and commands, and "
+            f"this entry covers {test}. In a test, use pytest's `capfd` and `filterwarnings`."
+        )
+    if not any(covers(glob, check) for check in case.programs):
+        raise unmatched_entry(case, glob, case.programs)
+
+
 def _check_entries(case: Case) -> None:
     """Refuse, before anything is built, an entry that certainly names no check. A run judges the rest."""
-    for glob in case.settings.checks:
+    for glob, entry in case.settings.checks.items():
         head, _, rest = glob.partition("::")
+        if entry.judges_output:
+            _check_output_entry(case, glob)
         top = re.split(r"::|\[", rest)[0]
         if not rest:
-            possible = any(glob_matches(head, file) for file in (*case.scripts, *case.tests))
+            possible = any(glob_matches(head, file) for file in (*case.programs, *case.tests))
             possible = possible or ("*" in head and not head.endswith(".py") and bool(case.tests))
         else:
             files = [file for file in case.tests if glob_matches(head, file)]

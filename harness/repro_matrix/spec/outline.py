@@ -31,7 +31,7 @@ def _tests(body: list[ast.stmt], prefix: str) -> Iterator[str]:
 
 def visible_checks(case: Case) -> list[str]:
     """The checks that can be seen from outside, without their parameters. Only pytest knows them all."""
-    checks = list(case.scripts)
+    checks = list(case.programs)
     for file in case.tests:
         checks += dict.fromkeys(_tests(_parse(case.folder / file).body, file)) or [file]
     return checks
@@ -80,7 +80,7 @@ def cannot_define(path: Path, name: str) -> bool:
 
 def may_select(case: Case, glob: str) -> bool:
     """Whether `--check GLOB` could select anything in the case. Only a sure no is a no."""
-    if any(selects(glob, script) for script in case.scripts):
+    if any(selects(glob, check) for check in case.programs):
         return True
     files = [case.folder / file for file in case.tests if may_reach(glob, file)]
     name = glob.split("[")[0].split("::")[-1]

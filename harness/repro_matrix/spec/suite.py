@@ -64,7 +64,13 @@ def is_suite(path: Path, root: Path) -> bool:
     if path == root:
         return True
     inner = [file for file in path.rglob(SETTINGS) if file.parent != path] or list(path.rglob("repro.py"))
-    return path.is_dir() and "cases" not in path.relative_to(root).parts and not inner
+    if not path.is_dir() or "cases" in path.relative_to(root).parts or inner:
+        return False
+    if not (path / SETTINGS).is_file():
+        return True
+    # A case.yaml with no test beside it holds commands.
+    below = PurePosixPath(path.relative_to(root).as_posix())
+    return bool(_test_files(root, (f"{below}/{name}" for name in files_on_disk(path)), below))
 
 
 def _test_files(root: Path, files: Iterable[str], top: PurePosixPath, *, doctests: bool = True) -> list[str]:

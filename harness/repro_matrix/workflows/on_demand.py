@@ -47,7 +47,7 @@ def _listed(observed: CellObservation, case: Case) -> list[str]:
         return []
     tests = [check for checks in observed.collected.get(case.id, {}).values() for check in checks]
     omitted = case.omitted(observed.facts)
-    found = (*case.scripts, *unimported, *tests)
+    found = (*case.programs, *unimported, *tests)
     return [check for check in found if not any(covers(glob, check) for glob in omitted)]
 
 

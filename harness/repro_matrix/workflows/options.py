@@ -60,7 +60,7 @@ def open_project(path: Path, filters: Filters, options: Options, *, needs_cases:
     if needs_cases:
         refuse_idle_folders(matrix.cases, cases)
     locks = FileLocks(
-        LockFile(matrix.lock_path, options.store), any(case.tests for case in cases), options.upgrade
+        LockFile(matrix.lock_path, options.store), any(case.needs_pytest for case in cases), options.upgrade
     )
     return Project(matrix, select_cases(cases, filters), locks)
 

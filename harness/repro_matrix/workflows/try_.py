@@ -29,7 +29,7 @@ def open_adhoc(
     found = cases_at(target, "repro try")
     cases = adhoc.with_timeout(select_cases(found, filters))
     matrix, store = adhoc.matrix(), options.store
-    needs_pytest = any(case.tests for case in found)
+    needs_pytest = any(case.needs_pytest for case in found)
     if adhoc.environment and not adhoc.changes_versions:
         locks = FileLocks(LockFile(matrix.lock_path, store), needs_pytest)
     else:

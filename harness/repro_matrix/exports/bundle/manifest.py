@@ -68,7 +68,7 @@ class SavedCase(Model):
 
     @model_validator(mode="after")
     def _holds_its_checks(self) -> Self:
-        if not (self.scripts or self.tests):
+        if not (self.scripts or self.tests or self.settings.commands):
             raise ValueError("this case has no checks.")
         files = set(self.files)
         for check in (*self.scripts, *self.tests):

@@ -1,0 +1,91 @@
+"""Runs as each Python of a command starts. It notes that process's uncaught exception and its warnings."""
+
+import atexit
+import json
+import os
+import sys
+from typing import Any, Dict, Optional
+
+from . import hooks
+from .channel import changed_variables, dump_stacks_on_request, exception_report
+from .child_pytest import watch_pytest
+from .record import note
+from .warned import WarningLog
+
+DEPTH = "REPRO_PYTHON_DEPTH"
+"""How many Pythons of the command lie above the one that reads it."""
+
+
+def _ranks_signal(error: BaseException) -> Optional[int]:
+    """The signal that ended the process which torchrun blames, if one did."""
+    try:
+        status = error.get_first_failure()[1].exitcode  # type: ignore[attr-defined]
+    except (AttributeError, TypeError, ValueError):
+        return None
+    return -status if isinstance(status, int) and status < 0 else None
+
+
+class _Watcher:
+    def __init__(self, settings: Dict[str, Any], depth: int) -> None:
+        self._settings, self._depth = settings, depth
+        self._pid = os.getpid()
+        self._noted: Optional[BaseException] = None
+
+    def _note_uncaught(self, error: Optional[BaseException]) -> None:
+        if error is None or error is self._noted:
+            return
+        self._noted = error
+        depth = self._depth if os.getpid() == self._pid else self._depth + 1
+        report = exception_report(error, self._settings["top"])
+        note(self._settings["record"], "raised", depth=depth, signal=_ranks_signal(error), report=report)
+
+    def watch_exceptions(self) -> None:
+        """Programs replace `sys.excepthook`, often with a hook that aborts. An audit hook runs before it."""
+        frame_of, show = sys._getframe, sys.excepthook
+
+        def audit(event: str, arguments: Any) -> None:
+            # With a frame above, native code is only printing an exception, and the program goes on.
+            if event == "sys.excepthook" and frame_of().f_back is None:
+                self._note_uncaught(arguments[2].with_traceback(arguments[3]))
+
+        def note_and_show(kind: Any, error: BaseException, traceback: Any) -> None:
+            if frame_of().f_back is None:
+                self._note_uncaught(error)
+            show(kind, error, traceback)
+
+        if hasattr(sys, "addaudithook"):
+            sys.addaudithook(audit)
+        else:
+            sys.excepthook = note_and_show
+            atexit.register(self._note_last_exception)
+
+    def _note_last_exception(self) -> None:
+        if "_pytest" not in sys.modules:  # which leaves a failed test's exception there
+            self._note_uncaught(getattr(sys, "last_value", None))
+
+    def note_devices(self) -> None:
+        changed = changed_variables(self._settings["guarded"])
+        if changed:
+            note(self._settings["record"], "changed", variables=changed)
+
+
+def start(path: str) -> None:
+    try:
+        with open(path) as file:
+            settings = json.load(file)
+    except OSError:
+        return  # the check has ended
+    record = settings["record"]
+    log = WarningLog(record, settings["warnings"])
+    log.watch()
+    if not settings["is_command"]:
+        return
+    depth = int(os.environ.get(DEPTH) or 0)
+    os.environ[DEPTH] = str(depth + 1)
+    dump_stacks_on_request()
+    note(record, "started", depth=depth)
+    watcher = _Watcher(settings, depth)
+    watcher.watch_exceptions()
+    atexit.register(watcher.note_devices)
+    watch_pytest(record, settings["top"], log)
+    hooks.install(settings["after_import"])
