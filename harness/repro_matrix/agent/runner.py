@@ -93,6 +93,8 @@ class CaseRunner:
             top = os.path.join(scratch, "case", copy["top"])
             for source in copy["sources"]:
                 _copy_into(os.path.join(self.job["root"], source), top)
+            for name, source in copy["beside"].items():
+                _copy_into(os.path.join(self.job["root"], source), os.path.join(scratch, "case", name))
             for folder in [".", *copy["empty_folders"]]:
                 os.makedirs(os.path.normpath(os.path.join(top, folder)), exist_ok=True)
             env = dict(os.environ, **variables)

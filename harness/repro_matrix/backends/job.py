@@ -83,7 +83,7 @@ def launch_for(environment: Environment, setup: DeviceSetup, files: Mapping[str,
 def _copy(sources: Sequence[str], root: Path, cwd: str = ".", empty_folders: Sequence[str] = ()) -> Event:
     """How to make the folder that a check runs in. Later sources are laid over earlier ones."""
     top = root.resolve().name or "case"  # kept, since it may be a package's name
-    return {"sources": sources, "top": top, "cwd": cwd, "empty_folders": empty_folders}
+    return {"sources": sources, "top": top, "cwd": cwd, "empty_folders": empty_folders, "beside": {}}
 
 
 def _probe_entry() -> Event:
@@ -124,7 +124,12 @@ def _lay_out(
     files |= _below(f"{source}-own", own_files(case))
     folders = [case.root / name for name in case.empty_folders]
     empty = [path.relative_to(case.folder).as_posix() for path in folders if case.folder in path.parents]
-    return files, copy, _copy([CHECKOUT, f"{source}-own"], project.root, empty_folders=empty)
+    beside = {}
+    for number, sibling in enumerate(environment.siblings):
+        beside[sibling.root.name] = folder = f"{CHECKOUT}-{number}"
+        files |= _below(folder, {name: sibling.root / name for name in sibling.files})
+    in_project = _copy([CHECKOUT, f"{source}-own"], project.root, empty_folders=empty)
+    return files, copy, in_project | {"beside": beside}
 
 
 def run_agent(

@@ -17,7 +17,7 @@ from repro_matrix.results.emulation import OTHER_FILLS, may_stand
 from repro_matrix.results.observation import Observation
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.spec.outline import visible_checks
 from repro_matrix.spec.selector import Facts
 
@@ -102,8 +102,9 @@ def _run(
     setup: DeviceSetup,
     work: Sequence[Assignment],
 ) -> None:
+    environment = session.checked_out(observed.cell.environment)
     with session.monitor.running(observed.cell.id):
-        with closing(run_agent(prepared, observed.cell.environment, setup, work)) as events:
+        with closing(run_agent(prepared, environment, setup, work)) as events:
             for event in events:
                 try:
                     _take(session, observed, event)
@@ -111,14 +112,17 @@ def _run(
                     raise BrokenError(f"the agent's report is garbled: {error!r}") from error
         if len(observed.finished) < len(work):
             raise BrokenError("the agent stopped before it had run every check")
-        observed.observations = _with_reruns(observed, prepared, setup, work)
+        observed.observations = _with_reruns(observed.observations, prepared, environment, setup, work)
 
 
 def _with_reruns(
-    observed: CellObservation, prepared: PreparedEnvironment, setup: DeviceSetup, work: Sequence[Assignment]
+    seen: Sequence[Observation],
+    prepared: PreparedEnvironment,
+    environment: Environment,
+    setup: DeviceSetup,
+    work: Sequence[Assignment],
 ) -> list[Observation]:
     """Rerun checks that read values from skipped kernels, with other values, to see if those mattered."""
-    seen = observed.observations
     again, reruns = [], dict[tuple[str, str], list[Observation]]()
     for assignment in work:
         case = assignment.case
@@ -129,9 +133,7 @@ def _with_reruns(
                 replace(assignment, only=checks) if case.settings.isolation == "check" else assignment
             )
     for fill in OTHER_FILLS if again else ():
-        with closing(
-            run_agent(prepared, observed.cell.environment, setup.filled_with(fill), again)
-        ) as events:
+        with closing(run_agent(prepared, environment, setup.filled_with(fill), again)) as events:
             for event in events:
                 if event["event"] == "observation":
                     other = observation_from(event["case"], event["check"], event["outcome"])

@@ -142,6 +142,7 @@ class CaseModel(Model):
     checks: dict[str, CheckModel] = Field(default_factory=dict)
     scripts: Many[str] = Field(default_factory=list)
     commands: dict[Name, Annotated[str, AfterValidator(_command)]] = Field(default_factory=dict)
+    discover: bool = True
     timeout: Seconds | None = None
     env: Variables = Field(default_factory=dict)
     values: Literal["ignored"] | None = None

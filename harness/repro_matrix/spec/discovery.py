@@ -242,7 +242,7 @@ def _folder_case(
     own = sorted(path.relative_to(folder).as_posix() for path in inside)
     document = Document.read(folder / SETTINGS) if SETTINGS in own else None
     settings = document.validate(CaseModel) if document else CaseModel()
-    scripts = [file for file in own if file.rpartition("/")[2] == "repro.py"]
+    scripts = [file for file in own if settings.discover and file.rpartition("/")[2] == "repro.py"]
     for position, glob in enumerate(settings.scripts):
         named = [file for file in own if glob_matches(glob.removeprefix("./"), file)]
         if document and not named:
@@ -250,7 +250,9 @@ def _folder_case(
                 ("scripts", position), f"no file is named '{glob}'. {did_you_mean(glob, own)}"
             )
         scripts += [file for file in named if file not in scripts]
-    tests = _test_files(folder, root, (file for file in own if file not in scripts))
+    tests = (
+        _test_files(folder, root, (file for file in own if file not in scripts)) if settings.discover else []
+    )
     if not (scripts or tests or settings.commands):
         raise ConfigError(f"{folder / SETTINGS}: this case holds no checks. {WHAT_IS_A_CHECK}")
     places = {glob: document.place("checks", glob) for glob in settings.checks} if document else {}

@@ -107,9 +107,14 @@ def _suite(
     settings = document.validate(CaseModel) if document else CaseModel()
     if document and settings.scripts:
         raise document.error(("scripts",), "a project's suite is pytest's alone. Move the script to a case.")
+    if document and not settings.discover:
+        raise document.error(("discover",), "would leave out the project's whole suite. Remove it.")
     # Its checks are named from the root, as pytest names them. Its case.yaml may name them from there too.
     below = "" if not file or file.parent == root else f"{file.parent.relative_to(root).as_posix()}/"
-    full = {glob: glob if glob.startswith((below, "*")) else below + glob for glob in settings.checks}
+    full = {
+        glob: glob if glob.startswith((below, "*")) or glob in settings.commands else below + glob
+        for glob in settings.checks
+    }
     update = {
         "checks": {full[glob]: entry for glob, entry in settings.checks.items()},
         "isolation": settings.isolation if "isolation" in settings.model_fields_set else "case",
