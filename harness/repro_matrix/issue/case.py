@@ -8,17 +8,28 @@ from repro_matrix.system.files import write_whole
 
 HANG_DEADLINE = 60.0
 """Each probe that hangs costs all of it."""
+COMMAND = "reported"
+"""The name of the check that runs the reporter's command."""
 
 
 def report_case(reading: Reading, timeout: float | None, store: Store) -> Case:
     """In the store, under a name that its text gives, so that a bisect's probes are found again."""
-    assert reading.script
-    code = reading.script.code
-    folder = store.folder(f"reports/{content_key(code)}/report")
-    write_whole(folder / "repro.py", code.encode())
-    name = "test_repro.py" if only_defines_tests(folder / "repro.py") else "repro.py"
-    write_whole(folder / name, code.encode())
+    script, command = reading.script, reading.command
+    texts = {**reading.files, **({script.name: script.code} if script else {})}
+    files = {name: text.encode("utf-8", "surrogateescape") for name, text in texts.items()}
+    key = content_key(command and command.text, {name: data.hex() for name, data in files.items()})
+    folder = store.folder(f"reports/{key}/report")
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(folder / name, data)
     hangs = any(symptom.failure.kind == "timeout" for symptom in reading.symptoms)
-    settings = CaseModel(timeout=timeout or (HANG_DEADLINE if hangs else None))
-    scripts, tests = ((name,), ()) if name == "repro.py" else ((), (name,))
-    return Case("report", folder, folder, (name,), scripts, tests, settings, {})
+    timeout = timeout or (HANG_DEADLINE if hangs else None)
+    if command:
+        settings = CaseModel(timeout=timeout, commands={COMMAND: command.text})
+        return Case("report", folder, folder, tuple(files), (), (), settings, {})
+    assert script
+    if only_defines_tests(folder / script.name):
+        write_whole(folder / "test_repro.py", files.pop(script.name))
+        names = tuple(dict.fromkeys([*files, "test_repro.py"]))
+        return Case("report", folder, folder, names, (), ("test_repro.py",), CaseModel(timeout=timeout), {})
+    return Case("report", folder, folder, tuple(files), (script.name,), (), CaseModel(timeout=timeout), {})

@@ -1,20 +1,78 @@
 """The case.yaml of a saved reproduction."""
 
+import re
+from itertools import groupby
 from typing import Any
 
-from repro_matrix.issue.attempts import Reproduction
+from repro_matrix.issue.attempts import Attempt, Reproduction
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.issue.settle import NAME
+from repro_matrix.issue.text.printed import NOISE
 from repro_matrix.results.likeness import stable_part
-from repro_matrix.results.observation import Failure
+from repro_matrix.results.observation import Failure, Observation
+from repro_matrix.results.output import shows
 from repro_matrix.spec.case import Case
+
+MAX_LINES = 40
 
 
 def _fails(failure: Failure) -> dict[str, Any]:
     if failure.kind in ("timeout", "oom"):
         return {failure.kind: True}
-    fields = {"type": failure.type, "signal": failure.signal, "message": stable_part(failure.message)}
+    if failure.kind == "output":
+        return {"output": True}
+    fields = {
+        "warning": failure.kind == "warning",
+        "type": failure.type,
+        "signal": failure.signal,
+        "message": stable_part(failure.message),
+    }
     return {key: value for key, value in fields.items() if value}
+
+
+def _healthy_run(triage: Triage, attempt: Attempt) -> Observation | None:
+    """A run that was seen not to have the bug."""
+    if attempt.verdict is Reproduction.NOT_REPRODUCED:
+        return attempt.trial.probe.runs[0][0]
+    remedy = triage.blamed and triage.blamed.remedy
+    return remedy.trial.probe.runs[0][0] if remedy else None
+
+
+def _forbidden(failure: Failure, healthy: Observation | None) -> dict[str, Any]:
+    """What makes a check fail that would otherwise end well."""
+    if failure.kind == "warning":
+        fields = {"type": failure.type, "message": stable_part(failure.message)}
+        return {"warnings": [{key: value for key, value in fields.items() if value}]}
+    if failure.kind != "output":
+        return {}
+    if healthy and shows(healthy.output, failure.message):  # as a part of the right output
+        return {"prints": [_steady_ending(healthy.printed)]}
+    return {"never_prints": [_steady_ending(failure.message)]}
+
+
+def _steady_ending(printed: str) -> str:
+    """Its last lines, back to one that would differ in another run."""
+    lines = [line.rstrip() for line in printed.splitlines()[-MAX_LINES:] if line.strip()]
+    steady = [list(run) for varies, run in groupby(lines, _varies) if not varies]
+    return "\n".join(steady[-1]) if steady else stable_part(printed)
+
+
+def _varies(line: str) -> bool:
+    return bool(NOISE.search(line[:300]) or re.search(r"0x[0-9a-f]{6}", line))
+
+
+def _reported(triage: Triage, attempt: Attempt) -> Failure | None:
+    """The failure that the case is about: in the run's own words, if the run showed it."""
+    symptoms, seen = triage.reading.symptoms, attempt.seen
+    if attempt.verdict is not Reproduction.REPRODUCED:
+        if not symptoms[0].value:
+            return symptoms[0].failure
+        return Failure("output", symptoms[0].value.focus) if symptoms[0].value.focus else None
+    assert seen
+    assert seen.failure
+    if seen.failure.kind in ("exception", "output", "warning"):
+        return seen.failure
+    return next(symptom.failure for symptom in symptoms if symptom.shown_by(seen))
 
 
 def case_settings(triage: Triage, case: Case) -> dict[str, Any]:
@@ -22,14 +80,15 @@ def case_settings(triage: Triage, case: Case) -> dict[str, Any]:
     assert attempt
     settings: dict[str, Any] = {"version": 1, "title": report.title, "source": report.url}
     settings |= {"timeout": case.settings.timeout, "values": case.settings.values}
-    if attempt.verdict is not Reproduction.NOT_REPRODUCED:
-        assert attempt.seen
-        assert attempt.seen.failure
-        failure, check = triage.reading.symptoms[0].failure, attempt.seen.check
-        if attempt.verdict is Reproduction.REPRODUCED and attempt.seen.failure.kind == "exception":
-            failure = attempt.seen.failure
-        elif attempt.verdict is Reproduction.REPRODUCED:
-            failure = next(s.failure for s in triage.reading.symptoms if s.shown_by(attempt.seen))
-        expectation = {"when": {"environment": NAME}, "fails": _fails(failure)}
-        settings["checks"] = {check.partition("[")[0]: {"expect": [expectation]}}
-    return {key: value for key, value in settings.items() if value}
+    settings["commands"] = case.settings.commands
+    if failure := _reported(triage, attempt):
+        entry = _forbidden(failure, _healthy_run(triage, attempt)) if case.programs else {}
+        if attempt.verdict is not Reproduction.NOT_REPRODUCED:
+            entry["expect"] = [{"when": {"environment": NAME}, "fails": _fails(failure)}]
+        if entry:
+            check = attempt.seen.check if attempt.seen else case.programs[0]
+            settings["checks"] = {check.partition("[")[0]: entry}
+    settings = {key: value for key, value in settings.items() if value}
+    if case.commands and case.files:  # the command runs them, so they are no checks of their own
+        settings["discover"] = False
+    return settings

@@ -1,6 +1,7 @@
 """Text as it was mailed or copied from a terminal, turned into the text that was meant."""
 
 import re
+from collections.abc import Iterator
 from itertools import groupby
 
 from repro_matrix.errors import ConfigError
@@ -24,6 +25,11 @@ LOG_PREFIX = re.compile(
 )
 TEMPLATE_ADVICE = re.compile(r"^[ \t]{0,8}<!--.{0,5000}?-->", re.MULTILINE | re.DOTALL)
 GROUP = re.compile(r"(?m)^ {0,8}\+ Exception Group (Traceback.*\n(?: {0,8}\| .*\n)+)(?: {0,16}[+|].*\n?)*")
+COMMENT = re.compile(r"(?P<indent>[ \t]{0,40})#+>? ?(?P<text>.*)")
+TRACEBACK_STARTS = re.compile(
+    r'.{0,80}Traceback \(most recent call last\)|\s{0,8}File "[^"]{1,500}", line \d'
+)
+TRACEBACK_ENDS = re.compile(r"\s{0,4}(?:[\w.]{1,200}: |[\w.]{0,200}(?:Error|Exception|Interrupt):?$)")
 PROMPT = re.compile(r">>>(?: |$)")
 
 
@@ -39,8 +45,30 @@ def tidy(text: str) -> str:
     lines = text.split("\n")
     for _ in range(MAX_QUOTE_DEPTH):
         lines = _unquoted(lines)
-    text = TEMPLATE_ADVICE.sub("", LOG_PREFIX.sub("", "\n".join(lines)))
+    text = TEMPLATE_ADVICE.sub("", LOG_PREFIX.sub("", "\n".join(_uncommented(lines))))
     return GROUP.sub(lambda group: re.sub(r"(?m)^ *\| ", "", group[1]) + "\n", text)
+
+
+def _uncommented(lines: list[str]) -> Iterator[str]:
+    """A traceback that was pasted into a script as comments, as it was printed."""
+    inside = chained = False
+    for line in lines:
+        comment = COMMENT.match(line)
+        if not comment:
+            inside = chained = False
+            yield line
+            continue
+        text = comment["text"]
+        if chained and text.lstrip().startswith(("During handling of", "The above exception")):
+            yield comment["indent"] + text
+        elif inside and TRACEBACK_ENDS.match(text) and not text.strip().startswith(("else:", "try:")):
+            inside, chained = False, True
+            yield from (comment["indent"] + text, "")  # the code that follows is not part of its message
+        elif inside or TRACEBACK_STARTS.match(text):
+            inside = True
+            yield comment["indent"] + text
+        else:
+            yield line
 
 
 def _unquoted(lines: list[str]) -> list[str]:

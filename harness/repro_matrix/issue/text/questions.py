@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from repro_matrix.issue.text.matcher import ASK_FOR_FAILURE
 from repro_matrix.issue.text.reading import Reading
 
 ASK_FOR_SCRIPT = "Could you post a short script that shows the failure when run by itself, with its imports?"
-ASK_FOR_FAILURE = (
-    "What goes wrong? Please post the whole traceback; or, for a wrong result, "
-    "end the script with an `assert` of the result that you expect."
-)
 ASK_NOT_TO_WAIT = "The script only waits, in its own code. Could you make it end by itself when all is well?"
 
 
@@ -19,7 +16,7 @@ def ask_about_line(line: str) -> str:
 
 def questions_for(reading: Reading, lacking: Sequence[str]) -> Iterator[str]:
     """`lacking` are the imports that no index has."""
-    if not reading.script:
+    if not (reading.script or reading.command):
         yield ASK_FOR_SCRIPT
     if not reading.symptoms:
         yield ASK_FOR_FAILURE

@@ -5,24 +5,15 @@ import builtins
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from repro_matrix.issue.text.snippets import Snippet, parse
+from repro_matrix.issue.text.customary import CUSTOMARY, imports_for
+from repro_matrix.issue.text.labels import Role, role_of
+from repro_matrix.issue.text.snippets import Snippet
+from repro_matrix.issue.text.syntax import ECHO, parse, statements, without_echo
 from repro_matrix.issue.text.tracebacks import Frame
 
-CUSTOMARY = {
-    "np": "import numpy as np",
-    "pd": "import pandas as pd",
-    "tf": "import tensorflow as tf",
-    "jnp": "import jax.numpy as jnp",
-    "plt": "import matplotlib.pyplot as plt",
-    "nn": "from torch import nn",
-    "display": "display = print",
-    "F": "import torch.nn.functional as F",
-    **{name: f"import {name}" for name in ("numpy", "pandas", "torch", "jax", "paddle", "os", "sys", "math")},
-}
-"""What people leave out of an example."""
 WARNINGS_RAISE = 'import warnings; warnings.simplefilter("error")'
 PREDEFINED = {*dir(builtins), "__file__"}
 MAX_SNIPPETS = 200
@@ -52,6 +43,19 @@ class Script:
     cut_at: str = ""
     """A line that was left out, because it does not parse."""
     is_reporters: bool = True
+    name: str = "repro.py"
+    """Its file in the case."""
+    notebook: str = ""
+    """For a notebook that is given in place of a script: its cells and their stored outputs, as Markdown."""
+    snippets: Sequence[Snippet] = field(default=(), compare=False, repr=False)
+    """Those that it was joined from."""
+
+    def with_code(self, code: str, raises_warnings: bool = False) -> "Script":
+        """With the customary imports that this code lacks."""
+        added = imports_for(Script(code, "").undefined, code) + [WARNINGS_RAISE] * raises_warnings
+        future = "".join(re.findall(r"(?m)^from __future__ .*\n", code)) if added else ""
+        code = future + "".join(f"{line}\n" for line in added) + code.replace(future, "", 1)
+        return replace(self, code=code, added=[*self.added, *added])
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:
@@ -87,6 +91,18 @@ class Script:
         return self.names.undefined
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it does something by itself, as an excerpt of a project's source does not."""
+        definitions = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+        body = statements(self.code)
+        is_relative = any(isinstance(node, ast.ImportFrom) and node.level for node in body)
+        only_imports = all(isinstance(node, ast.Import | ast.ImportFrom) for node in body)
+        acts = (
+            only_imports or "def test" in self.code or not all(isinstance(node, definitions) for node in body)
+        )
+        return acts and not is_relative and not self.undefined
+
+    @property
     def assertions(self) -> list[str]:
         return re.findall(r"(?m)^[ \t]*((?:assert\b|[\w.]{0,80}\bassert_?\w*\().*)", self.code)
 
@@ -108,11 +124,11 @@ class Script:
         """The statement that the innermost of these frames was in. Pythons differ on which line they name."""
         numbers: dict[str, set[int]] = {}
         for number, line in enumerate(self.code.split("\n"), 1):
-            numbers.setdefault("".join(line.split()), set()).add(number)
+            numbers.setdefault(_squeezed(line), set()).add(number)
         simple = [n for n in self._nodes if isinstance(n, ast.stmt) and not hasattr(n, "body")]
         spans = [range(node.lineno, (node.end_lineno or 0) + 1) for node in simple]
         for frame in own_frames(frames)[::-1]:
-            if hits := numbers.get("".join(frame.source.split())):
+            if hits := numbers.get(_squeezed(frame.source)):
                 return hits.union(*(span for span in spans if not hits.isdisjoint(span)))
         return set()
 
@@ -124,12 +140,27 @@ class Script:
 
     def lacks(self, frames: Sequence[Frame]) -> list[Frame]:
         """The frames whose lines are not in it."""
-        own = {"".join(line.split()) for line in self.code.splitlines()}
-        return [frame for frame in frames if not frame.source or "".join(frame.source.split()) not in own]
+        own = {_squeezed(line) for line in self.code.splitlines()}
+        return [frame for frame in frames if not frame.source or _squeezed(frame.source) not in own]
 
     def holds(self, frames: Sequence[Frame]) -> int:
         """How many of these frames' lines are in it."""
         return len(frames) - len(self.lacks(frames))
+
+
+def _squeezed(line: str) -> str:
+    return "".join(without_echo(line).split())
+
+
+def _repeats(snippet: Snippet, group: Sequence[Snippet]) -> bool:
+    """Whether it only shows the same code again, as under another version. A session may repeat a call."""
+    if snippet.form == group[-1].form == "prompts" and role_of(snippet.label) not in (
+        Role.WANTED,
+        Role.HEALTHY,
+    ):
+        return False
+    earlier = {_squeezed(line) for each in group for line in each.code.splitlines()}
+    return all(_squeezed(line) in earlier for line in snippet.code.splitlines() if line[:1] not in "#")
 
 
 def own_frames(frames: Sequence[Frame]) -> list[Frame]:
@@ -142,14 +173,22 @@ def _joined(snippets: Sequence[Snippet], frames: Sequence[Frame]) -> Iterator[li
     names, missing, only_imports = _Names(), list(frames), True  # of the group so far
     for snippet in snippets:
         script = Script(snippet.code, "")
-        alone = bool(script.imports) and not script.undefined and not only_imports
+        if group and _repeats(snippet, group):
+            continue
+        alone = bool(script.imports) and set(script.undefined) <= {ECHO} and not only_imports
         at_prompt = bool(group) and group[-1].form == snippet.form == "prompts"
         complete = bool(frames) and not missing and not at_prompt
         is_output = not at_prompt and bool(set((names | script.names).undefined) - {*CUSTOMARY})
         if group and (alone or complete or snippet.is_remedy or group[-1].by_reporter != snippet.by_reporter):
             yield group
             group, names, missing, only_imports = [], _Names(), list(frames), True
-        elif group and is_output and not names.undefined and not script.holds(frames) and not script.imports:
+        elif (
+            group
+            and is_output
+            and set(names.undefined) <= {*CUSTOMARY}
+            and not script.holds(frames)
+            and not script.imports
+        ):
             continue
         group.append(snippet)
         names |= script.names
@@ -158,17 +197,14 @@ def _joined(snippets: Sequence[Snippet], frames: Sequence[Frame]) -> Iterator[li
     yield from [group] * bool(group)
 
 
-def _completed(group: Sequence[Snippet], warns: bool) -> Script:
-    bare = Script("".join(snippet.code for snippet in group), "")
-    added = [CUSTOMARY[name] for name in bare.undefined if name in CUSTOMARY] + [WARNINGS_RAISE] * warns
-    code = bare.code
-    if bare.awaits_at_top_level:
-        added.append("import asyncio")
+def completed(group: Sequence[Snippet], warns: bool) -> Script:
+    """The snippets as one script that runs by itself."""
+    code = "".join(snippet.code for snippet in group)
+    if Script(code, "").awaits_at_top_level:
         code = f"async def main():\n{textwrap.indent(code, '    ')}asyncio.run(main())\n"
-    future = "".join(re.findall(r"(?m)^from __future__ .*\n", code)) if added else ""
-    code = future + "".join(f"{line}\n" for line in added) + code.replace(future, "", 1)
     forms = ", ".join(dict.fromkeys(snippet.form for snippet in group))
-    return Script(code, forms, added, next((snippet.cut_at for snippet in group if snippet.cut_at), ""))
+    cut_at = next((snippet.cut_at for snippet in group if snippet.cut_at), "")
+    return Script(code, forms, cut_at=cut_at, snippets=group).with_code(code, warns)
 
 
 def choose_script(snippets: Sequence[Snippet], frames: Sequence[Frame], warns: bool) -> Script | None:
@@ -177,8 +213,9 @@ def choose_script(snippets: Sequence[Snippet], frames: Sequence[Frame], warns: b
     useful = [s for s in snippets[:MAX_SNIPPETS] if not Script(s.code, "").only_lists_versions]
     ranked = []
     for order, group in enumerate(_joined(useful, own)):
-        script, bare = _completed(group, warns), Script("".join(snippet.code for snippet in group), "")
-        if bare.imports or (not script.undefined and (bare.undefined or script.holds(own))):
-            rank = (not group[0].by_reporter, -script.holds(own), bool(script.undefined), order)
+        script, bare = completed(group, warns), Script("".join(snippet.code for snippet in group), "")
+        if bare.imports or (not script.undefined and (set(bare.undefined) - {ECHO} or script.holds(own))):
+            works = all(role_of(snippet.label) is Role.HEALTHY for snippet in group)
+            rank = (not group[0].by_reporter, -script.holds(own), bool(script.undefined), works, order)
             ranked.append((rank, script))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None

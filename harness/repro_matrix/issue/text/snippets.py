@@ -3,16 +3,14 @@
 import ast
 import re
 import shlex
-import textwrap
-import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
 
-from repro_matrix.issue.text.report import Line, indent_of
+from repro_matrix.issue.text.labels import label_above
+from repro_matrix.issue.text.report import Line, indent_of, passages
+from repro_matrix.issue.text.sessions import PROMPT, Output, read_session
+from repro_matrix.issue.text.syntax import key_of, parse, prints, statements
 
-PROMPT = re.compile(r"\s*(?:>>>|In ?\[\d*\]:)(?: |$)")
-CONTINUED = re.compile(r"\s*\.\.\.:?(?: |$)")
 STATEMENT = re.compile(
     r"""(?:import|from|def|class|async|for|while|with|if|assert|raise|del)\ |try:|@\w
     | [\w.\[\]'",*() :-]{1,200}?[^\s=!<>]\ ?(?:[-+*/|&@%^]|//|\*\*)?=[^=] | [\w.\[\]'":, -]{1,200}\(
@@ -38,15 +36,15 @@ class Snippet:
     """The line after it, if that looks like code and does not parse."""
     is_remedy: bool = False
     """It is introduced as a fix or a workaround."""
+    outputs: Sequence[Output] = ()
+    """What stands under its statements, other than comments."""
+    label: str = ""
+    """The line of prose that introduces it."""
 
-
-def parse(code: str) -> ast.Module | str:
-    """The tree, or why there is none."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return str(error)
+    @property
+    def is_only_values(self) -> bool:
+        """Whether it may be output, such as `array([1, 2])`, that happens to parse."""
+        return all(isinstance(node, ast.Expr) and not prints(node) for node in statements(self.code))
 
 
 def _acts(tree: ast.Module) -> bool:
@@ -68,9 +66,8 @@ class _Finder:
     def _snippet(self, code: str, positions: Sequence[int], form: str, cut_at: str = "") -> Snippet:
         above = (line.text for line in self._lines[max(0, positions[0] - 4) : positions[0]][::-1])
         is_remedy = REMEDY.search(next(filter(None, above), "")[:300]) is not None
-        return Snippet(
-            code.strip("\n") + "\n", positions, form, self._lines[positions[0]].by_reporter, cut_at, is_remedy
-        )
+        by_reporter, label = self._lines[positions[0]].by_reporter, label_above(self._lines, positions[0])
+        return Snippet(code.strip("\n") + "\n", positions, form, by_reporter, cut_at, is_remedy, label=label)
 
     def _code(self, positions: Sequence[int]) -> str:
         """Lines of a string that start further left keep their place."""
@@ -96,7 +93,23 @@ class _Finder:
             yield from self._bare([at for at in positions if at < first])
             yield from self._prompted([at for at in positions if at >= first])
         else:
-            yield from self._bare(positions)
+            yield from self._with_outputs(list(self._bare(positions)), positions)
+
+    def _with_outputs(self, snippets: Sequence[Snippet], positions: Sequence[int]) -> Iterator[Snippet]:
+        """In a fence, the lines between two stretches of code may be what the first one printed."""
+        ends = [*(snippet.positions[0] for snippet in snippets[1:]), positions[-1] + 1]
+        for snippet, end in zip(snippets, ends, strict=False):
+            below = [at for at in range(snippet.positions[-1] + 1, end) if at not in self._taken]
+            text, tree = "\n".join(self._lines[at].text for at in below).strip("\n"), parse(snippet.code)
+            if (
+                text
+                and self._lines[positions[0]].fence
+                and isinstance(tree, ast.Module)
+                and not snippet.cut_at
+            ):
+                yield replace(snippet, outputs=[Output(key_of(tree.body[-1]), text, is_verbatim=False)])
+            else:
+                yield snippet
 
     def _one_liner(self, text: str, at: int) -> Iterator[Snippet]:
         words = shlex.shlex(text, posix=True)
@@ -110,23 +123,9 @@ class _Finder:
             yield self._snippet(code, [at], "a command")
 
     def _prompted(self, positions: Sequence[int]) -> Iterator[Snippet]:
-        entries: list[list[str]] = []
-        used: list[int] = []
-        for at in positions:
-            text = self._lines[at].text
-            if found := PROMPT.match(text):
-                entries.append([text[found.end() :]])
-            elif used[-1] == at - 1 and (found := CONTINUED.match(text)):
-                entries[-1].append(text[found.end() :])
-            else:
-                continue
-            used.append(at)
-        code = "\n".join(line for entry in entries for line in entry)
-        if not isinstance(self._parse(code), ast.Module):  # a slip, or one of IPython's magics
-            typed = (textwrap.dedent("\n".join(entry)) for entry in entries)
-            code = "\n".join(entry for entry in typed if isinstance(self._parse(entry), ast.Module))
-        if code := re.sub(r"(?m)^(exit|quit)\(\)$", "", code).strip():
-            yield self._snippet(code, used, "prompts")
+        session = read_session(self._lines, positions, self._taken)
+        if session.code:
+            yield replace(self._snippet(session.code, session.positions, "prompts"), outputs=session.outputs)
 
     def _statement_end(self, positions: Sequence[int], start: int) -> int | None:
         """The index after the statement that begins at this one, if one does."""
@@ -166,6 +165,8 @@ class _Finder:
                 run = []
             if end:
                 run += positions[index:end]
+            elif run and at is not None and self._lines[at].fence and text.startswith("#"):
+                run.append(at)
             elif run and text and not text.startswith(("!", "%", "# ")):
                 cut_at = text if MEANT_AS_CODE.match(text[:300]) else ""
                 yield self._snippet(self._code(run), run, "bare", cut_at)
@@ -176,5 +177,4 @@ class _Finder:
 def find_snippets(lines: Sequence[Line], taken: set[int]) -> list[Snippet]:
     """`taken` are the positions of lines that belong to a traceback."""
     finder = _Finder(lines, taken)
-    passages = groupby(range(len(lines)), lambda at: (lines[at].post, lines[at].fence))
-    return [snippet for _, positions in passages for snippet in finder.passage(list(positions))]
+    return [snippet for positions in passages(lines) for snippet in finder.passage(positions)]

@@ -11,7 +11,7 @@ MAX_MESSAGE_LINES = 80
 FRAMES = tuple(
     re.compile(pattern)
     for pattern in (
-        r'File ["“](?P<path>[^"”]+)["”], line (?P<line>\d{1,7})(?:,? in (?P<function>\S+))?$',
+        r'File ["“](?P<path>[^"”]+)["”], line (?P<line>\d{1,7})(?:,? in (?P<function>(?:init )?\S+))?$',
         r"File (?P<path>[^\"]+?\.pyx?):(?P<line>\d{1,7})(?:, in (?P<function>[\w.<>]+).*)?$",
         r"(?:Cell|Input) (?P<path>In ?\[\d+\])",
         r"(?P<path>(?:[/~]|[A-Za-z]:\\).*?\.py|<ipython-input\S+>) in (?P<function>[\w.<>]+)",
