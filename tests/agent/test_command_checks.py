@@ -121,3 +121,8 @@ def test_pytest_gives_each_failed_test_and_never_passes_without_running(run):
     assert told(seen) == {"two": "KeyError", "skips": "skipped", "leaves": "exit", "unimportable": "KeyError"}
     assert [failure.asserted_at for failure in seen["two"].later_failures] == ["two.py:3"]
     assert seen["two"].frames == (Frame("two.py", 2, "test_a", "def test_a(): {}['a']"),)
+
+
+@pytest.mark.parametrize(("workdir", "ending"), [("below/", "KeyError"), ("elsewhere", "broken")])
+def test_it_runs_in_its_workdir(run, workdir, ending):
+    assert told(run({"below/data": ""}, {"workdir": workdir}, up="python ../raises.py")) == {"up": ending}

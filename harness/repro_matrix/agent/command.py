@@ -24,7 +24,11 @@ OPEN_MPI = {
 """Without these, it refuses to start as root, or more ranks than the machine has cores."""
 
 
-class _CannotStartError(Exception):
+class _NoProgramError(Exception):
+    pass
+
+
+class _NoFolderError(Exception):
     pass
 
 
@@ -47,14 +51,14 @@ def _resolved(arguments: List[str], env: Dict[str, str]) -> List[str]:
         return arguments
     program = shutil.which(name, path=env["PATH"])
     if program is None:
-        raise _CannotStartError(
+        raise _NoProgramError(
             "the environment has no program '{}'. Add the package that brings it.".format(name)
         )
     python = program if re.fullmatch(r"python[\d.]*", name) else _interpreter_of(program)
     if python and not startup.is_this_python(python):
         if python != program and program.startswith(sys.prefix + os.sep):
             return [sys.executable, program, *arguments[1:]]  # the environment was installed elsewhere
-        raise _CannotStartError(
+        raise _NoProgramError(
             "'{}' is not in the environment, and {} belongs to another Python. "
             "Add the package that brings it.".format(name, program)
         )
@@ -146,6 +150,9 @@ def _judge_success(outcome: Event, command: Event, printed: Printed) -> None:
 
 def _start(runner: CaseRunner, command: Event, worker: Worker, printed: Printed) -> None:
     with runner.workspace(command["copy"], command["env"], command["needs_pytest"]) as (top, cwd, env):
+        cwd = env["PWD"] = os.path.normpath(os.path.join(cwd, command["workdir"]))
+        if not os.path.isdir(cwd):
+            raise _NoFolderError
         for name in (child.DEPTH, child_pytest.INSIDE_TEST):
             env.pop(name, None)
         if command["is_mpi"]:
@@ -161,20 +168,22 @@ def _start(runner: CaseRunner, command: Event, worker: Worker, printed: Printed)
             if worker.pid:
                 raise
             reason = os.strerror(error.errno or 0)
-            raise _CannotStartError("'{}' cannot be started: {}.".format(arguments[0], reason)) from error
+            raise _NoProgramError("'{}' cannot be started: {}.".format(arguments[0], reason)) from error
 
 
 def run_command(runner: CaseRunner, name: str, has_pytest: bool) -> Event:
     command = runner.case["commands"][name]
     if command["is_pytest"] and not has_pytest:
-        return {"problem": "pytest is not installed for " + sys.executable}
+        return {"problem": "pytest is not installed for " + sys.executable, "missing_program": "pytest"}
     printed = runner.printed(name)
     worker = runner.worker(printed)
     worker.notes += command["notes"]
     try:
         _start(runner, command, worker, printed)
-    except _CannotStartError as error:
-        return {"problem": str(error)}
+    except _NoFolderError:
+        return {"problem": "there is no folder '{}' to run in. Correct `workdir`.".format(command["workdir"])}
+    except _NoProgramError as error:
+        return {"problem": str(error), "missing_program": command["arguments"][0]}
     outcome: Event = {"output": worker.take_output(), "seconds": worker.seconds(), "notes": worker.notes}
     printed.record.update()
     if worker.status or worker.stopped_for:

@@ -48,6 +48,7 @@ def command_entries(
             "arguments": command.arguments,
             "env": env,
             "copy": copy,
+            "workdir": case.settings.workdir,
             "notes": notes,
             "is_launcher": command.program in LAUNCHERS,
             "is_mpi": command.program in MPI_LAUNCHERS,

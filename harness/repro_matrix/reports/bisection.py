@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 from repro_matrix.errors import listed, shortened
+from repro_matrix.reports.bisected_output import output_section, printed_by
 from repro_matrix.reports.markdown import failure_block, fenced, span
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.documents import Document, failure_document
@@ -32,9 +33,11 @@ def _link(finding: Finding, package: str) -> str | None:
     return changes_link(finding.after.trial.probe.links.get(culprit or package, {}))
 
 
-def _row(side: Side) -> str:
+def _row(bisection: Bisection, side: Side) -> str:
     release, judgement = side.release, side.judgement
     result = f"fails {judgement.failures} of {judgement.runs} runs" if judgement.failures else "passes"
+    if bisection.output:
+        result = judgement.reason
     name = release.version + " (yanked)" * release.yanked
     date = f"{release.date:%Y-%m-%d}" if release.date else "unknown"
     return f"| {name} | {date} | {side.lock.python} | {result} |"
@@ -48,6 +51,8 @@ def _title(bisection: Bisection, finding: Finding) -> str:
         if finding.untested
         else f"in {bisection.package} {after}"
     )
+    if bisection.output:
+        return f"### What {span(bisection.target)} prints changed {where}"
     return f"### {span(bisection.target)} {verb} {where}"
 
 
@@ -58,9 +63,11 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
         [
             f"| {package} | Released | Python | Result |",
             "|---|---|---|---|",
-            *map(_row, (finding.before, finding.after)),
+            *(_row(bisection, side) for side in (finding.before, finding.after)),
         ]
     )
+    if bisection.output:
+        yield from output_section(bisection.output, finding)
     if finding.untested:
         reasons = (f"{release.version}: {span(reason)}" for release, reason in finding.untested)
         yield "The change may lie in any of these, which could not be tested:"
@@ -75,15 +82,17 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
             f"The cause is in **{blame.package}**{move}" if blame.package else "The cause is not certain"
         )
         instead = "" if blame.package in (package, None) else f", not in {package}"
-        yield f"{subject}{instead}: {blame.evidence}."
+        speaks_of_failing = bisection.output and blame.package not in (None, "python")
+        yield f"{subject}{instead}." if speaks_of_failing else f"{subject}{instead}: {blame.evidence}."
     others = [move for move in finding.moved if not (blame and move.package == blame.package)]
     if others and package != "python":
         yield f"Also changed: {listed(others, MAX_ROWS)}."
     if link := _link(finding, package):
         yield f"Changes: <{link}>"
+    words = ("good", "bad") if bisection.output else ("passes", "fails")
     commands = [
         f"{bisection.replay(side)}  # {word}"
-        for side, word in ((finding.good, "passes"), (finding.bad, "fails"))
+        for side, word in zip((finding.good, finding.bad), words, strict=True)
     ]
     yield fenced(printable("\n".join(commands)), "sh")
 
@@ -96,15 +105,18 @@ def markdown(bisection: Bisection) -> str:
     assert bisection.example.failure
     device = bisection.bisector.prober.device
     on = span(device.name) + ", an emulated GPU on which no kernel runs" * device.emulated
-    parts += [
-        f"The failure, in {span(bisection.example.check)} on {on}:",
-        failure_block(bisection.example.failure),
-    ]
+    if bisection.output:
+        parts.append(f"The output is that of {span(bisection.example.check)} on {on}.")
+    else:
+        parts.append(f"The failure, in {span(bisection.example.check)} on {on}:")
+        parts.append(failure_block(bisection.example.failure))
     return "\n\n".join(parts) + "\n"
 
 
 def _boundary(bisection: Bisection, finding: Finding) -> Document:
+    printed = {"before": printed_by(finding.before), "after": printed_by(finding.after)}
     return {
+        **({"output": printed} if bisection.output else {}),
         "change": "broke" if finding.broke else "fixed",
         "before": finding.before.release.version,
         "after": finding.after.release.version,

@@ -98,6 +98,8 @@ class Observation:
     """Its `problem` stopped the whole cell."""
     later_failures: tuple[Failure, ...] = ()
     """Those that followed `failure`: in a subtest, in the teardown, or as the process ended."""
+    missing_program: str | None = None
+    """The program that a command names, if the `problem` is that the environment lacks it."""
     printed: str = ""
     """The standard output alone, of a script or a command."""
     printed_is_cut: bool = False

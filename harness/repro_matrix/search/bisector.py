@@ -101,6 +101,10 @@ class Bisector(Generic[A]):
         """Probe all of these."""
         in_parallel(self._try, [p for p in positions if p not in self.trials], self.prober.jobs, self.monitor)
 
+    def add(self, position: int, trial: Trial) -> None:
+        """Take a probe that the caller has made."""
+        self._try(position, trial=trial)
+
     def seek(self, start: int, limit: int, after_each: Callable[[int], None] = lambda _: None) -> None:
         """Look from `start` towards `limit` for the opposite outcome."""
         self._follow(partial(seek, start=start, limit=limit), after_each)

@@ -24,6 +24,7 @@ from repro_matrix.search.steps import Outcome
 from repro_matrix.spec.case import Case
 
 SKIP_STATUS = 125
+TOO_LONG = "it printed too much to compare"
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def doubt(seen: Observation, case: Case) -> str:
 def _unknown(seen: Observation, case: Case) -> Judgement:
     """For a check that is in doubt, or that shows neither of the outcomes that a search is after."""
     if (reason := doubt(seen, case)) or not seen.failure:
-        return Judgement(Outcome.UNKNOWN, reason or "passed")
+        return Judgement(Outcome.UNKNOWN, reason or (TOO_LONG if seen.printed_is_cut else "passed"))
     reason = missing_system_library(seen.failure.message) or f"another failure: {brief(seen.failure)}"
     return Judgement(Outcome.UNKNOWN, reason, other=seen.failure)
 
@@ -80,6 +81,9 @@ class Criterion:
     """Whether all runs must agree. Otherwise one bad run makes a probe bad."""
     import_suffices: bool = False
     """For a file that failed to import: whether importing is good, however its tests end."""
+    good_reason: str = "passed"
+    bad_reason: str = "passed"
+    """What is said of a run that is bad without having failed."""
 
     @classmethod
     def like(cls, case: Case, example: Observation, texts: Sequence[str] = ()) -> Self:
@@ -103,9 +107,10 @@ class Criterion:
             if trusted and self.good.matches(seen):
                 continue
             if trusted and self.bad.matches(seen):
-                return Judgement(Outcome.BAD, brief(seen.failure) if seen.failure else "passed", seen=seen)
+                reason = brief(seen.failure) if seen.failure else self.bad_reason
+                return Judgement(Outcome.BAD, reason, seen=seen)
             unknown.append(_unknown(seen, self.case))
-        return unknown[0] if unknown else Judgement(Outcome.GOOD, "passed")
+        return unknown[0] if unknown else Judgement(Outcome.GOOD, self.good_reason)
 
     def judge(self, probe: Probe) -> Judgement:
         """A probe is good only if every run is."""
@@ -115,7 +120,7 @@ class Criterion:
             return Judgement(Outcome.UNKNOWN, "it came and went")
         worst = min(runs, key=lambda run: [Outcome.BAD, Outcome.UNKNOWN, Outcome.GOOD].index(run.outcome))
         failures, rate = counts[Outcome.BAD], ""
-        if len(runs) > 1 and worst.outcome is not Outcome.UNKNOWN:
+        if len(runs) > 1 and not self.every_run and worst.outcome is not Outcome.UNKNOWN:
             rate = f" ({failures} of {len(runs)} runs)" if failures else f" all {len(runs)} runs"
         return replace(
             worst, reason=worst.reason + rate, failures=failures, runs=failures + counts[Outcome.GOOD]

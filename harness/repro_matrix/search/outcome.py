@@ -7,6 +7,7 @@ from repro_matrix.results.observation import Observation
 from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.confirm import Finding, Side
 from repro_matrix.search.ends import Refusal
+from repro_matrix.search.output import OutputSearch
 from repro_matrix.search.releases import ReleaseAxis
 
 
@@ -22,6 +23,8 @@ class Bisection:
     """Its trials are in the order that they finished. Confirming and swapping are not among them."""
     replay: Callable[[Side], str]
     """The command that runs one side again."""
+    output: OutputSearch | None = None
+    """Set if it compared what the check prints."""
 
     @property
     def exit_status(self) -> int:

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -49,6 +49,15 @@ def _regex(text: str) -> str:
 def _command(text: str) -> str:
     parse_command(text)
     return text
+
+
+def _below(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts or "\0" in text:
+        raise ValueError(
+            f"'{text}' is not a folder below the project's root, or the case's. Name one that is."
+        )
+    return str(path)
 
 
 def _printable(text: str) -> str:
@@ -142,6 +151,7 @@ class CaseModel(Model):
     checks: dict[str, CheckModel] = Field(default_factory=dict)
     scripts: Many[str] = Field(default_factory=list)
     commands: dict[Name, Annotated[str, AfterValidator(_command)]] = Field(default_factory=dict)
+    workdir: Annotated[str, AfterValidator(_below)] = "."
     discover: bool = True
     timeout: Seconds | None = None
     env: Variables = Field(default_factory=dict)

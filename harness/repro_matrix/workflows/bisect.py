@@ -13,6 +13,7 @@ from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.confirm import Side, confirm
 from repro_matrix.search.criterion import Learner
 from repro_matrix.search.outcome import Bisection
+from repro_matrix.search.output import RUNS, printing_case, search_output
 from repro_matrix.search.probes import Prober
 from repro_matrix.search.releases import ReleaseAxis, read_releases
 from repro_matrix.spec.adhoc import Adhoc
@@ -35,10 +36,14 @@ class BisectOptions:
     pre: bool = False
     matches: Sequence[str] = ()
     repeat: int = 1
+    output: bool = False
 
 
 def bisect(target: Path, asked: BisectOptions, adhoc: Adhoc, filters: Filters, options: Options) -> Bisection:
     cases = adhoc.with_timeout(select_cases(cases_at(target, "repro bisect"), filters))
+    if asked.output:
+        _check_output_flags(asked)
+        cases, asked = [printing_case(cases, filters.checks)], replace(asked, repeat=max(asked.repeat, RUNS))
     with options.session() as session:
         session.require_installs("bisect releases")
         platform = session.require_platform()
@@ -57,12 +62,21 @@ def bisect(target: Path, asked: BisectOptions, adhoc: Adhoc, filters: Filters, o
             given = [end for end in (asked.good, asked.bad) if end]
             with options.monitor.step(f"list the releases of {subject.name}"):
                 axis = read_releases(subject, start, given, asked.pre, session, environment_of)
-            bisector = Bisector(axis, prober, Learner(cases, asked.matches))
-            refusal = _search(bisector, asked, _hints(axis, cells))
+            good, bad = _positions(axis, asked)
+            output = None
+            if asked.output and bad is not None:
+                output = search_output(axis, prober, good, bad, scan=asked.scan)
+                bisector, refusal = output.bisector, output.refusal
+            else:
+                bisector = Bisector(axis, prober, Learner(cases, asked.matches))
+                hints = _hints(axis, cells)
+                refusal = (
+                    ends.scan(bisector, good, bad) if asked.scan else ends.search(bisector, good, bad, hints)
+                )
             findings = [] if refusal else [confirm(bisector, boundary) for boundary in bisector.boundaries]
             example = bisector.criterion.example if bisector.criterion else None
-            example = findings[0].bad.judgement.seen if findings else example
-            return Bisection(subject.name, str(target), example, findings, refusal, bisector, replay)
+            example = findings[0].bad.judgement.seen if findings and not output else example
+            return Bisection(subject.name, str(target), example, findings, refusal, bisector, replay, output)
 
         return in_parallel(run, [None], 1, options.monitor)[0]
 
@@ -81,16 +95,20 @@ def _replay(target: Path, adhoc: Adhoc, filters: Filters, subject: Request, cell
     return shlex.join(words)
 
 
-def _search(
-    bisector: Bisector[ReleaseAxis], asked: BisectOptions, hints: Sequence[int]
-) -> ends.Refusal | None:
-    good = bisector.axis.position_of(asked.good, "--good") if asked.good else None
-    bad = bisector.axis.position_of(asked.bad, "--bad") if asked.bad else None
+def _check_output_flags(asked: BisectOptions) -> None:
+    if not asked.bad:
+        raise ConfigError("--output needs --bad, the release that prints the wrong thing. Add it.")
+    if asked.matches:
+        raise ConfigError("--match chooses a failure, and --output compares runs that do not fail. Drop one.")
+
+
+def _positions(axis: ReleaseAxis, asked: BisectOptions) -> tuple[int | None, int | None]:
+    """Those of the good and the bad end."""
+    good = axis.position_of(asked.good, "--good") if asked.good else None
+    bad = axis.position_of(asked.bad, "--bad") if asked.bad else None
     if good is not None and good == bad:
-        raise ConfigError(
-            f"--good and --bad both name {bisector.axis.label(good)}. Change one, or leave one out."
-        )
-    return ends.scan(bisector, good, bad) if asked.scan else ends.search(bisector, good, bad, hints)
+        raise ConfigError(f"--good and --bad both name {axis.label(good)}. Change one, or leave one out.")
+    return good, bad
 
 
 def _subject(text: str, adhoc: Adhoc, cells: Sequence[Cell]) -> Request:

@@ -35,13 +35,16 @@ def bisect_command(
         flags.Repeated,
         typer.Option(metavar="TEXT", help="Words of the failure. Default: the failure seen at --bad."),
     ] = None,
+    output: Annotated[
+        bool, typer.Option("--output", help="Compare what the script prints. Bad is what --bad prints.")
+    ] = False,
     repeat: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Run each release N times.")] = 1,
     *,
     adhoc: groups.Environment,
     filters: groups.Globs,
 ) -> int:
     """Find the release in which a script or case broke, or was fixed."""
-    asked = BisectOptions(package, good, bad, scan, pre, match or (), repeat)
+    asked = BisectOptions(package, good, bad, scan, pre, match or (), repeat, output)
     with cli.options() as options:
         found = bisect(target, asked, adhoc, filters, options)
     cli.output.json(bisect_document(found))
