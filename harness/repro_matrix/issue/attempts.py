@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from repro_matrix.errors import UnavailableError
-from repro_matrix.frameworks import SYSTEM_LIBRARIES, unloadable_library
+from repro_matrix.issue import missing
+from repro_matrix.issue.missing import Missing, code, missing_in
+from repro_matrix.issue.repairs import debian_package_for, repaired, with_debian_package
 from repro_matrix.issue.settle import settle
-from repro_matrix.issue.text import names
-from repro_matrix.issue.text.guess import ANY, Guess
-from repro_matrix.issue.text.questions import ASK_NOT_TO_WAIT, ask_about_line, ask_for_module
+from repro_matrix.issue.text.guess import Guess
+from repro_matrix.issue.text.questions import ASK_NOT_TO_WAIT, ask_about_line
 from repro_matrix.issue.text.reading import Reading
-from repro_matrix.issue.text.symptom import ReportedFailure, own_lines
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.results.matchers import FailureMatcher
-from repro_matrix.results.observation import Failure, Observation
+from repro_matrix.results.observation import Observation
 from repro_matrix.search.criterion import brief, doubt
 from repro_matrix.search.probes import Prober, Trial
 from repro_matrix.spec.case import Case
@@ -25,8 +24,11 @@ from repro_matrix.store.store import content_key
 
 MAX_ENVIRONMENTS = 5
 MAX_REPAIRS = 6
-NO_NETWORK = re.compile(
-    r"name resolution|Name or service not known|Network is unreachable|couldn't connect to"
+MAX_REPAIRS_OF_A_REPOSITORY = 20
+"""Many list only a few of their requirements, and each run finds one more."""
+ASK_HOW_LONG = (
+    "The command was still running at its deadline, and had not failed. How long does it take to fail, "
+    "and can an option make that sooner? `--timeout` gives it longer."
 )
 
 
@@ -53,35 +55,28 @@ class Attempt:
     """For the reporter."""
     line: str = ""
     """The script's line at which it failed."""
+    missing: Missing | None = None
+    """What it could not go on without."""
 
     @property
     def lock(self) -> Lock | None:
         return self.trial.probe.lock
 
-
-def _missing_module(failure: Failure) -> str | None:
-    found = re.match(r"No module named '([\w.]+)'", failure.message)
-    return found[1] if found and failure.type == "ModuleNotFoundError" else None
+    def lacking(self, what: Missing) -> "Attempt":
+        return replace(self, verdict=Reproduction.INCOMPLETE, question=what.question, missing=what)
 
 
-def _question(seen: Observation, lock: Lock | None) -> str:
-    """What to ask, where the failure shows only that the script is not whole."""
+def _question(seen: Observation, line: str, reading: Reading) -> str:
+    """What to ask, where another failure shows only that the script is not whole or was not given time."""
     assert seen.failure
-    failure, module = seen.failure, _missing_module(seen.failure)
-    name = module and names.of_module(module)
-    if module and name and lock and names.kin(name) not in map(names.kin, lock.packages):
-        return ask_for_module(module)
-    said = brief(failure).replace("`", "'")
-    if (
-        failure.type in ("NameError", "SyntaxError", "IndentationError")
-        and "site-packages" not in seen.output
-    ):
-        return f"The script stops with `{said}`. Could you post all of it, in one code block?"
-    if failure.type == "FileNotFoundError" or "No such file or directory" in failure.message:
-        return f"The script stops with `{said}`. Could you make it create a small file of that kind itself?"
-    if NO_NETWORK.search(failure.message):
+    if reading.script and _merely_waits(seen, line):
+        return ASK_NOT_TO_WAIT
+    if reading.command and seen.failure.kind == "timeout":
+        return ASK_HOW_LONG
+    is_cut = seen.failure.type in ("NameError", "SyntaxError", "IndentationError")
+    if reading.script and is_cut and "site-packages" not in seen.output:
         return (
-            "The script downloads something, and is run with no network. Could it use made-up data instead?"
+            f"The script stops with {code(brief(seen.failure))}. Could you post all of it, in one code block?"
         )
     return ""
 
@@ -94,51 +89,62 @@ def _merely_waits(seen: Observation, line: str) -> bool:
     return is_late and bool(idles) and not re.search("site-packages|multiprocessing|concurrent", stack)
 
 
+def _lack(attempt: Attempt, seen: Observation) -> Missing | None:
+    lock, guess = attempt.lock, attempt.guess
+    assert lock
+    installed = [*lock.packages, *(project.name for project in lock.projects if project.name)]
+    return missing_in(seen, installed, guess.device, bool(guess.repositories))
+
+
+def _doubtful(guess: Guess, trial: Trial, seen: Observation, reason: str) -> Attempt:
+    """For a check that shows neither a pass nor a failure."""
+    attempt = Attempt(guess, trial, Reproduction.INCOMPLETE, reason)
+    if seen.emulation and seen.problem is None and seen.skipped is None:
+        # The emulator could not answer for a real GPU. Another guess may still do without one.
+        return replace(attempt, missing=missing.gpu(guess.device))
+    lack = _lack(attempt, seen) if seen.missing_program else None
+    return replace(attempt.lacking(lack), seen=seen) if lack else attempt
+
+
+def _passed(guess: Guess, trial: Trial, run: Sequence[Observation], reading: Reading) -> Attempt:
+    what = "command" if reading.command else "script"
+    attempt = Attempt(guess, trial, Reproduction.NOT_REPRODUCED, f"the {what} passed")
+    if question := reading.failure_matcher.question_about_pass(run):
+        return replace(
+            attempt, verdict=Reproduction.INCOMPLETE, reason=f"the {what} ran to its end", question=question
+        )
+    for source in trial.environment.repositories:
+        if source.without:
+            return attempt.lacking(missing.requirement(source.without[0]))
+    return attempt
+
+
 def _judge(guess: Guess, trial: Trial, reading: Reading, case: Case) -> Attempt:
-    script = reading.script
-    assert script
-    run = trial.probe.runs[0] if trial.probe.runs else []
-    doubts = [text for seen in run if (text := doubt(seen, case))]
+    if not trial.probe.runs:
+        return Attempt(guess, trial, Reproduction.INCOMPLETE, trial.probe.trouble)
+    matcher = reading.failure_matcher
+    run = [matcher.with_failure(seen) for seen in trial.probe.runs[0]]
     failed = [seen for seen in run if seen.failure and not doubt(seen, case)]
-    reported: FailureMatcher = ReportedFailure(reading.symptoms, script if script.is_reporters else None)
-    same = list(filter(reported.matches, failed))
-    if not same and (doubts or not run):
-        return Attempt(guess, trial, Reproduction.INCOMPLETE, doubts[0] if doubts else trial.probe.trouble)
-    attempt = Attempt(guess, trial, Reproduction.NOT_REPRODUCED, "the script passed")
-    if seen := next(iter(same or failed), None):
+    if seen := next(filter(matcher.matches, failed), None):
         assert seen.failure
-        lines = script.code.split("\n")
-        line = "".join(lines[n - 1].strip() for n in own_lines(seen)[-1:] if 0 < n <= len(lines))
-        verdict = Reproduction.REPRODUCED if same else Reproduction.DIFFERENT
-        question = "" if same else _question(seen, trial.probe.lock)
-        question = ASK_NOT_TO_WAIT if _merely_waits(seen, line) else question
-        attempt = Attempt(guess, trial, verdict, brief(seen.failure), seen, question, line)
-    if script.cut_at and not same:
-        attempt = replace(attempt, question=ask_about_line(script.cut_at))
+        return Attempt(
+            guess, trial, Reproduction.REPRODUCED, brief(seen.failure), seen, line=matcher.line_of(seen)
+        )
+    for seen in run:
+        if reason := doubt(seen, case):
+            return _doubtful(guess, trial, seen, reason)
+    if failed:
+        seen, line = failed[0], matcher.line_of(failed[0])
+        assert seen.failure
+        question = _question(seen, line, reading)
+        attempt = Attempt(guess, trial, Reproduction.DIFFERENT, brief(seen.failure), seen, question, line)
+        if lack := _lack(attempt, seen):
+            attempt = attempt.lacking(lack)
+    else:
+        attempt = _passed(guess, trial, run, reading)
+    if reading.script and reading.script.cut_at:
+        attempt = replace(attempt, question=ask_about_line(reading.script.cut_at))
     return replace(attempt, verdict=Reproduction.INCOMPLETE) if attempt.question else attempt
-
-
-def _repaired(attempt: Attempt, index: Index) -> Guess | None:
-    """With a package or a system library that the script turned out to need."""
-    guess, lock, failure = attempt.guess, attempt.lock, attempt.seen and attempt.seen.failure
-    if attempt.verdict is Reproduction.REPRODUCED or not (failure and lock):
-        return None
-    if (library := unloadable_library(failure.message)) and SYSTEM_LIBRARIES[library] not in guess.apt:
-        return replace(guess, apt=tuple(sorted({*guess.apt, SYSTEM_LIBRARIES[library]})))
-    if failure.type not in ("ImportError", "ModuleNotFoundError"):
-        return None
-    module = _missing_module(failure)
-    asked = re.findall(r"(?:optional dependency|pip install) ['\"`]?([A-Za-z][\w.-]*\w)", failure.message)
-    listed = [
-        word for word in re.findall(r"[\w-]+", failure.message[:1000]) if names.of_word(word) in guess.held
-    ]
-    installed = {names.kin(name) for name in lock.packages}
-    for name in [names.of_module(module)] if module else map(names.of_word, [*asked, *listed]):
-        if name and names.kin(name) not in installed and name not in names.OWN_MODULES:
-            name = next((held for held in guess.held if names.kin(held) == names.kin(name)), name)
-            if index.releases(name):
-                return replace(guess, needed={**guess.needed, name: guess.held.get(name, ANY)})
-    return None
 
 
 @dataclass(frozen=True)
@@ -147,20 +153,24 @@ class Attempter:
     reading: Reading
     index: Index
 
-    def _provide(self, device: Device) -> Device:
-        """The reporter's device, or what this machine has in its place."""
+    def _has(self, device: Device) -> bool:
         try:
             self.prober.session.backend.require_device(device)
         except UnavailableError:
-            return device.as_emulated() if device.kind == "cuda" else device
-        return device
+            return False
+        return True
+
+    def _provide(self, device: Device) -> Device:
+        """The reporter's device, or what this machine has in its place."""
+        return device.as_emulated() if device.kind == "cuda" and not self._has(device) else device
 
     def _once(self, guess: Guess, tried: set[str]) -> Attempt | None:
         """None if it comes to an environment that has been tried."""
         prober = replace(self.prober, device=guess.device)
         monitor, settled = prober.session.monitor, settle(guess, prober)
         lock = settled.lock
-        key = content_key(lock.contents if lock else settled.trouble, guess.device, guess.apt)
+        code_run = ([source.rev for source in guess.repositories], guess.env)
+        key = content_key(lock.contents if lock else settled.trouble, guess.device, guess.apt, code_run)
         if key in tried:
             return None
         tried.add(key)
@@ -168,36 +178,52 @@ class Attempter:
             listed = ", ".join(f"{name} {package.version}" for name, package in lock.packages.items())
             monitor.note(f"Trying it {guess.why}, on {guess.device.name}: Python {lock.python}, {listed}")
         attempt = _judge(guess, settled.run(prober, afresh=True), self.reading, prober.cases[0])
+        if not attempt.trial.probe.runs and not self._has(guess.device):
+            attempt = replace(attempt, missing=missing.gpu(guess.device))
         monitor.note(f"{attempt.verdict}: {attempt.reason}")
         return attempt
+
+    def _repaired(self, attempt: Attempt) -> Guess | None:
+        guess = None
+        if not attempt.trial.probe.runs:
+            guess = with_debian_package(attempt.guess, debian_package_for(attempt.trial.probe.trouble))
+        elif attempt.verdict is not Reproduction.REPRODUCED and attempt.seen and attempt.lock:
+            guess = repaired(attempt.guess, attempt.seen, attempt.lock, self.index)
+        return guess and replace(guess, device=self._provide(guess.device))
+
+    def _with_repairs(self, start: Guess, tried: set[str]) -> Attempt | None:
+        """If what was missing cannot be installed either, the run that names it is the answer."""
+        guess, attempts = start, []
+        for _ in range(MAX_REPAIRS_OF_A_REPOSITORY if start.repositories else MAX_REPAIRS):
+            if not (attempt := self._once(guess, tried)):
+                break
+            attempts.append(attempt)
+            if not (again := self._repaired(attempt)):
+                break
+            guess = again
+        ran = [attempt for attempt in attempts if attempt.trial.probe.runs]
+        if ran and ran[-1].missing and ran[-1].missing.kind in ("program", "gpu"):
+            return ran[-1]
+        return attempts[-1] if attempts else None
 
     def _all(self, guesses: Sequence[Guess]) -> Iterator[Attempt]:
         tried: set[str] = set()
         added: dict[str, str] = {}
-        apt: tuple[str, ...] = ()
+        last = guesses[0]
         for start in guesses:
-            guess: Guess | None = replace(
-                start, needed={**added, **start.needed}, apt=apt, device=self._provide(start.device)
-            )
-            attempt = None
-            for _ in range(MAX_REPAIRS):
-                if guess is None or (again := self._once(guess, tried)) is None:
-                    break
-                attempt, guess = again, _repaired(again, self.index)
-            if attempt:
+            guess = replace(start, needed={**added, **start.needed}, apt=last.apt, env=last.env)
+            if attempt := self._with_repairs(replace(guess, device=self._provide(start.device)), tried):
                 added |= {n: v for n, v in attempt.guess.needed.items() if n not in start.needed}
-                apt = attempt.guess.apt
+                last = attempt.guess
                 yield attempt
 
     def attempt(self, guesses: Sequence[Guess]) -> list[Attempt]:
         attempts = []
         for attempt in self._all(guesses):
             attempts.append(attempt)
-            if (
-                attempt.verdict is Reproduction.REPRODUCED
-                or attempt.question
-                or len(attempts) == MAX_ENVIRONMENTS
-            ):
+            # Another environment cannot supply what stopped this one. It may change a run that ended well.
+            is_stopped = bool(attempt.question and (attempt.seen or not attempt.trial.probe.runs))
+            if attempt.verdict is Reproduction.REPRODUCED or is_stopped or len(attempts) == MAX_ENVIRONMENTS:
                 break
         return attempts
 

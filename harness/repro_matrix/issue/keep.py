@@ -1,7 +1,7 @@
 """Writes a reproduction as a project of its own: a matrix, its lock and a case."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,10 @@ from repro_matrix.packages.lockfile import LockFile
 from repro_matrix.search.probes import Trial
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.device import Device, built_in_device
+from repro_matrix.spec.git_source import GitSource
 from repro_matrix.spec.matrix import read_matrix
 from repro_matrix.store.store import Store
+from repro_matrix.system.archives import write_files
 from repro_matrix.system.machine import Platform
 
 PASSING = "passing"
@@ -32,6 +34,16 @@ def require_empty(folder: Path) -> None:
         raise ConfigError(f"--save {folder}: {error.strerror}. Name a new folder.") from error
 
 
+def _project(repositories: Sequence[GitSource]) -> dict[str, Any]:
+    if not repositories:
+        return {}
+    project, *siblings = (
+        {"git": each.public_address, "rev": each.rev, "folder": each.name} for each in repositories
+    )
+    optional = {"siblings": siblings, "without": list(repositories[0].without)}
+    return {**project, **{key: value for key, value in optional.items() if value}}
+
+
 def _environment(trial: Trial, device: Device) -> dict[str, Any]:
     environment, lock = trial.environment, trial.probe.lock
     assert lock
@@ -39,10 +51,12 @@ def _environment(trial: Trial, device: Device) -> dict[str, Any]:
     packages = {request.name: lock.packages[request.name].version for request in environment.packages}
     fields = {
         "python": environment.python.text if environment.python.kind == "exact" else f"3.{lock.minor}",
+        "project": _project(environment.repositories),
         "packages": packages,
         "force": list(environment.force),
         "as_of": lock.as_of,
         "apt": list(environment.apt),
+        "env": dict(environment.env),
         "network": environment.network,
         "devices": [device.name],
     }
@@ -79,6 +93,6 @@ def keep(triage: Triage, case: Case, folder: Path, store: Store, platform: Platf
     words = re.findall(r"[a-z0-9]+", (reading.report.title or str(reading.symptoms[0].failure)).lower())
     own = folder / "cases" / ("-".join(words[:6])[:60] or "report")
     own.mkdir(parents=True)
-    for name in case.files:
-        (own / name).write_bytes((case.root / name).read_bytes())
-    _write(own / "case.yaml", case_settings(triage, case))
+    write_files(own, {name: case.root / name for name in case.files})
+    workdir = {} if case.settings.workdir == "." else {"workdir": case.settings.workdir}
+    _write(own / "case.yaml", case_settings(triage, case) | workdir)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from repro_matrix.issue.attempts import Attempt, Reproduction
 from repro_matrix.issue.culprit import Blamed
+from repro_matrix.issue.missing import Missing
 from repro_matrix.issue.text.choices import deciding
 from repro_matrix.issue.text.guess import Inference
 from repro_matrix.issue.text.mentions import overlap
@@ -32,12 +33,22 @@ class Triage:
     attempts: Sequence[Attempt] = ()
     conclusive: Attempt | None = None
     blamed: Blamed | None = None
+    lacking: Sequence[Missing] = ()
+    """What the reporter ran and we do not have. It matters unless the failure appeared all the same."""
+
+    @property
+    def missing(self) -> list[Missing]:
+        """All that stands between this and a verdict."""
+        attempt = self.conclusive
+        if attempt and attempt.verdict is Reproduction.REPRODUCED:
+            return []
+        return [*([attempt.missing] if attempt and attempt.missing else []), *self.lacking]
 
     @property
     def verdict(self) -> Reproduction | None:
         """None after a dry run that could have gone on."""
         if self.conclusive:
-            return Reproduction.INCOMPLETE if self.doubts else self.conclusive.verdict
+            return Reproduction.INCOMPLETE if self.doubts or self.missing else self.conclusive.verdict
         return Reproduction.INCOMPLETE if self.inference.questions else None
 
     @property
@@ -74,10 +85,11 @@ class Triage:
     @property
     def questions(self) -> list[str]:
         asked = [*self.inference.questions, self.conclusive.question if self.conclusive else "", *self.doubts]
+        asked += [each.question for each in self.missing]
         assumed = any(fact.source == "assumed" and fact.name != "device" for fact in self.inference.facts)
         ran = self.conclusive is None or self.conclusive.lock is not None
         if self.verdict not in (None, Reproduction.REPRODUCED) and (
             assumed or not ran or len(self.attempts) > 1
         ):
             asked.append("Could you post the output of `python --version` and `python -m pip freeze`?")
-        return list(filter(None, asked))
+        return list(dict.fromkeys(filter(None, asked)))

@@ -1,9 +1,10 @@
 """Turns a guess into an environment that resolves, giving up as little of the report as it can."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from repro_matrix.errors import ConfigError, ReproError, UnavailableError
+from repro_matrix.errors import ConfigError, ReproError, RequirementError, UnavailableError
+from repro_matrix.issue.repairs import debian_package_for
 from repro_matrix.issue.text.guess import ANY, Guess
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.search.probes import Probe, Prober, ProbeRequest, Trial
@@ -43,6 +44,15 @@ def _environment(guess: Guess, versions: Mapping[str, str], forced: Collection[s
     )
 
 
+def _without(guess: Guess, packages: Collection[str]) -> Guess | None:
+    """The guess with these requirements of its repositories left out. None if that changes nothing."""
+    if not guess.repositories or set(packages) <= set(guess.repositories[0].without):
+        return None
+    project, *siblings = guess.repositories
+    without = tuple(sorted({*project.without, *packages}))
+    return replace(guess, repositories=(replace(project, without=without), *siblings))
+
+
 def settle(
     guess: Guess,
     prober: Prober,
@@ -64,6 +74,12 @@ def settle(
         environment = _environment(guess, versions, forced)
         try:
             lock = prober.resolve(environment)
+        except RequirementError as error:
+            trouble = str(error)
+            if not (fewer := _without(guess, error.packages)):
+                break
+            guess = fewer
+            continue
         except (ConfigError, UnavailableError) as error:
             trouble = str(error)
             blamed = [name for name, text in versions.items() if name in error.packages and text != ANY]
@@ -85,7 +101,14 @@ def settle(
             forced -= {*held, *unsure}
             continue
         except ReproError as error:
-            return Settled(environment, None, str(error))
+            # A requirement that does not build may not be needed. But a Debian package may make it build.
+            trouble, debian = str(error), debian_package_for(str(error))
+            if (debian and debian not in guess.apt) or not (
+                fewer := _without(guess, error.packages - {*versions})
+            ):
+                break
+            guess = fewer
+            continue
         brought = {
             n: v for n, v in guess.held.items() if n in lock.packages and n not in {*versions, *yielded}
         }

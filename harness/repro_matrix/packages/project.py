@@ -62,7 +62,9 @@ def built_project(
             with store.monitor.step(f"build the project for Python {python}"):
                 _build(project, environment, conda, source, scratch)
 
-    system = (source.platform(), source.name, environment.base, environment.apt)
+    # A report's run adds Debian packages one by one. A commit with nothing to compile is not built again.
+    is_plain = project.commit and not any(map(COMPILED.search, project.files))
+    system = (source.platform(), source.name, environment.base, () if is_plain else environment.apt)
     return _kept(content_key(project.digest, project.commit, system, conda), store, build)
 
 

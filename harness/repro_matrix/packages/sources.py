@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.packages.builder import BuilderSource
@@ -128,7 +129,8 @@ def _exempting(numpy: str) -> list[str]:
 def _require_built(done: Completed, name: str, advice: str) -> None:
     if done.status:
         said = "\n".join((done.stdout + done.stderr).strip().splitlines()[-25:])
-        raise BrokenError(f"could not build {name} from source:\n{said}\n{advice}")
+        package = canonicalize_name(name.rpartition("-")[0])
+        raise BrokenError(f"could not build {name} from source:\n{said}\n{advice}", packages=[package])
 
 
 def _repaired(line: str) -> str | None:

@@ -9,7 +9,7 @@ from rich.text import Text
 from repro_matrix.issue.attempts import Attempt
 from repro_matrix.issue.culprit import Blamed
 from repro_matrix.issue.outcome import Triage
-from repro_matrix.issue.text.guess import Fact
+from repro_matrix.issue.text.guess import Fact, Guess
 from repro_matrix.reports.reply import reply
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.documents import Document, failure_document
@@ -54,7 +54,17 @@ def _environment(triage: Triage) -> Document:
     if attempt and attempt.lock and attempt.trial.probe.runs:
         return _resolved(attempt)
     device = asdict(triage.reading.hint.device.summary)
-    return {"python": inference.python, "packages": dict(inference.packages), "device": device}
+    commit = _commit(attempt.guess if attempt else inference.guesses[0])
+    return {
+        "python": inference.python,
+        "packages": dict(inference.packages),
+        "device": device,
+        "commit": commit,
+    }
+
+
+def _commit(guess: Guess) -> str | None:
+    return guess.repositories[0].rev if guess.repositories else None
 
 
 def _resolved(attempt: Attempt) -> Document:
@@ -63,6 +73,7 @@ def _resolved(attempt: Attempt) -> Document:
         "python": lock and lock.python,
         "packages": lock.versions(attempt.trial.environment) if lock else {},
         "device": asdict(attempt.guess.device.summary),
+        "commit": _commit(attempt.guess),
     }
 
 
@@ -101,9 +112,11 @@ def triage_document(triage: Triage) -> Document:
         **_blamed(triage.blamed),
         "facts": list(map(asdict, triage.inference.facts)),
         "script": reading.script and reading.script.code,
+        "command": reading.command and list(reading.command.arguments),
         "reported": failure_document(reading.symptoms[0].failure if reading.symptoms else None),
         "failure": failure_document(seen.failure if seen else None),
         "questions": triage.questions,
+        "missing": [{"kind": each.kind, "name": each.name} for each in triage.missing],
         "attempts": list(map(_attempt, triage.attempts)),
         "markdown": triage.verdict and reply(triage),
     }

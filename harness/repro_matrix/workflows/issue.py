@@ -1,25 +1,29 @@
 """`repro issue`: read, infer, run, blame, keep."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from repro_matrix.backends.base import PrepareOptions
+from repro_matrix.errors import ConfigError, ReproError
 from repro_matrix.issue.attempts import Attempter, Reproduction, conclusive
 from repro_matrix.issue.case import report_case
 from repro_matrix.issue.culprit import blame
 from repro_matrix.issue.keep import keep, require_empty
 from repro_matrix.issue.outcome import Triage
-from repro_matrix.issue.text.inference import infer
+from repro_matrix.issue.plan import Plan, plan_alone, plan_in_repositories
+from repro_matrix.issue.repositories import default_repository, locate, open_all
+from repro_matrix.issue.text.github import repository_of
 from repro_matrix.issue.text.reading import Reading, read
-from repro_matrix.issue.text.script import Script
-from repro_matrix.issue.text.source import read_file, read_report
+from repro_matrix.issue.text.source import read_report, read_script
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.network import Indexes
 from repro_matrix.reports.reply import reply
 from repro_matrix.search.probes import Prober
+from repro_matrix.spec.command import Command
+from repro_matrix.store.store import Store
 from repro_matrix.system.machine import host_platform
 from repro_matrix.system.threads import in_parallel
 from repro_matrix.workflows.options import Options
@@ -35,14 +39,16 @@ class IssueOptions:
     save: Path | None = None
     network: bool = False
     timeout: float | None = None
+    repositories: Sequence[str] = ()
+    """The one that the command runs in, and then its siblings."""
+    commit: str | None = None
+    command: Command | None = None
 
 
 def reproduce(asked: IssueOptions, options: Options, show: Callable[[Triage], None]) -> Triage:
     """`show` is given the facts before anything is installed."""
-    given = asked.script and Script(
-        read_file(asked.script, f"--script {asked.script}"), "--script", is_reporters=False
-    )
-    reading = read(read_report(asked.source, options.monitor), given or None)
+    given = read_script(asked.script) if asked.script else None
+    reading = read(read_report(asked.source, options.monitor), given, asked.command)
     if asked.save:
         require_empty(asked.save)
     triage = in_parallel(partial(_triage, asked, options, show), [reading], 1, options.monitor)[0]
@@ -51,25 +57,59 @@ def reproduce(asked: IssueOptions, options: Options, show: Callable[[Triage], No
     return triage
 
 
+def _plan_in(
+    addresses: Sequence[str], asked: IssueOptions, reading: Reading, store: Store, index: Index
+) -> Plan | None:
+    """None if the user did not ask for the repository, and the traceback has no frame in it."""
+    with store.monitor.step("find the reporter's commit"):
+        first, *others = open_all(addresses, store)
+        main = locate(first, reading, asked.date or reading.report.date, asked.commit)
+    if not (asked.repositories or asked.commit or main.match.paths):
+        return None
+    with store.monitor.step("look up the report's packages"):
+        return plan_in_repositories(reading, main, others, asked.date, index, host_platform())
+
+
+def _plan(asked: IssueOptions, reading: Reading, store: Store, index: Index) -> Plan:
+    plan = None
+    if asked.repositories:
+        plan = _plan_in(asked.repositories, asked, reading, store, index)
+    elif asked.commit is not None:
+        if not (own := repository_of(reading.report.url)):
+            raise ConfigError("--commit names a commit of a repository. Give that with --repo.")
+        plan = _plan_in([own], asked, reading, store, index)
+    elif own := default_repository(reading):
+        try:
+            plan = _plan_in([own], asked, reading, store, index)
+        except ReproError as error:
+            store.monitor.note(f"The issue's own repository is not used. {error}")
+    if plan:
+        return plan
+    with store.monitor.step("look up the report's packages"):
+        return plan_alone(reading, asked.date, index, host_platform())
+
+
 def _triage(
     asked: IssueOptions, options: Options, show: Callable[[Triage], None], reading: Reading
 ) -> Triage:
-    store, platform = options.store, host_platform()
+    store = options.store
     index = Index(Indexes.expand((), "pip's settings"), options.monitor)
-    with options.monitor.step("look up the report's packages"):
-        triage = Triage(reading, infer(reading, asked.date, index, platform))
+    plan = _plan(asked, reading, store, index)
+    reading, triage = plan.reading, Triage(plan.reading, plan.inference, lacking=plan.lacking)
     show(triage)
     if asked.dry_run or triage.verdict:
         return triage
     with options.session(prepare=PrepareOptions(trusted=False)) as session:
         platform, case = session.require_platform(), report_case(reading, asked.timeout, store)
+        if plan.folder:
+            case = replace(case, settings=case.settings.model_copy(update={"workdir": plan.folder}))
         prober = Prober(session, reading.hint.device, [case], jobs=options.workers)
         guesses = [replace(guess, network=asked.network) for guess in triage.inference.guesses]
         attempts = Attempter(prober, reading, index).attempt(guesses)
         attempt = conclusive(attempts, reading.hint.device)
         triage = replace(triage, attempts=attempts, conclusive=attempt)
-        if asked.bisect and attempt.verdict is Reproduction.REPRODUCED:
+        if asked.bisect and triage.verdict is Reproduction.REPRODUCED:
             triage = replace(triage, blamed=blame(attempt, reading, prober, index))
-        if asked.save and attempt.verdict is not Reproduction.INCOMPLETE:
+        if asked.save and triage.verdict is not Reproduction.INCOMPLETE:
             keep(triage, case, asked.save, store, platform)
     return triage

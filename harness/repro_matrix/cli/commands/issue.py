@@ -1,6 +1,7 @@
 """`repro issue`."""
 
 import shlex
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +17,7 @@ from repro_matrix.reports.reply import reply
 from repro_matrix.reports.terminal import inert, printable
 from repro_matrix.reports.triage import fact_lines, triage_document
 from repro_matrix.spec.cell import parse_moment
+from repro_matrix.spec.command import Command, parse_command
 from repro_matrix.workflows.issue import IssueOptions, reproduce
 
 
@@ -29,9 +31,18 @@ def _moment(text: str) -> datetime:
     return moment
 
 
+def _command(text: str | None) -> Command | None:
+    try:
+        return None if text is None else parse_command(text)
+    except ValueError as error:
+        raise ConfigError(f"--command: {error}") from None
+
+
 def _closing_lines(triage: Triage, saved: Path | None) -> list[str]:
     attempt = triage.conclusive
-    lines = [] if attempt or triage.reading.script else ["With a script of your own, pass --script FILE."]
+    lines = []
+    if not attempt and not triage.reading.script:
+        lines.append("Pass --script FILE for a script of your own, or --repo and --command for a project's.")
     if attempt and attempt.trial.probe.log:
         lines.append(f"Log: {attempt.trial.probe.log}")
     if saved and (saved / "matrix.yaml").exists():
@@ -49,6 +60,21 @@ def issue_command(
     ],
     script: Annotated[
         str | None, typer.Option(metavar="FILE", help="Run this script in place of the report's.")
+    ] = None,
+    repositories: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--repo",
+            metavar="PATH_OR_URL",
+            help="The git repository to run in. Repeat it for siblings on no index.",
+        ),
+    ] = None,
+    commit: Annotated[
+        str | None, typer.Option(metavar="REV", help="The first --repo's commit. Default: the traceback's.")
+    ] = None,
+    typed: Annotated[
+        str | None,
+        typer.Option("--command", metavar="TEXT", help="Run this command in place of the report's."),
     ] = None,
     day: Annotated[
         str | None,
@@ -70,6 +96,7 @@ def issue_command(
     output = cli.output
     moment = _moment(day) if day is not None else None
     asked = IssueOptions(source, script, moment, dry_run, bisect, save, network, groups.deadline_of(timeout))
+    asked = replace(asked, repositories=repositories or (), commit=commit, command=_command(typed))
 
     def show_facts(triage: Triage) -> None:
         code = triage.reading.script.code if triage.reading.script and dry_run else ""

@@ -126,6 +126,15 @@ def _locate(url: str) -> tuple[str, bool]:
     return f"{api}/repos/{repository}/issues/{number}", api == own
 
 
+def repository_of(url: str) -> str | None:
+    """The address that an issue's repository is cloned from. None if the report is not an issue."""
+    if not (found := ADDRESS.fullmatch(url)):
+        return None
+    scheme, host, _, _, repository, _ = found.groups()
+    site = "github.com" if host.lower() in ("api.github.com", "www.github.com") else host
+    return f"{scheme}://{site}/{repository}.git"
+
+
 def read_issue(url: str, monitor: Monitor) -> Report:
     address, takes_token = _locate(url)
     token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()

@@ -1,0 +1,102 @@
+"""Adds to an environment what a run turned out to need: a package, a library, a program or a setting."""
+
+import re
+from dataclasses import replace
+
+from repro_matrix.frameworks import SYSTEM_LIBRARIES, unloadable_library
+from repro_matrix.issue.missing import NO_GPU, absent_program, missing_module
+from repro_matrix.issue.text import names
+from repro_matrix.issue.text.guess import ANY, Guess
+from repro_matrix.packages.index import Index
+from repro_matrix.packages.lockfile import Lock
+from repro_matrix.results.observation import Failure, Observation
+from repro_matrix.spec.device import Device
+
+DEBIAN_PROGRAMS = {
+    **dict.fromkeys(("mpiexec", "mpirun", "orterun"), "openmpi-bin"),
+    **dict.fromkeys(("cc", "g++", "gcc", "make"), "build-essential"),
+    **dict.fromkeys(("ffmpeg", "ffprobe"), "ffmpeg"),
+    **{name: name for name in ("curl", "git", "swig", "unzip", "wget")},
+    "dot": "graphviz",
+    "java": "default-jre-headless",
+}
+WHEEL_PROGRAMS = {"torchrun": "torch", "horovodrun": "horovod", "yolo": "ultralytics", "f2py": "numpy"}
+"""Where the package has another name than its program."""
+DEBIAN_FOR_OUTPUT = {
+    r"execute 'swig|command 'swig[\w.]*' failed|swig: (command )?not found": "swig",
+    r"Cannot compile MPI programs|mpi\.h: No such file|cannot load MPI library": "libopenmpi-dev",
+    r"CMake must be installed|cmake: (command )?not found|directory: 'cmake'": "cmake",
+    r"pg_config executable not found": "libpq-dev",
+    r"zlib\.h: No such file": "zlib1g-dev",
+    r"pkg-config: (command )?not found": "pkg-config",
+    r"Bad git executable|directory: 'git'": "git",
+}
+"""What a build or an import says when it lacks a Debian package."""
+OFFLINE_SWITCHES = {
+    "wandb": {"WANDB_MODE": "offline"},
+    "comet_ml": {"COMET_MODE": "offline", "COMET_OFFLINE_DIRECTORY": "."},
+    "neptune": {"NEPTUNE_MODE": "offline"},
+    "clearml": {"CLEARML_OFFLINE_MODE": "1"},
+}
+"""By module: the variables with which an experiment tracker needs no account, and no network."""
+
+
+def debian_package_for(output: str) -> str | None:
+    if library := unloadable_library(output):
+        return SYSTEM_LIBRARIES[library]
+    return next((name for pattern, name in DEBIAN_FOR_OUTPUT.items() if re.search(pattern, output)), None)
+
+
+def with_debian_package(guess: Guess, name: str | None) -> Guess | None:
+    """None if there is nothing to add."""
+    return replace(guess, apt=tuple(sorted({*guess.apt, name}))) if name and name not in guess.apt else None
+
+
+def _with_wheel(guess: Guess, wanted: list[str | None], lock: Lock, index: Index) -> Guess | None:
+    """With the first of these that the index has and the environment lacks."""
+    installed = {names.kin(name) for name in (*lock.packages, *(each.name or "" for each in lock.projects))}
+    for name in wanted:
+        if name and names.kin(name) not in installed and name not in names.OWN_MODULES:
+            name = next((held for held in guess.held if names.kin(held) == names.kin(name)), name)
+            if index.releases(name):
+                return replace(guess, needed={**guess.needed, name: guess.held.get(name, ANY)})
+    return None
+
+
+def _wanted_by_import(failure: Failure, guess: Guess) -> list[str | None]:
+    if module := missing_module(failure):
+        return [names.of_module(module)]
+    asked = re.findall(r"(?:optional dependency|pip install) ['\"`]?([A-Za-z][\w.-]*\w)", failure.message)
+    listed = [
+        word for word in re.findall(r"[\w-]+", failure.message[:1000]) if names.of_word(word) in guess.held
+    ]
+    return list(map(names.of_word, [*asked, *listed]))
+
+
+def _offline(guess: Guess, seen: Observation) -> Guess | None:
+    for module, variables in OFFLINE_SWITCHES.items():
+        stopped_in_it = any(f"site-packages/{module}/" in frame.path for frame in seen.frames)
+        if stopped_in_it and not variables.items() <= guess.env.items():
+            return replace(guess, env={**guess.env, **variables})
+    return None
+
+
+def repaired(guess: Guess, seen: Observation, lock: Lock, index: Index) -> Guess | None:
+    """The guess with what this run stopped for. None if we cannot supply it."""
+    if program := absent_program(seen):
+        if program in DEBIAN_PROGRAMS:
+            return with_debian_package(guess, DEBIAN_PROGRAMS[program])
+        name = WHEEL_PROGRAMS.get(program) or names.of_word(program.removesuffix("-cli"))
+        is_named = seen.missing_program and (
+            program in WHEEL_PROGRAMS or name in {*guess.held, *names.WELL_KNOWN}
+        )
+        return _with_wheel(guess, [name], lock, index) if is_named else None
+    if not (failure := seen.failure):
+        return None
+    if with_package := with_debian_package(guess, debian_package_for(failure.message)):
+        return with_package
+    if failure.type in ("ImportError", "ModuleNotFoundError"):
+        return _with_wheel(guess, _wanted_by_import(failure, guess), lock, index)
+    if guess.device.kind == "cpu" and NO_GPU.search(failure.message):
+        return replace(guess, device=Device("cuda", "cuda"))
+    return _offline(guess, seen)
