@@ -13,7 +13,9 @@ from repro_matrix.projects.requirements import needs_of
 from repro_matrix.projects.unpackaged import is_package, listed_requirements
 from repro_matrix.spec.git_source import GitSource
 from repro_matrix.spec.matrix import read_matrix
+from repro_matrix.spec.selection import Filters
 from repro_matrix.store.store import Store
+from repro_matrix.workflows.options import Options, open_project
 from support.cli import LOCAL
 from support.offline import offline_variables
 from support.repositories import GitRepository, package_files
@@ -176,6 +178,19 @@ def test_the_lock_holds_the_commits_and_the_requirements_of_their_day(repro, ind
     assert [run.only["verdict"] for run in (first, held, moved)] == ["passed", "passed", "regressed"]
     assert (commit in lock, beside in lock, "theirs" in lock) == (True, True, False)
     assert "an export cannot carry a project" in repro("export dockerfile", *LOCAL).error
+
+
+def test_its_suite_is_the_case_of_a_matrix_that_has_no_other(repro, theirs, tmp_path, monkeypatch):
+    monkeypatch.setenv("REPRO_HOME", str(tmp_path / "store"))
+    theirs.commit("2023-01-01", {"tests/test_a.py": "def test_a(): pass"})
+    repro.matrix(e="project: {git: ../theirs}")
+
+    def cases():
+        return open_project(repro.folder, Filters(), Options(Monitor()), needs_cases=True).cases
+
+    assert [case.tests for case in cases()] == [("tests/test_a.py",)]
+    repro.write("cases/own/repro.py")
+    assert [case.id for case in cases()] == ["own"]
 
 
 def test_a_folder_with_only_a_requirements_file_is_a_project(repro, index, tmp_path):

@@ -20,6 +20,7 @@ from repro_matrix.spec.reach import check_selectors
 from repro_matrix.spec.selection import Filters, select_cases, select_cells
 from repro_matrix.spec.suite import cases_of
 from repro_matrix.store.store import Store, home
+from repro_matrix.workflows.git_suites import with_git_suites
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,13 @@ class Project:
 
 def open_project(path: Path, filters: Filters, options: Options, *, needs_cases: bool = False) -> Project:
     matrix = read_matrix(path)
+    file = LockFile(matrix.lock_path, options.store)
+    if needs_cases:
+        matrix = with_git_suites(matrix, None if options.upgrade else file, options.store)
     cases = cases_of(matrix, required=needs_cases)
     if needs_cases:
         refuse_idle_folders(matrix.cases, cases)
-    locks = FileLocks(
-        LockFile(matrix.lock_path, options.store), any(case.needs_pytest for case in cases), options.upgrade
-    )
+    locks = FileLocks(file, any(case.needs_pytest for case in cases), options.upgrade)
     return Project(matrix, select_cases(cases, filters), locks)
 
 
