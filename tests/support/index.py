@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from repro_matrix.packages.network import Indexes
 
 
-def wheel(name, version, requires=(), code=""):
+def wheel(name, version, requires=(), code="", scripts=()):
     info = f"{name}-{version}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
     files = {
@@ -22,6 +22,9 @@ def wheel(name, version, requires=(), code=""):
         f"{info}/METADATA": "\n".join(metadata + [f"Requires-Dist: {line}" for line in requires]) + "\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
+    if scripts:
+        entries = "".join(f"{script} = {name}:main\n" for script in scripts)
+        files[f"{info}/entry_points.txt"] = f"[console_scripts]\n{entries}"
     files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
@@ -75,8 +78,9 @@ class LocalIndex:
         self.upstream = Indexes.expand((), "").default.rstrip("/")
         return {"UV_DEFAULT_INDEX": self.url}
 
-    def add(self, name, version, date, requires=(), *, tag="py3-none-any", yanked=False, code=""):
-        self._add(name, f"{name}-{version}-{tag}.whl", wheel(name, version, requires, code), date, yanked)
+    def add(self, name, version, date, requires=(), *, tag="py3-none-any", yanked=False, code="", scripts=()):
+        content = wheel(name, version, requires, code, scripts)
+        self._add(name, f"{name}-{version}-{tag}.whl", content, date, yanked)
 
     def add_source(self, name, version, date, files):
         self._add(name, f"{name}-{version}.tar.gz", sdist(name, version, files), date, False)

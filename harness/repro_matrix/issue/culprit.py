@@ -14,18 +14,21 @@ from repro_matrix.issue.rewind import MAX_SUSPECTS, Moment, Rewinder, changed
 from repro_matrix.issue.settle import PLACE, settle
 from repro_matrix.issue.text import names
 from repro_matrix.issue.text.guess import ANY, Guess
+from repro_matrix.issue.text.matcher import Healthy
 from repro_matrix.issue.text.mentions import Weight
 from repro_matrix.issue.text.reading import Reading
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.results.news import Move
+from repro_matrix.results.observation import Observation
 from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.blame import moves
 from repro_matrix.search.confirm import Finding, confirm
-from repro_matrix.search.criterion import Criterion
+from repro_matrix.search.criterion import Criterion, brief
 from repro_matrix.search.probes import Prober, Trial
 from repro_matrix.search.releases import ReleaseAxis, read_releases
 from repro_matrix.search.steps import Outcome
+from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import Request, python_request
 
@@ -61,7 +64,8 @@ def suspects_of(reading: Reading, attempt: Attempt) -> list[str]:
     assert attempt.seen
     assert attempt.seen.failure
     paths = re.findall(r"site-packages/([\w/]+)", attempt.seen.output)[::-1]
-    words = re.findall(r"[A-Za-z]\w+", attempt.seen.failure.message[:500])
+    failure = attempt.seen.failure
+    words = [] if failure.kind == "output" else re.findall(r"[A-Za-z]\w+", failure.message[:500])
     pointed = [
         *(names.of_module(path.replace("/", ".")) for path in paths),
         *map(names.of_word, words),
@@ -200,12 +204,21 @@ def _today(prober: Prober, guess: Guess, criterion: Criterion, reported: Lock) -
     return _remedy(trial, reported) if criterion.judge(trial.probe).outcome is Outcome.GOOD else None
 
 
+def _criterion(case: Case, seen: Observation, reading: Reading) -> Criterion:
+    """A run that prints a wrong value or warns ends well, so only the report can say that it is bad."""
+    assert seen.failure
+    if seen.failure.kind not in ("output", "warning"):
+        return Criterion.like(case, seen)
+    reported = reading.failure_matcher
+    return Criterion(case, seen.check, reported, Healthy(reported), seen, bad_reason=brief(seen.failure))
+
+
 def blame(attempt: Attempt, reading: Reading, prober: Prober, index: Index) -> Blamed:
     lock, seen = attempt.lock, attempt.seen
     assert lock
     assert seen
     prober = replace(prober, device=attempt.guess.device)
-    criterion, suspects = Criterion.like(prober.cases[0], seen), suspects_of(reading, attempt)
+    criterion, suspects = _criterion(prober.cases[0], seen, reading), suspects_of(reading, attempt)
     now = Moment(datetime.fromisoformat(lock.as_of), attempt.trial, Outcome.BAD)
     guess = replace(attempt.guess, python=attempt.guess.python or f"3.{lock.minor}", as_of=lock.as_of)
     for python in (guess.python, None):  # the release to blame may be older than the reporter's Python

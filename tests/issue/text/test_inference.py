@@ -23,6 +23,7 @@ def releases():
         index.add("zzframe", version, date)
     for version, date in [("0.9.0", "2022-01-01"), ("1.0", "2023-01-01"), ("1.1.0", "2023-05-01")]:
         index.add("zzlearn", version, date)
+    index.add("zztool", "1.0", "2023-01-01", scripts=["zztool-run", "zzother"])
     yield index
     index.close()
 
@@ -78,3 +79,20 @@ def test_what_a_repository_provides_is_not_asked_of_the_index(inferred):
     script = "```\nimport zzframe, zzlearn, zz_own, utils\nassert zzlearn.fit(zzframe)\n```\n"
     inference = inferred("zzlearn==1.0", script, provided=["zzlearn", "zz_own", "utils"])
     assert (inference.guesses[0].versions, inference.questions) == ({"zzframe": "*"}, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "provided", "needed"),
+    [
+        ("$ python -m zzlearn.cli --help\n\nzzlearn==1.0\nzzframe==2.0.0", [], {"zzlearn": "1.0"}),
+        ("$ zztool-run --fast", [], {"zztool": "*"}),
+        ("$ zzother --fast\n\nzzframe==2.0.0\nzztool==1.0", [], {"zztool": "1.0"}),
+        ("$ zzframe --fast", [], {}),
+        ("$ zztool-run --fast", ["zztool"], {}),
+        ("$ python -m zzlearn", ["zzlearn"], {}),
+        ("$ python -m json.tool", [], {}),
+    ],
+)
+def test_a_command_names_its_package(inferred, text, provided, needed):
+    inference = inferred(f"{text}\n\nValueError: it broke", script="", provided=provided)
+    assert (inference.guesses[0].needed, inference.questions) == (needed, [])

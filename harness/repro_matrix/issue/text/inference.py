@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from repro_matrix.errors import listed
 from repro_matrix.frameworks import family_of, frameworks_among
 from repro_matrix.issue.text import names
 from repro_matrix.issue.text.choices import Choice, Chooser, deciding
 from repro_matrix.issue.text.doubts import MAX_TRIED, find_doubts
 from repro_matrix.issue.text.guess import ANY, Fact, Guess, Inference, Source
 from repro_matrix.issue.text.mentions import Mention, Weight, quoted
+from repro_matrix.issue.text.programs import module_run, program_run
 from repro_matrix.issue.text.questions import questions_for
 from repro_matrix.issue.text.reading import Reading
 from repro_matrix.issue.text.unnamed import by_package
@@ -25,6 +27,7 @@ from repro_matrix.system.machine import Platform
 PYTHON_LIFETIME = timedelta(days=5 * 365)
 MAX_PACKAGES = 600
 MAX_EXTRAS = 30
+MAX_FILES_SHOWN = 5
 LOOKUPS_AT_ONCE = 8
 
 
@@ -77,11 +80,11 @@ class _Packages:
     doubts: Sequence[str]
 
 
-def _roots(reading: Reading, said: Collection[str], in_repository: bool) -> list[str]:
+def _roots(reading: Reading, used: Sequence[str], said: Collection[str], in_repository: bool) -> list[str]:
     """What is installed for its own sake. Any other package comes only if these require it."""
     installed = [m.name for m in reading.mentions if m.weight is Weight.COMMAND and m.name != "python"]
-    roots = [*reading.imported, *installed[:MAX_EXTRAS]]
-    if in_repository:
+    roots = [*used, *installed[:MAX_EXTRAS]]
+    if in_repository or (reading.command and not reading.script):
         roots += reading.frames
     elif not reading.script:
         roots = [*reading.frames, *(name for name in said if name in names.WELL_KNOWN)]
@@ -90,9 +93,11 @@ def _roots(reading: Reading, said: Collection[str], in_repository: bool) -> list
 
 def _packages(reading: Reading, chooser: Chooser, provided: Collection[str]) -> _Packages:
     """`provided` are the families that repositories supply."""
-    said = by_package(reading.mentions, list(reading.frames), reading.imported, chooser)
+    run = [module_run(reading), program_run(reading, provided, chooser)]
+    used = list(dict.fromkeys([*reading.imported, *filter(None, run)]))
+    said = by_package(reading.mentions, list(reading.frames), used, chooser)
     said = {family: mentions for family, mentions in said.items() if family not in provided}
-    roots = _roots(reading, said, bool(provided))
+    roots = _roots(reading, used, said, bool(provided))
     wanted = {names.kin(name): name for name in roots if names.kin(name) not in provided}
     frames = {names.kin(name): group for name, group in reading.frames.items()}
     families = [family for family in dict.fromkeys([*wanted, *frames, *said]) if family not in provided]
@@ -109,7 +114,7 @@ def _packages(reading: Reading, chooser: Chooser, provided: Collection[str]) -> 
     return _Packages(
         {choice.fact.name: choice for choice in found.values()},
         [found[family].fact.name for family in wanted if family in available],
-        [name for name in reading.imported if names.kin(name) not in {*available, *provided}],
+        [name for name in used if names.kin(name) not in {*available, *provided}],
         list(find_doubts(reading.report, said, found, {*wanted, *frames}, chooser)),
     )
 
@@ -160,6 +165,8 @@ def _other_facts(reading: Reading, date: Fact) -> Iterator[Fact]:
         added += f"; left out, as it does not parse: {quoted(script.cut_at)}" if script.cut_at else ""
         source: Source = "inferred" if added else "stated"
         yield Fact("script", f"{lines} line{'s' * (lines != 1)}", source, script.evidence + added)
+    if reading.files:
+        yield Fact("files", listed(reading.files, MAX_FILES_SHOWN), "stated", "in the report, or beside it")
     for symptom in reading.symptoms:
         failure = symptom.failure
         text = (
