@@ -12,6 +12,15 @@ from repro_matrix.results.verdict import judge
 FAILS = "def test_a(): assert 0\n"
 UNIT = "import unittest\nclass T(unittest.TestCase):\n  def test_a(self): pass\n"
 PYTEST = "import pytest\n{}\nif __name__ == '__main__': pytest.main([__file__, {}])"
+SPAWNS = (
+    "import multiprocessing\ndef work(): test_a()\nif __name__ == '__main__':\n"
+    "  process = multiprocessing.get_context('spawn').Process(target={})\n  process.start(); process.join()"
+)
+STARTS_ITSELF = (
+    "import subprocess, sys\nif sys.argv[1:]: test_a()\n"
+    "elif __name__ == '__main__': subprocess.call([sys.executable, {}])"
+)
+PASSES = "def test_a(): assert 1\n"
 SCRIPTS = {
     "broken": [
         FAILS + "if __name__ == 'main': test_a()",
@@ -19,6 +28,8 @@ SCRIPTS = {
         UNIT + "unittest.main()\nclass U(unittest.TestCase):\n  def test_a(self): pass",
         UNIT + "  async def test_b(self): pass\nunittest.main()",
         PYTEST.format(FAILS, "'--collect-only'"),
+        PASSES + SPAWNS.format("print"),
+        PASSES + STARTS_ITSELF.format("'-I', __file__, 'child'"),
     ],
     "regressed": [
         FAILS + "import threading\nthreading.Thread(target=test_a).start()",
@@ -27,12 +38,18 @@ SCRIPTS = {
         "  multiprocessing.get_context('spawn').Process(target=test_a).start()",
         UNIT + "  def setUp(self): self.fail()\nT('test_a').run(unittest.TestResult())",
         "'''\n>>> 1\n2\n'''\nimport doctest\ndoctest.testmod()",
+        FAILS + SPAWNS.format("work"),
+        FAILS + STARTS_ITSELF.format("__file__, 'child'"),
+        FAILS + "import subprocess, sys\nif __name__ == '__main__':\n"
+        "  subprocess.call([sys.executable, '-m', 'pytest', __file__])",
     ],
     "skipped": [
         UNIT + "  @classmethod\n  def setUpClass(cls): raise unittest.SkipTest('no')\nunittest.main()",
         PYTEST.format("@pytest.mark.skip\n" + FAILS, ""),
     ],
     "passed": [
+        PASSES + SPAWNS.format("work"),
+        PASSES + STARTS_ITSELF.format("__file__, 'child'"),
         "def test_a():\n  'Its text.'\nassert test_a.__doc__ == 'Its text.'\nglobals()['test_a']()",
         UNIT + "  @unittest.expectedFailure\n  def test_b(self): self.fail()\n"
         "  @unittest.skip('no')\n  def test_c(self): pass\nunittest.main()",

@@ -121,3 +121,24 @@ def test_on_the_host_the_variables_and_the_code_on_the_path_are_inputs(repro):
     assert (status("1"), status("22")) == (0, 1)
     module.write_text("X = '22'")
     assert status("22") == 0
+
+
+@pytest.mark.parametrize("check", ["c/repro.py", "c/run.py"])
+def test_a_module_that_is_loaded_from_elsewhere_is_an_input(repro, check):
+    module = repro.write("elsewhere/mine.py", "X = 1")
+    load = f"spec = util.spec_from_file_location('mine', {str(module)!r})\n"
+    repro.write(
+        f"cases/{check}",
+        f"from importlib import util\n{load}spec.loader.exec_module(util.module_from_spec(spec))",
+    )
+    repro.write("cases/c/case.yaml", "commands: {run: python run.py}" if "run" in check else "{}")
+    repro.write("matrix.yaml", "environments: {e: {env: {PYTHONDONTWRITEBYTECODE: 1}}}")
+    time.sleep(0.02)  # a module that was written as the run began is not trusted
+
+    def result():
+        (only,) = run_here(repro, reuse="changed").results
+        return only.verdict, only.reused
+
+    assert (result(), result()) == (("passed", False), ("passed", True))
+    module.write_text("raise KeyError")
+    assert result() == ("regressed", False)

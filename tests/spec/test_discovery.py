@@ -3,7 +3,8 @@ from contextlib import nullcontext
 import pytest
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.spec.discovery import find_cases, refuse_idle_folders
+from repro_matrix.spec.discovery import find_cases
+from repro_matrix.spec.idle_folders import refuse_idle_folders
 from repro_matrix.spec.target import cases_at
 
 
@@ -164,8 +165,11 @@ def test_a_cases_testpaths_keep_its_sample_projects_from_running(repro):
 @pytest.mark.parametrize(
     ("target", "files"),
     [
-        ("cases/c", ("c/test_a.py", "conftest.py", "tools/gen.py")),
-        ("cases/c/test_a.py", ("c/test_a.py", "conftest.py")),
+        (
+            "cases/c",
+            ("cases/c/test_a.py", "cases/conftest.py", "cases/tools/gen.py", "conftest.py", "plugins/db.py"),
+        ),
+        ("cases/c/test_a.py", ("cases/c/test_a.py", "cases/conftest.py", "conftest.py", "plugins/db.py")),
         ("tests/unit", ("conftest.py", "plugins/db.py", "pytest.ini", "tests/unit/test_a.py")),
         ("tests/unit/test_a.py", ("conftest.py", "plugins/db.py", "pytest.ini", "tests/unit/test_a.py")),
         ("tests/bug.py", ("bug.py",)),

@@ -9,7 +9,7 @@ import sys
 import traceback
 from typing import Any, Dict, List, Set
 
-from . import hooks, modules
+from . import hooks, modules, outside
 
 STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2)
 MESSAGE_LIMIT = 32 * 1024
@@ -45,6 +45,8 @@ class Channel:
 
         dump_stacks_on_request()
         self.task: Dict[str, Any] = self.send("hello")
+        if self.task["outside"]:
+            outside.watch(self.task["outside"])
         hooks.install(self.task["after_import"])
 
     def take_over(self) -> None:

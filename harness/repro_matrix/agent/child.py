@@ -1,4 +1,4 @@
-"""Runs as each Python of a command starts. It notes that process's uncaught exception and its warnings."""
+"""Runs as each Python of a check starts. It notes that process's uncaught exception and its warnings."""
 
 import atexit
 import json
@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any, Dict, Optional
 
-from . import hooks
+from . import hooks, outside
 from .channel import changed_variables, dump_stacks_on_request, exception_report
 from .child_pytest import watch_pytest
 from .record import note
@@ -75,6 +75,13 @@ def start(path: str) -> None:
             settings = json.load(file)
     except OSError:
         return  # the check has ended
+    if "script" in settings:
+        from . import script_child
+
+        script_child.watch(settings["script"], settings["tests_record"])
+        return
+    if settings["outside"]:
+        outside.watch(settings["outside"])
     record = settings["record"]
     log = WarningLog(record, settings["warnings"])
     log.watch()

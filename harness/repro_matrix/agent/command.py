@@ -159,7 +159,7 @@ def _start(runner: CaseRunner, command: Event, worker: Worker, printed: Printed)
             env = dict(OPEN_MPI, **env)
             worker.is_stuck = _StuckRank(printed.record).is_there
         settings = {name: runner.job[name] for name in ("after_import", "guarded")}
-        printed.watch_pythons(env, top=top, is_command=True, **settings)
+        printed.watch_pythons(env, top=top, is_command=True, outside=runner.outside, **settings)
         startup.offer_programs(printed.folder, env)
         arguments = _resolved(command["arguments"], env)
         try:

@@ -9,10 +9,10 @@ from typing import Any, Dict, List
 Entry = Dict[str, Any]
 
 
-def note(path: str, event: str, **fields: Any) -> None:
+def note(record: str, event: str, **fields: Any) -> None:
     """Add an entry in one write, so that those of several processes are not mixed."""
     try:
-        descriptor = open_descriptor(path, os.O_WRONLY | os.O_APPEND)
+        descriptor = open_descriptor(record, os.O_WRONLY | os.O_APPEND)
         write(descriptor, dumps(dict(fields, event=event, pid=getpid())).encode() + b"\n")
         close(descriptor)
     except OSError:

@@ -12,6 +12,7 @@ from typing import Any, Dict, Iterator, List, Optional, Tuple
 from . import emulation, names, values
 from .printed import NO_RULES, Printed
 from .process import Answer, Event, Worker
+from .record import Record
 from .snapshot import Snapshot
 
 HEARTBEAT = 5.0
@@ -52,6 +53,24 @@ class CaseRunner:
         self._was_full = False  # before the last worker's folder was removed
         self._disposable: List[str] = []
         self._beat = time.monotonic()
+        self._loaded: Optional[Record] = None  # the modules that its checks loaded from elsewhere
+        if job["known_folders"]:
+            descriptor, path = tempfile.mkstemp(prefix="loaded-", dir=job["scratch"])
+            os.close(descriptor)
+            self._loaded = Record(path)
+
+    @property
+    def outside(self) -> Optional[Event]:
+        """The settings of outside.py. There are none where a check cannot see the machine's files."""
+        if self._loaded is None:
+            return None
+        return {"record": self._loaded.path, "known": [*self.job["known_folders"], self._scratch]}
+
+    def outside_files(self) -> List[str]:
+        if self._loaded is None:
+            return []
+        self._loaded.update()
+        return sorted({entry["path"] for entry in self._loaded.of("loaded")})
 
     def wants(self, check: str) -> bool:
         only = self._only
@@ -126,9 +145,9 @@ class CaseRunner:
             if role == "tester":
                 env.setdefault("PYTHONHASHSEED", "1")  # tests parametrised over a set keep their names
             if worker.printed and worker.printed.rules["warnings"]:
-                worker.printed.watch_pythons(env, is_command=False)
+                worker.printed.watch_pythons(env, is_command=False, outside=self.outside)
             hello = dict(task, top=top, after_import=self.job["after_import"], guarded=self.job["guarded"])
-            hello.update(sites=self.job["sites"], disposable=self._disposable)
+            hello.update(sites=self.job["sites"], disposable=self._disposable, outside=self.outside)
             answer_any = self.heard(lambda event: hello if event["event"] == "hello" else answer(event))
             worker.restart_clock()
             worker.run(role, cwd, env, answer_any, forks)

@@ -62,7 +62,9 @@ def main(read_fd: str, write_fd: str) -> None:
         with open(path, "rb") as file:
             source = file.read()
         code = compile(source, path, "exec", dont_inherit=True)
-        exec(watcher.watched(code, source, vars(module)), vars(module))
+        code = watcher.watched(code, source)
+        watcher.watch_new_pythons()
+        exec(code, vars(module))
     except SystemExit:
         channel.finish(changed=channel.changed_variables())
         raise

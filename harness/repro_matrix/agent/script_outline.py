@@ -2,7 +2,7 @@
 
 import ast
 import re
-from typing import Any, Dict, Iterable, Iterator, List, Set
+from typing import Any, Dict, Iterator, List, Set
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 FIXTURES = re.compile(
@@ -104,18 +104,6 @@ def find_tests(tree: ast.Module) -> Dict[str, Any]:
     fixtures = {node.name for node in functions if "fixture" in _words(*node.decorator_list)}
     tests = {node.name: node for node in _test_functions(tree, fixtures) if node.name not in fixtures}
     return dict(tests, **_test_methods(tree, fixtures))
-
-
-def mentioned(tree: ast.Module, tests: Iterable[str]) -> List[str]:
-    """Those of the tests that the script's code names."""
-    words = _words(tree)
-    return [test for test in tests if test.rpartition(".")[2] in words]
-
-
-def starts_itself(tree: ast.Module) -> bool:
-    """Whether it may give its own file to another process, whose tests cannot be watched."""
-    commands = [_words(node) for node in ast.walk(tree) if isinstance(node, (ast.Expr, ast.Assign, ast.Call))]
-    return any("__file__" in words and words & {"subprocess", "executable", "system"} for words in commands)
 
 
 def wrap_body(function: Any, manager: str) -> None:

@@ -1,6 +1,7 @@
 """Observes how a script's tests end. The worker writes that to a file, from any thread or fork."""
 
 import atexit
+import builtins
 import os
 import re
 import sys
@@ -13,8 +14,10 @@ from typing import Any, Callable, Dict, List, Set
 from . import hooks
 
 # A function that is pickled by value may run in a process that has no watcher.
-WATCH = "globals().get('__repro_tests__', {{}}).get({!r}) or __import__('contextlib').suppress()"
-FRESH_PROCESSES = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
+WATCH = (
+    "getattr(__import__('builtins'), '__repro_tests__', {{}}).get({!r}) "
+    "or __import__('contextlib').suppress()"
+)
 
 
 def _before(owner: Any, name: str, step: Callable[..., None]) -> None:
@@ -51,10 +54,11 @@ class _RunningTest:
 class Watcher:
     """It is also a plugin of each pytest session that the script starts."""
 
-    def __init__(self, script: str, record: str) -> None:
+    def __init__(self, script: str, record: str, only_own_tests: bool = False) -> None:
+        """`only_own_tests` is for a program that the script starts, whose tests may be meant to fail."""
         self._script, self._record = script, record
+        self.only_own_tests = only_own_tests
         self._tests: Dict[str, Any] = {}
-        self._named: List[str] = []  # the tests that the script mentions
         self._noted: Set[Any] = set()
         self._processes: List[Any] = []
         self.in_unittest = False
@@ -63,7 +67,7 @@ class Watcher:
         hooks.after_import("doctest", self._watch_doctest)
 
     def note(self, state: str, test: str = "", text: str = "") -> None:
-        if (state, test) in self._noted:
+        if (state, test) in self._noted or (self.only_own_tests and not test):
             return
         self._noted.add((state, test))
         try:
@@ -73,7 +77,7 @@ class Watcher:
         except OSError:
             pass  # the script's own failure must not be replaced by ours
 
-    def watched(self, code: Any, source: bytes, namespace: Dict[str, Any]) -> Any:
+    def watched(self, code: Any, source: bytes) -> Any:
         """The script's code, in which each test notes how it ends. Without tests, it is left as it is."""
         if not re.search(rb"def\s+test", source):
             return code
@@ -91,14 +95,23 @@ class Watcher:
                 code = compile(tree, self._script, "exec", dont_inherit=True) if self._tests else code
             except (RecursionError, SyntaxError):  # it is nested as deeply as Python allows
                 self._tests = {}
-        for name in [] if script_outline.starts_itself(tree) else self._tests:
+        for name in self._tests:
             self.note("defined", name)
         if self._tests:
-            namespace["__repro_tests__"] = {name: _RunningTest(self, name) for name in self._tests}
-            self._named = script_outline.mentioned(tree, self._tests)
+            vars(builtins)["__repro_tests__"] = {name: _RunningTest(self, name) for name in self._tests}
             hooks.after_import("multiprocessing.process", self._watch_processes)
             atexit.register(self._note_processes, os.getpid())
         return code
+
+    def watch_new_pythons(self) -> None:
+        """Have each Python that this process starts watch the tests too, if there are any."""
+        if self._tests:
+            import tempfile
+
+            from . import startup
+
+            folder = tempfile.mkdtemp(prefix="watch-", dir=os.path.dirname(self._record))
+            startup.watch_pythons(folder, os.environ, {"script": self._script, "tests_record": self._record})
 
     def _note_result(self, state: str, owner: Any, method: str, text: str = "") -> None:
         """A runner's result. Its test may be inherited, or have a parameter at the end of its name."""
@@ -165,6 +178,8 @@ class Watcher:
         file, *names = [part for part in report.nodeid.split("[")[0].split("::") if part != "()"]
         is_skip = report.skipped and isinstance(report.longrepr, tuple)
         state, text = ("skipped", report.longrepr[2].replace("Skipped: ", "", 1)) if is_skip else ("ran", "")
+        if report.failed:
+            state, text = "failed", "the tests that it ran with pytest failed"
         if not names or os.path.basename(file) not in ("", os.path.basename(self._script)):
             self.note(state, "", text)
             return
@@ -191,9 +206,6 @@ class Watcher:
             status = None if getattr(process, "_closed", False) else process.exitcode
             if status:
                 self.note("failed", name, "the process of {} ended with status {}".format(name, status))
-        if any(name in sys.modules for name in FRESH_PROCESSES):
-            for name in self._named:  # such a process imports the script again, and may have called it
-                self.note("ran", name)
 
 
 def read_record(path: str) -> Dict[str, str]:

@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 import sys
-from typing import Any, Dict, List
+from typing import Any, Dict, List, MutableMapping
 
 AGENT = os.path.dirname(os.path.abspath(__file__))
 SETTINGS = "settings.json"
@@ -35,11 +35,11 @@ start(os.path.dirname(__file__))
 """
 
 
-def prepend(env: Dict[str, str], name: str, first: str, separator: str = os.pathsep) -> None:
+def prepend(env: MutableMapping[str, str], name: str, first: str, separator: str = os.pathsep) -> None:
     env[name] = separator.join(filter(None, [first, env.get(name)]))
 
 
-def watch_pythons(folder: str, env: Dict[str, str], settings: Dict[str, Any]) -> None:
+def watch_pythons(folder: str, env: MutableMapping[str, str], settings: Dict[str, Any]) -> None:
     parent, package = os.path.split(AGENT)
     with open(os.path.join(folder, "sitecustomize.py"), "w") as file:
         file.write(SITECUSTOMIZE.format(parent=parent, package=package, settings=SETTINGS))

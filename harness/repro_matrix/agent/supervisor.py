@@ -6,9 +6,10 @@ import os
 import platform
 import shutil
 import signal
+import site
 import sys
 import tempfile
-from typing import Any, Dict
+from typing import Any, Dict, List
 
 from . import emulation, facts, names, procfs
 from .command import run_command
@@ -67,6 +68,13 @@ def _run_case(runner: CaseRunner, has_pytest: bool) -> None:
             runner.report(name, {"skipped": NO_TEST})
 
 
+def _known_folders(job: Dict[str, Any]) -> List[str]:
+    """Those whose files belong to the environment, or were laid out for this job."""
+    prefixes = (sys.prefix + os.sep, sys.base_prefix + os.sep, site.getusersitepackages())
+    installed = [entry for entry in sys.path if entry.startswith(prefixes)]
+    return [*installed, job["tooling"], job["root"], job["scratch"]]
+
+
 def main(path: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwind, so that workers are ended
     procfs.adopt_orphans()
@@ -80,6 +88,8 @@ def main(path: str) -> None:
     job["scratch"] = os.path.realpath(tempfile.mkdtemp(prefix="repro-"))
     atexit.register(shutil.rmtree, job["scratch"], ignore_errors=True)
 
+    job["known_folders"] = _known_folders(job) if job["sees_machine"] else []
+
     found = facts.installed(sys.prefix, sys.path)
     tooling = facts.installed(job["tooling"], [job["tooling"]])["packages"]
     emit("facts", python=platform.python_version(), tooling=tooling, **found)
@@ -90,5 +100,6 @@ def main(path: str) -> None:
         runner = CaseRunner(job, job["probe"])
         emit("probed", outcome=runner.with_journal(_run_script(runner, "probe.py")))
     for case in job["cases"]:
-        _run_case(CaseRunner(job, case), "pytest" in tooling or "pytest" in found["packages"])
-        emit("finished", case=case["id"])
+        runner = CaseRunner(job, case)
+        _run_case(runner, "pytest" in tooling or "pytest" in found["packages"])
+        emit("finished", case=case["id"], outside=runner.outside_files())

@@ -168,6 +168,7 @@ def run_agent(
         "tooling": TOOLING,
         "memory": environment.limits.memory,
         "in_container": prepared.features.limits_memory,
+        "sees_machine": not prepared.features.hides_files,
         "fresh_home": not prepared.features.keeps_variables,
         "list_imports": prepared.lists_imports,
         "after_import": setup.after_import,

@@ -44,6 +44,8 @@ class CellObservation:
     due: dict[str, list[str]] = field(default_factory=dict)
     """By case: the collected tests that were selected."""
     finished: set[str] = field(default_factory=set)
+    outside: dict[str, list[str]] = field(default_factory=dict)
+    """By case: the modules that its checks loaded from elsewhere on the machine."""
     imported: set[str] = field(default_factory=set)
     """In a throwaway environment, the packages' files that its checks imported."""
 
@@ -165,6 +167,7 @@ def _take(session: Session, observed: CellObservation, event: Event) -> None:
             )
         case "finished":
             observed.finished.add(event["case"])
+            observed.outside[event["case"]] = event.get("outside", [])
 
 
 def unobserved(

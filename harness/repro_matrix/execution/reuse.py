@@ -1,6 +1,7 @@
 """`--changed` and `--resume`: results are kept as each cell ends, and stand while their inputs do."""
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,14 +24,27 @@ from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment
 from repro_matrix.store.store import content_key
+from repro_matrix.system.stamps import stamps
 from repro_matrix.system.threads import in_parallel
 
 Reuse = Literal["changed", "resume"] | None
+CLOCK_TICK_NS = 10_000_000
+"""A file's times may lag the clock by so much."""
 
 
 def _would_recur(result: CheckResult) -> bool:
     may_be_accident = may_be_from_load(result.failure, *result.later_failures)
     return result.verdict is not Verdict.BROKEN and not may_be_accident
+
+
+def _outside_key(files: Sequence[str]) -> str:
+    return content_key(stamps(map(Path, files)))
+
+
+def _still_valid(text: str) -> list[CheckResult]:
+    """The results that were kept, unless a module that they loaded from elsewhere has changed since."""
+    kept = json.loads(text)
+    return results_from(kept["results"]) if _outside_key(kept["outside"]) == kept["outside_key"] else []
 
 
 class ResultCache:
@@ -44,6 +58,7 @@ class ResultCache:
         self._stamps: dict[str, str] = {}
         self._keys = {case.id: case_key(case) for case in cases}
         self._trouble = ""
+        self._started = time.time_ns() - CLOCK_TICK_NS
 
     @contextmanager
     def _forgiving(self) -> Iterator[None]:
@@ -90,12 +105,17 @@ class ResultCache:
                     finished.find(database, task.cell.id, case, key + self._keys[case], interrupted=resume)
                     for case in cases
                 ]
-        return [replace(result, reused=True) for text in texts if text for result in results_from(text)]
+        return [replace(result, reused=True) for text in texts if text for result in _still_valid(text)]
 
     def _was_edited(self, environment: Environment) -> bool:
         """Whether a file was written since the run began. If so, nobody knows which version a check saw."""
         before = (self._stamps[environment.name], self._cases_stamp)
         return before != (files_stamp([environment], ()), files_stamp((), list(self._cases.values())))
+
+    def _are_settled(self, files: Sequence[str]) -> bool:
+        """Whether all these are here, and none was written since the run began."""
+        found = stamps(map(Path, files))
+        return len(found) == len(files) and all(changed < self._started for *_, changed in found)
 
     def keep(self, observed: CellObservation, results: Sequence[CheckResult]) -> None:
         key = self._cell_key(observed.cell) if results and not observed.error else None
@@ -105,8 +125,10 @@ class ResultCache:
             for case, own in map_reduce(results, lambda result: result.case).items():
                 # A mistake in case.yaml shows only in running it.
                 mistaken = any(unmatched_names([observed], [self._cases[case]], ()))
-                if key and not mistaken and all(map(_would_recur, own)):
-                    text = json.dumps(list(map(result_document, own)))
+                outside = observed.outside.get(case, [])
+                kept = {"outside": outside, "outside_key": _outside_key(outside)}
+                if key and not mistaken and all(map(_would_recur, own)) and self._are_settled(outside):
+                    text = json.dumps({**kept, "results": json.dumps(list(map(result_document, own)))})
                     finished.keep(database, observed.cell.id, case, key + self._keys[case], text)
                 else:
                     finished.forget(database, observed.cell.id, case)

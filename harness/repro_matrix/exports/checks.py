@@ -47,6 +47,8 @@ def runnable_files(
     work: Sequence[Assignment], environment: Environment, setup: DeviceSetup
 ) -> dict[str, bytes | Path]:
     """Return the agent, its job and the cases as `repro run` lays them out, and a script to start them."""
-    image = _ExportedImage(python=f"{PREFIX}/bin/python", features=BackendFeatures(limits_memory=True))
+    image = _ExportedImage(
+        python=f"{PREFIX}/bin/python", features=BackendFeatures(hides_files=True, limits_memory=True)
+    )
     list(run_agent(image, replace(environment, data={}), setup, work))
     return image.files | {RUNNER: FOLDER / "export" / RUNNER}

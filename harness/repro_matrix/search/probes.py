@@ -136,7 +136,8 @@ class Prober:
         is_doubtful = any(
             o.problem or may_be_from_load(o.failure, *o.later_failures) for run in seen for o in run
         )
-        if is_doubtful or stamp != files_stamp([cell.environment], self.cases):
+        used_other_files = any(files for run in runs for files in run.outside.values())
+        if is_doubtful or used_other_files or stamp != files_stamp([cell.environment], self.cases):
             probe.forget()
         else:
             write_whole(record, TypeAdapter(Probe).dump_json(probe))

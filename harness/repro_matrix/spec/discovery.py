@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from more_itertools import map_reduce
-
 from repro_matrix.agent.names import covers, glob_matches
 from repro_matrix.errors import ConfigError, did_you_mean
 from repro_matrix.spec.case import Case, CaseModel
@@ -17,7 +15,6 @@ from repro_matrix.spec.limits import within_limits
 from repro_matrix.spec.matrix import check_device_names
 from repro_matrix.spec.outline import (
     cannot_define,
-    imported_names,
     neighbours,
     only_defines_tests,
     visible_checks,
@@ -63,49 +60,16 @@ def _refuse_uncalled_tests(case: Case) -> None:
             )
 
 
-def refuse_idle_folders(entries: Iterable[Path], cases: Sequence[Case]) -> None:
-    """A folder beside the cases that holds Python files but no check is a helper, or a misnamed case."""
-    own = {case.folder for case in cases}
-    holders = {above for folder in own for above in folder.parents}
-    for entry in (entry for entry in entries if entry in holders - own):
-        visible = [path for path in _walk(entry) if path.is_file() and not _is_hidden(path, entry)]
-        sources = [path for path in visible if path.suffix == ".py"]
-        users = [path for path in visible if path.suffix in (".py", ".sh") or path.name in CONFIGURATION]
-        strays = [path for path in sources if own.isdisjoint(path.parents) and path.parent not in holders]
-        by_folder = map_reduce(strays, lambda path: next(p for p in path.parents if p.parent in holders))
-        for folder, files in by_folder.items():
-            if not _is_helper(folder, files, users):
-                raise ConfigError(
-                    f"{folder}: holds no check, so {files[0].name} would never run. {WHAT_IS_A_CHECK} "
-                    "If the folder is not meant as a case, start its name with an underscore."
-                )
-
-
-def _is_helper(folder: Path, files: Sequence[Path], users: Sequence[Path]) -> bool:
-    """Whether a file outside it imports it, or names it in a string, a path or a search path."""
-    if folder.name.startswith("_") or folder / "__init__.py" in files:
-        return True
-    names = {folder.name, *(file.stem for file in files)}
-    name = re.escape(folder.name)
-    mention = re.compile(rf"""["'/]{name}["'/]|(?<![\w-]){name}[./]\w|(?i:pythonpath).*\b{name}\b""")
-    return any(
-        mention.search(user.read_text("utf-8", "replace"))
-        or (user.suffix == ".py" and names & imported_names(user))
-        for user in users
-        if folder not in user.parents
-    )
-
-
 def _is_test(name: str) -> bool:
     return re.fullmatch(r"test_.*\.py|.*_test\.py", name.rpartition("/")[2]) is not None
 
 
-def _is_hidden(path: Path, top: Path) -> bool:
+def is_hidden(path: Path, top: Path) -> bool:
     """Whether it lies in a hidden folder. Such a file is copied with its case, but is never a check."""
     return any(part.startswith(".") for part in path.relative_to(top).parts[:-1])
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def walk(folder: Path) -> Iterator[Path]:
     """Files and empty folders, through links, but not caches, tools' folders or virtual environments."""
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
@@ -126,7 +90,7 @@ def _testpaths(folder: Path) -> list[PurePosixPath]:
     return testpaths(settings_in(folder) or {}, folder)
 
 
-def _test_files(folder: Path, top: Path, names: Iterable[str]) -> list[str]:
+def pytest_files_in(folder: Path, top: Path, names: Iterable[str]) -> list[str]:
     """Those of a folder's files that pytest runs, by the nearest of its settings up to `top`."""
     homes = (home for home in (folder, *folder.parents) if home.is_relative_to(top))
     settings = next((found for home in homes if (found := settings_in(home)) is not None), {})
@@ -142,9 +106,11 @@ def _holders_of_checks(files: Sequence[Path]) -> set[Path]:
             names = [path.relative_to(home).as_posix() for path in files if path.is_relative_to(home)]
             tests = collectable(names, settings_in(home) or {}, doctests=False)
             holders |= {(home / name).parent for name in tests}
-            if _testpaths(home) and set(tests) - set(_test_files(home, home, names)):
+            if _testpaths(home) and set(tests) - set(pytest_files_in(home, home, names)):
                 holders.add(home)  # or what its `testpaths` leave out would be cases of their own
-            if not any(holder.is_relative_to(home) for holder in holders) and _test_files(home, home, names):
+            if not any(holder.is_relative_to(home) for holder in holders) and pytest_files_in(
+                home, home, names
+            ):
                 holders.add(home)  # it has only doctests
     return holders
 
@@ -157,33 +123,8 @@ def cases_within(entry: Path, target: Path) -> list[Case]:
     ]
 
 
-def with_pytest_files(case: Case, homes: Sequence[Path]) -> Case:
-    """Add the settings and each conftest.py that pytest would read in these folders, which hold the case."""
-    found = [home / name for home in homes if settings_in(home) is not None for name in PYTEST_SETTINGS]
-    for conftest in (home / "conftest.py" for home in homes):
-        found += neighbours(conftest) if conftest.is_file() else []
-    own = [Path(os.path.abspath(case.root / name)) for name in case.files]
-    added = [path for path in _files_of(found) if path not in own]
-    if not added:
-        return case
-    old_root, folder = Path(os.path.abspath(case.root)), Path(os.path.abspath(case.folder))
-    root = Path(os.path.commonpath([old_root, *(path.parent for path in added)]))
-    packages = _files_of(home / "__init__.py" for home in homes if home.is_relative_to(root))
-    empty = tuple((old_root / name).relative_to(root).as_posix() for name in case.empty_folders)
-    files = _names([*own, *added, *packages], root)
-    case = replace(case, root=root, folder=folder, files=files, empty_folders=empty)
-    if case.tests == (case.id,):  # a lone file, which pytest runs whatever `python_files` says
-        return replace(case, targets=case.tests)
-    inside = [path for path in own if path.is_relative_to(folder) and not _is_hidden(path, folder)]
-    names = [path.relative_to(folder).as_posix() for path in inside]
-    tests = _test_files(folder, root, (name for name in names if name not in case.scripts))
-    if not tests and not case.programs:
-        raise ConfigError(f"{folder}: pytest's settings in '{root}' choose no file here. See `python_files`.")
-    return replace(case, tests=tuple(tests))
-
-
-def _files_of(sources: Iterable[Path]) -> list[Path]:
-    paths = [path for source in sources for path in (_walk(source) if source.is_dir() else [source])]
+def files_of(sources: Iterable[Path]) -> list[Path]:
+    paths = [path for source in sources for path in (walk(source) if source.is_dir() else [source])]
     return [path for path in paths if path.is_file()]
 
 
@@ -191,8 +132,8 @@ def _cases_of(entry: Path, devices: Sequence[str] | None, within: Path | None = 
     if entry.is_file():
         yield _lone_file(entry)
         return
-    paths = list(_walk(entry))
-    files = [path for path in paths if path.is_file() and not _is_hidden(path, entry)]
+    paths = list(walk(entry))
+    files = [path for path in paths if path.is_file() and not is_hidden(path, entry)]
     for misnamed in (path for path in files if path.name == "case.yml"):
         raise ConfigError(f"{misnamed}: would be ignored. Rename it to {SETTINGS}.")
     declared = {path.parent for path in files if path.name == SETTINGS}
@@ -206,7 +147,7 @@ def _cases_of(entry: Path, devices: Sequence[str] | None, within: Path | None = 
         # A conftest.py or helper that lies between cases goes with each of them.
         inherited = [p for above in folder.parents for p in owned.get(above, ()) if p.name == "conftest.py"]
         shared = [*owned[None], *inherited]
-        suffixes = {path.suffix for path in shared if not _is_hidden(path, entry)}
+        suffixes = {path.suffix for path in shared if not is_hidden(path, entry)}
         root = entry if suffixes & {".py", ".ini", ".toml", ".cfg"} else folder
         yield _folder_case(name, root, folder, owned[folder] + (shared if root == entry else []), devices)
 
@@ -217,14 +158,21 @@ def _lone_file(file: Path) -> Case:
     is_test = _is_test(file.name)
     conftest = file.parent / "conftest.py"
     sources = neighbours(file) + (neighbours(conftest) if is_test and conftest.is_file() else [])
-    files = _files_of(sources)
+    files = files_of(sources)
     scripts, tests = ((), (file.name,)) if is_test else ((file.name,), ())
     return Case(
-        file.name, file.parent, file.parent, _names(files, file.parent), scripts, tests, CaseModel(), {}
+        file.name,
+        file.parent,
+        file.parent,
+        relative_names(files, file.parent),
+        scripts,
+        tests,
+        CaseModel(),
+        {},
     )
 
 
-def _names(files: Iterable[Path], root: Path) -> tuple[str, ...]:
+def relative_names(files: Iterable[Path], root: Path) -> tuple[str, ...]:
     sizes = {path: path.stat().st_size for path in files}
     if sum(sizes.values()) > MAX_CASE_BYTES:
         raise ConfigError(
@@ -238,7 +186,7 @@ def _folder_case(
     name: str, root: Path, folder: Path, paths: list[Path], devices: Sequence[str] | None
 ) -> Case:
     files = [path for path in paths if path.is_file()]
-    inside = [path for path in files if path.is_relative_to(folder) and not _is_hidden(path, folder)]
+    inside = [path for path in files if path.is_relative_to(folder) and not is_hidden(path, folder)]
     own = sorted(path.relative_to(folder).as_posix() for path in inside)
     document = Document.read(folder / SETTINGS) if SETTINGS in own else None
     settings = document.validate(CaseModel) if document else CaseModel()
@@ -251,12 +199,16 @@ def _folder_case(
             )
         scripts += [file for file in named if file not in scripts]
     tests = (
-        _test_files(folder, root, (file for file in own if file not in scripts)) if settings.discover else []
+        pytest_files_in(folder, root, (file for file in own if file not in scripts))
+        if settings.discover
+        else []
     )
     if not (scripts or tests or settings.commands):
         raise ConfigError(f"{folder / SETTINGS}: this case holds no checks. {WHAT_IS_A_CHECK}")
     places = {glob: document.place("checks", glob) for glob in settings.checks} if document else {}
-    case = Case(name, root, folder, _names(files, root), tuple(scripts), tuple(tests), settings, places)
+    case = Case(
+        name, root, folder, relative_names(files, root), tuple(scripts), tuple(tests), settings, places
+    )
     check_case(case, document, devices)
     empty = sorted(path.relative_to(root).as_posix() for path in paths if path.is_dir())
     return replace(case, empty_folders=tuple(empty), targets=() if _testpaths(folder) else case.targets)

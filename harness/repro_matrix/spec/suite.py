@@ -11,6 +11,7 @@ from repro_matrix.spec.discovery import SETTINGS, check_case, find_cases
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.matrix import Matrix
 from repro_matrix.spec.pytest_files import collectable, settings_in, testpaths
+from repro_matrix.spec.surroundings import with_conftests_above
 
 ROOT_ID = "tests"
 
@@ -31,7 +32,9 @@ def cases_of(matrix: Matrix, *, required: bool) -> list[Case]:
             entries[entry] = place
     if not matrix.names_cases:
         suites = [(root, root, project.place) for root, (project, _) in projects.items()]
-    cases = find_cases(entries, list(matrix.devices))
+    cases = [
+        with_conftests_above(case, matrix.path.parent) for case in find_cases(entries, list(matrix.devices))
+    ]
     taken = [*(entry.resolve() for entry in entries), *projects, *(path for path, _, _ in suites)]
     for path, root, place in suites:
         project, environments = projects[root]

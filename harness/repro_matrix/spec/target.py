@@ -5,10 +5,11 @@ from pathlib import Path
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.discovery import SETTINGS, cases_within, find_cases, with_pytest_files
+from repro_matrix.spec.discovery import SETTINGS, cases_within, find_cases
 from repro_matrix.spec.matrix import read_matrix
 from repro_matrix.spec.pytest_files import settings_in
 from repro_matrix.spec.suite import is_suite
+from repro_matrix.spec.surroundings import with_conftests_above, with_pytest_files
 
 MATRIX = "matrix.yaml"
 ROOT_MARKS = ("pyproject.toml", "setup.py", MATRIX)
@@ -18,7 +19,13 @@ def cases_at(target: Path, place: str) -> list[Case]:
     """A matrix's case gets what `repro run` gives it. Any other gets what plain pytest would read."""
     cases = find_cases({target: place})
     path = Path(os.path.abspath(target.parent if target.name == SETTINGS else target))
-    entry = _entry_holding(path)
+    matrix = next((folder / MATRIX for folder in path.parents if (folder / MATRIX).is_file()), None)
+    entry = _entry_holding(path, matrix) if matrix else None
+    cases = _with_surroundings(cases, path, entry)
+    return [with_conftests_above(case, matrix.parent) for case in cases] if matrix and entry else cases
+
+
+def _with_surroundings(cases: list[Case], path: Path, entry: Path | None) -> list[Case]:
     if entry == path:
         return cases
     if entry and path.is_dir() and (as_in_a_run := cases_within(entry, path)):
@@ -26,11 +33,8 @@ def cases_at(target: Path, place: str) -> list[Case]:
     return [with_pytest_files(case, _homes(case, entry)) if case.tests else case for case in cases]
 
 
-def _entry_holding(path: Path) -> Path | None:
+def _entry_holding(path: Path, file: Path) -> Path | None:
     """The `cases` entry of the nearest matrix above it, unless that is a part of a project's suite."""
-    file = next((folder / MATRIX for folder in path.parents if (folder / MATRIX).is_file()), None)
-    if file is None:
-        return None
     try:
         matrix = read_matrix(file)
     except ConfigError:  # the command needs no matrix, so a mistake in one does not stop it

@@ -14,7 +14,7 @@ from repro_matrix.packages.locker import FileLocks, GivenLocks, LockSource
 from repro_matrix.packages.lockfile import LockFile
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
-from repro_matrix.spec.discovery import refuse_idle_folders
+from repro_matrix.spec.idle_folders import refuse_idle_folders
 from repro_matrix.spec.matrix import Matrix, read_matrix
 from repro_matrix.spec.reach import check_selectors
 from repro_matrix.spec.selection import Filters, select_cases, select_cells
