@@ -8,6 +8,8 @@ from .record import note
 LIMIT = 200
 """Different warnings that are kept: so many that are forbidden, and so many that are not."""
 MESSAGE_LIMIT = 4000
+SHOWN = ("UserWarning", "FutureWarning", "RuntimeWarning", "SyntaxWarning", "UnicodeWarning")
+"""Python hides none of these by default."""
 Rule = Dict[str, Any]
 
 
@@ -20,7 +22,7 @@ def _forbids(rule: Rule, category: type, message: str) -> bool:
 
 def filters_for(rules: Sequence[Rule]) -> List[str]:
     """Entries of PYTHONWARNINGS. A warning that a rule asks for must not be hidden by Python's defaults."""
-    named = [rule for rule in rules if rule["type"] or rule["message"]]
+    named = [rule for rule in rules if (rule["type"] or rule["message"]) and rule["type"] not in SHOWN]
     hidden = ["DeprecationWarning", "PendingDeprecationWarning"] if named else []
     hidden += [rule["type"] for rule in named if rule["type"] in ("ImportWarning", "ResourceWarning")]
     return ["default::" + category for category in hidden]
