@@ -1,11 +1,12 @@
 """From all that a report says of one package to the releases that are worth trying."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import takewhile
+from itertools import islice, takewhile
 
+from more_itertools import unique_everseen
 from packaging.version import Version
 
 from repro_matrix.issue.text.fingerprint import identify
@@ -18,6 +19,9 @@ from repro_matrix.packages.interpreter import pythons_for
 from repro_matrix.packages.tags import Target, has_linux_wheels
 from repro_matrix.spec.request import classify, satisfies
 from repro_matrix.system.machine import Platform
+
+MAX_VERSIONS = 20
+"""Of one package."""
 
 
 @dataclass(frozen=True)
@@ -48,21 +52,22 @@ def deciding(mentions: Sequence[Mention]) -> list[Mention]:
     unhealthy = [m for m in specific if not m.works or m.weight is Weight.LISTED]
     kept = failing or unhealthy
     weight = min((mention.weight for mention in kept), default=None)
-    best: dict[str, Mention] = {}
-    for mention in kept:
-        if mention.weight == weight:
-            best.setdefault(mention.version, mention)
-    chosen = sorted(best.values(), key=lambda m: (m.version.endswith("*"), not m.current, not m.fails))
+    best = _distinct(mention for mention in kept if mention.weight == weight)
+    chosen = sorted(best, key=lambda m: (m.version.endswith("*"), not m.current, not m.fails))
     if weight is not Weight.LISTED:
-        now = [
-            m
-            for m in chosen
-            if m.current and not any(overlap(m.version, o.version) for o in chosen if o != m)
-        ]
-        return list(dict.fromkeys([*now, *chosen]))
-    spoken = {m.version: m for m in kept if m.weight is Weight.PROSE and (m.current or m.fails)}
-    newer = [m for m in spoken.values() if all(is_newer(m.version, listed) for listed in best)]
+        return sorted(chosen, key=lambda m: not m.current or _is_said_more_exactly(m, best))
+    spoken = _distinct(m for m in kept if m.weight is Weight.PROSE and (m.current or m.fails))
+    newer = [m for m in spoken if all(is_newer(m.version, listed.version) for listed in best)]
     return [*(m for m in newer if m.current), *chosen, *(m for m in newer if not m.current)]
+
+
+def _distinct(mentions: Iterable[Mention]) -> list[Mention]:
+    return list(islice(unique_everseen(mentions, lambda mention: mention.version), MAX_VERSIONS))
+
+
+def _is_said_more_exactly(mention: Mention, others: Sequence[Mention]) -> bool:
+    exact = (other.version for other in others if not other.version.endswith("*"))
+    return mention.version.endswith("*") and any(overlap(mention.version, version) for version in exact)
 
 
 def _is_certain(mention: Mention) -> bool:

@@ -9,8 +9,9 @@ from repro_matrix.issue.text.guess import ANY
 from repro_matrix.issue.text.mentions import Mention, Weight, is_newer, overlap
 from repro_matrix.issue.text.report import Report
 
+MAX_MENTIONS = 100
 MAX_TRIED = 3
-"""Releases of one package."""
+"""Both are for one package."""
 _SYSTEMS = (
     r"(Windows|mac ?OS|OS ?X|Mac|Apple Silicon|M[1-4]|ARM(?:64)?|aarch64|s390x|ppc64\w*|32.bit|i686|PyPy)\b"
 )
@@ -27,7 +28,7 @@ def _shown(mention: Mention) -> str:
 
 def _doubt_about(name: str, mentions: Sequence[Mention], choice: Choice | None, chooser: Chooser) -> str:
     """Empty where the version is clear, and where nothing at all is said of it."""
-    specific = [mention for mention in mentions if mention.version != ANY]
+    specific = [mention for mention in mentions if mention.version != ANY][:MAX_MENTIONS]
     said = deciding(specific)
     if all(mention.works for mention in said):
         healthy = [m for m in specific if m.works and chooser.matching(name, m)]

@@ -9,7 +9,8 @@ from repro_matrix.issue.text.choices import Chooser
 from repro_matrix.issue.text.mentions import Mention, Weight, is_long, overlap
 
 MAX_CANDIDATES = 12
-MAX_UNNAMED = 50
+MAX_NAMED = 600
+MAX_UNNAMED = 20
 CLEAR_LEAD = timedelta(days=365)
 """Of two packages with that release, the one that had it this much later is surely the one meant."""
 RECENT = timedelta(days=3 * 365)
@@ -31,7 +32,7 @@ def _release_days(mention: Mention, candidates: Sequence[str], chooser: Chooser)
 def _named(
     mention: Mention, named: Sequence[Mention], candidates: Sequence[str], failing: str, chooser: Chooser
 ) -> Mention | None:
-    for other in named:
+    for other in named[:MAX_NAMED]:
         if overlap(other.version, mention.version):
             return replace(mention, name=other.name) if other.name != "python" else None
     days = _release_days(mention, candidates, chooser)

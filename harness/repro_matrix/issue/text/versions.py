@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from repro_matrix.issue.text.comparisons import find_comparisons
 from repro_matrix.issue.text.dumps import find_listed
@@ -35,4 +36,4 @@ def find_mentions(
     lines: Sequence[Line], code: set[int], taken: set[int], known: Collection[str]
 ) -> list[Mention]:
     """`code` and `taken` are the positions of code and of output. `known` are the packages that they name."""
-    return list(dict.fromkeys(_mentions(lines, code, taken, known)))[:MAX_MENTIONS]
+    return list(dict.fromkeys(islice(_mentions(lines, code, taken, known), MAX_MENTIONS)))
