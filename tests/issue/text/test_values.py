@@ -21,6 +21,20 @@ GOT_4_FOR_5 = [
     SCRIPT + "The sum is 4 rather than 5",
     SCRIPT + "It should be 5. However, I get 4.",
     SCRIPT + "It used to return 5, but now it returns 4.",
+    SCRIPT + "The sum is 4 but I expected 5.",
+    SCRIPT + "This outputs 4 while R gives 5.",
+    SCRIPT + "It gives 4. MATLAB gives 5, which is what I expect.",
+    SCRIPT + "### Relevant log output\n" + fenced("4") + "### Expected behavior\n" + fenced("5"),
+    "import lib\nx = lib.f(2)\nprint(x)\n\nExpected 5, got 4.",
+    fenced("import lib\n# This prints 4, but should print 5\nprint(lib.f(2))"),
+    fenced('import lib\nprint(lib.f(2))\n"""\n4\n"""') + "It should be 5.",
+    fenced("import lib\nprint(lib.f(2))\n>>> 4") + "It should be 5.",
+    "In 1.0:\n"
+    + fenced("import lib\nlib.f(2)  # 5")
+    + "In 2.0, wrongly:\n"
+    + fenced("import lib\nlib.f(2)  # 4"),
+    fenced("import lib\nlib.f(2)\nOut[3]: 4") + "The docs say:\n" + fenced("5"),
+    SCRIPT + "The current output is `4`, which loses one.\n#### Expected Output\n`5`",
     SCRIPT + "Expected: 5\nActual: 4",
     SCRIPT + "**Expected output:** `5`\n\n**Actual output:** `4`",
     SCRIPT + "### Expected Results\n\n5\n\n### Actual Results\n\n4\n",
@@ -99,7 +113,8 @@ CASES = [
     (fenced(TWO + "  # 4  <- wrong"), {"4\n4": YES, "4\n5": NO, "4": UNCLEAR}),
     (fenced(TWO + "  # 4, expected 5"), {"5\n4": YES, "4\n5": NO}),
     (SESSION + "The second is wrong.", {"True\nFalse": YES, "True\nTrue": NO, "False\nFalse": UNCLEAR}),
-    (SESSION + "The first is wrong.", {"False\nFalse": UNCLEAR}),
+    (SESSION + "The first is wrong.", {"False\nFalse": NO, "True\nTrue": UNCLEAR}),
+    (SCRIPT + fenced("a.py:1: UserWarning: odd\n[7 8]") + "It warns, and the value is wrong.", {"[7 9]": NO}),
     (
         SCRIPT + fenced(TABLE) + "The first row has lost its value.",
         {
@@ -126,6 +141,18 @@ CASES = [
         SCRIPT + "On 1.2 I get:\n" + fenced("7") + "On 1.3 I get:\n" + fenced("8") + "They differ.",
         {"8": YES, "7": UNCLEAR},
     ),
+    (SCRIPT + "It wrongly gives NaN.", {"[0.5 nan]": YES}),
+    (fenced("import lib\nprint(lib.f())  # should be 5") + "It prints 4.", {"4": YES, "5": NO}),
+    (
+        fenced("import lib\nprint(lib.f())\n# lib 1.9: [1 3]\n# lib 2.0: [1 2]") + "Wrong.",
+        {"[1 2]": YES, "[1 3]": NO},
+    ),
+    (SCRIPT + "Wrong results:\n" + fenced("on the cpu 4\non the gpu 7"), {"4": UNCLEAR}),
+    (SCRIPT + "It prints\n\n    std = 0.4\n\nwhich is wrong.", {"std = 0.4": YES, "std = 0.5": NO}),
+    (
+        SCRIPT + fenced("7") + fenced("print(lib.g())") + fenced("8") + "That is wrong.",
+        {"7\n8": YES, "7\n9": NO},
+    ),
     (fenced("$ my-tool --sum 2 2\n5") + "It should print 4.", {"5": YES, "4": NO}),
 ]
 
@@ -142,6 +169,9 @@ def test_only_sound_evidence_decides(text, verdicts):
         (SCRIPT + "Output:\n" + fenced(TABLE), TABLE),
         (fenced(">>> import lib\n>>> lib.f(2)\n4") + "Is there another way to do this?", "4"),
         (SCRIPT + fenced("4") + "It should be much faster.", "4"),
+        (SCRIPT + fenced("4") + "Which function should I use?", "4"),
+        (SCRIPT + fenced("4") + "- [x] I checked that this is not a duplicate", "4"),
+        (fenced("import lib\nprint(lib.data)\nlib.save()") + fenced(TABLE) + "The file is wrong.", TABLE),
         (SCRIPT + "The number is wrong.", "4"),
         (SCRIPT + "It returns 3 rows, which is wrong.", "3"),
         (SCRIPT + "I pass 3 instead of 4.", "3"),

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repro_matrix.issue.text.commands import Typed
 from repro_matrix.issue.text.labels import Role, is_heading, label_above, role_of
@@ -13,10 +13,12 @@ from repro_matrix.issue.text.sessions import PROMPT, SENTENCE
 from repro_matrix.issue.text.shell import PROMPT as SHELL_PROMPT
 
 NO_RESULT = re.compile(
-    r"(?i)\b(versions?|environment|install\w*|system|conda|pip|platform|config\w*|error message|traceback"
-    r"|logs?|input|data(set)?)\b"
+    r"(?i)\b(versions?|environment|install\w*|system|conda|pip|platform|config\w*|traceback"
+    r"|input|data(set)?)\b"
 )
 """In a label: what follows is something else."""
+MAY_HOLD_OUTPUT = re.compile(r"(?i)\b(error message|logs?|description|describe)\b")
+"""In a heading of a form: people also paste their output here."""
 PLACEHOLDER = re.compile(
     r"(?i)\W*(no response|n/?a|none\.|nothing\b.*|no (error|output|exception)s?\b.*|)\W*"
 )
@@ -76,34 +78,43 @@ def _block(lines: Sequence[Line], positions: Sequence[int], role: Role, label: s
     return Block(text.strip("`") if "\n" not in text else text, role, label, positions)
 
 
+def _judged(lines: Sequence[Line], run: Sequence[int], heading: str, follows_code: bool) -> Block | None:
+    """None if these lines are no output, or if nothing says whose they are."""
+    label = label_above(lines, run[0])
+    block = _block(lines, run, _role(label, heading), label)
+    if PLACEHOLDER.fullmatch(block.text[:300]):
+        return None
+    if is_heading(label) and MAY_HOLD_OUTPUT.search(label):
+        return replace(block, role=Role.SEEN) if looks_like_output(block.text) else None
+    is_other = NO_RESULT.search(label if is_heading(label) or len(label) < 40 else label[-25:])
+    if is_other and block.role is not Role.HEALTHY and not re.search(r"\d|(?i:expect|actual)", label):
+        return None
+    if not (lines[run[0]].fence or lines[run[0]].text.startswith("    ") or looks_like_output(block.text)):
+        return None
+    if block.role is Role.UNKNOWN:
+        return replace(block, role=Role.SEEN) if follows_code and not label else None
+    return block
+
+
 def find_blocks(
     lines: Sequence[Line], headings: Sequence[str], code: set[int], taken: set[int], typed: Typed | None
 ) -> Iterator[Block]:
     """`code` are the positions of the script and its files, and `taken` those of tracebacks and the like."""
-    below = [at for at in _under_command(lines, typed) if at not in taken | code] if typed else []
+    used = code | taken
+    below = [at for at in _under_command(lines, typed) if at not in used] if typed else []
     if any(lines[at].text for at in below):
         yield _block(lines, below, Role.SEEN, "")
     follows_code = False
     for positions in passages(lines):
-        first = lines[positions[0]]
+        first, texts = lines[positions[0]], [lines[at].text for at in positions]
         is_program = not code.isdisjoint(positions)
-        has_prompts = any(
-            PROMPT.match(lines[at].text) or SHELL_PROMPT.match(lines[at].text) for at in positions
-        )
+        has_prompts = any(PROMPT.match(text) or SHELL_PROMPT.match(text) for text in texts)
         if first.fence:
             runs = [] if is_program or has_prompts else [[at for at in positions if at not in taken]]
         else:
-            runs = [] if has_prompts and is_program else list(_in_prose(lines, positions, code | taken))
-        for run in filter(None, runs) if first.by_reporter else ():
-            label = label_above(lines, run[0])
-            block = _block(lines, run, _role(label, headings[run[0]]), label)
-            is_other = NO_RESULT.search(label if is_heading(label) or len(label) < 40 else label[-25:])
-            if block.role is Role.UNKNOWN and follows_code and not label:
-                block = _block(lines, run, Role.SEEN, label)
-            is_output = first.fence or looks_like_output(block.text)
-            if is_other and block.role is not Role.HEALTHY and not re.search(r"\d|(?i:expect|actual)", label):
-                continue
-            if is_output and block.role is not Role.UNKNOWN and not PLACEHOLDER.fullmatch(block.text[:300]):
+            runs = [] if has_prompts and is_program else list(_in_prose(lines, positions, used))
+        for run in runs if first.by_reporter else ():
+            if run and (block := _judged(lines, run, headings[run[0]], follows_code)):
                 yield block
-        if any(lines[at].text for at in positions):
+        if any(texts):
             follows_code = is_program and bool(first.fence)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import islice
 
 from repro_matrix.issue.text.labels import Role, label_above, role_of
 from repro_matrix.issue.text.names import word_set
@@ -153,7 +154,8 @@ def _in_passage(lines: Sequence[Line], positions: Sequence[int], skipped: set[in
             setting = Setting.PROMPT if prompt else Setting.LINE
             if not _is_healthy(label) and not re.search(r"# *(works|ok|fine|passes)\b", text, re.IGNORECASE):
                 yield Typed(command, EVIDENCE[setting], span, at, setting, shell.folder, has_run)
-            has_run, reached = bool(line.fence), span.stop
+            has_run = bool(line.fence)
+        reached = span.stop
         if not found and not line.fence:
             for command, setting, clause in _in_sentence(text):
                 if not _is_healthy(clause):
@@ -167,7 +169,8 @@ def _is_healthy(words: str) -> bool:
 def find_commands(lines: Sequence[Line], skipped: set[int]) -> list[Typed]:
     """The reporter's own, less any that is said to work. `skipped` are the lines of tracebacks and files."""
     own = (positions for positions in passages(lines) if lines[positions[0]].by_reporter)
-    return [typed for positions in own for typed in _in_passage(lines, positions, skipped)][:MAX_COMMANDS]
+    found = (typed for positions in own for typed in _in_passage(lines, positions, skipped))
+    return list(islice(found, MAX_COMMANDS))
 
 
 def in_traceback(command: Command, frames: Sequence[Frame]) -> bool:

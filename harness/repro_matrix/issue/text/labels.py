@@ -11,7 +11,8 @@ MAX_LABEL = 300
 WANTED = re.compile(
     r"(?<!not )(?<!n't )(?<!not as )(?<!not what I )(?<!than )"
     r"\b(expect(s|ed|ing|ation)?|should(?! not)|ought|want(ed)?|desired|supposed to|hop(ed|ing)|intended"
-    r"|(correct|right) (output|result|answer|value)s?|instead of|rather than)\b(?!['’]t)|期望|预期|期待",
+    r"|(correct|right) (output|result|answer|value|thing|behaviou?r)s?"
+    r"|(docs?|documentation) (says?|states?|promises?)|instead of|rather than)\b(?!['’]t)|期望|预期|期待",
     re.IGNORECASE,
 )
 SEEN = re.compile(
@@ -51,6 +52,12 @@ def role_of(label: str) -> Role:
     if says_it_works(clause) and not re.search(r"(?i)\b(wrong|incorrect|before|until|up to)\b", clause):
         return Role.HEALTHY
     return Role.SEEN if seen or OUTPUT.search(clause) else Role.UNKNOWN
+
+
+def version_in(label: str) -> tuple[int, ...]:
+    """The highest that it names, if any."""
+    found = re.findall(r"\d{1,6}(?:\.\d{1,6}){1,2}", label)
+    return max((tuple(map(int, version.split("."))) for version in found), default=())
 
 
 def label_above(lines: Sequence[Line], at: int) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from repro_matrix.issue.text.blocks import find_blocks
 from repro_matrix.issue.text.commands import Typed, find_commands
+from repro_matrix.issue.text.evidence import Evidence
 from repro_matrix.issue.text.files import IN_COMMENT, Listing, find_listings
 from repro_matrix.issue.text.labels import headings
 from repro_matrix.issue.text.program import Program, imported_listings
@@ -13,10 +14,11 @@ from repro_matrix.issue.text.sessions import PROMPT
 from repro_matrix.issue.text.snippets import Snippet, find_snippets
 from repro_matrix.issue.text.syntax import parse
 from repro_matrix.issue.text.tracebacks import Tracebacks, find_tracebacks
-from repro_matrix.issue.text.values import Evidence
 from repro_matrix.issue.text.version_lines import version_lines
 from repro_matrix.issue.text.warned import ShownWarning, find_warnings
 
+MAX_SENTENCES = 200
+"""Lines of prose that are searched for values."""
 LISTS_PACKAGES = ("requirements", "constraints", "environment", "pyproject", "setup")
 """A file whose name starts so gives versions."""
 
@@ -50,14 +52,17 @@ class Parts:
         commands = {at for each in self.commands for at in each.positions}
         blocks = list(find_blocks(lines, titles, code, self.taken | commands, typed))
         used = code | self.taken | commands | {at for block in blocks for at in block.positions}
+        own = program.script.snippets if program.script else ()
         prose = [at for at, line in enumerate(lines) if line.text and line.by_reporter and not line.fence]
-        return Evidence(lines, titles, [at for at in prose if at not in used], runnable, blocks)
+        return Evidence(
+            lines, titles, [at for at in prose if at not in used][:MAX_SENTENCES], runnable, blocks, own
+        )
 
 
 def _is_output(snippet: Snippet, program: Program) -> bool:
     """`array([1, 2])` is valid Python too."""
     is_used = program.script is not None and snippet.code in program.script.code
-    return not is_used and not snippet.outputs and snippet.is_only_values
+    return not is_used and not snippet.outputs and (snippet.is_only_values or snippet.is_called_output)
 
 
 def _blanked(lines: Sequence[Line], positions: set[int]) -> list[Line]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-MAX_LINES = 2000
+MAX_LINES = 1000
 MAX_WIDTH = 5000
 FEW_TOKENS = 3
 NUMBER = r"(?:(?<![\w)\]])-)?(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?(?!\w|\.\d)"
@@ -65,6 +65,10 @@ def tokens(text: str, *, loosely: bool = False) -> list[str]:
         else:
             found.append(ELLIPSIS if token == "…" else token)
     return found
+
+
+def same_value(one: str, other: str) -> bool:
+    return tokens(one, loosely=True) == tokens(other, loosely=True)
 
 
 def _same_number(said: str, printed: str) -> bool:
@@ -174,6 +178,11 @@ class Printed:
             if not reached:
                 return None
         return reached.get(count) if exactly else reached[min(reached)]
+
+    def lacks_words(self, text: str) -> int:
+        """How many of its words are not there. A block that has some may be a summary, and not output."""
+        words = {token for token in tokens(text, loosely=True) if token.isalpha() and token not in CONSTANTS}
+        return len(words - set(tokens("\n".join(self.lines), loosely=True)))
 
     def resembles(self, text: str) -> bool:
         """Whether its data is there in any order or form, so that nobody can say that it is absent."""

@@ -7,10 +7,11 @@ from dataclasses import replace
 from more_itertools import unique_everseen
 
 from repro_matrix.issue.text.blocks import role_at
+from repro_matrix.issue.text.evidence import Evidence
 from repro_matrix.issue.text.labels import Role
 from repro_matrix.issue.text.script import Script
 from repro_matrix.issue.text.symptom import Symptom, affirmed
-from repro_matrix.issue.text.values import Evidence, find_wrong_value
+from repro_matrix.issue.text.values import find_wrong_value
 from repro_matrix.issue.text.warned import ABOUT_WARNINGS, IN_A_SENTENCE, ShownWarning
 from repro_matrix.issue.text.wrong_value import WrongValue
 from repro_matrix.results.observation import Failure
@@ -20,7 +21,10 @@ SHOW_WARNINGS = 'import warnings; warnings.simplefilter("default")'
 GIVES_UP = re.compile(r"(?i)\s{0,8}(?:[\w.-]{1,60}: )?(?:fatal )?error: \S")
 DISMISSED = re.compile(
     r"(?i)\b(ignore|ignoring|never mind|apart from|aside from|besides) (the|these|those|some) warnings?\b"
-    r"|\bwarnings? (is|are|seems?) (probably )?(unrelated|harmless|irrelevant)"
+    r"|\bwarnings? (is|are|seems?) (probably )?(unrelated|harmless|irrelevant|fine|expected)"
+)
+WRONG_VALUE = re.compile(
+    r"(?i)\b(wrong|incorrect) (value|result|output|answer)|\b(value|result|answer)s? (is|are) (wrong|incorrect)"
 )
 MAX_SHOWN = 80
 
@@ -90,7 +94,8 @@ def find_quiet_symptoms(
         return errors[:1], script
     value, showing = find_wrong_value(evidence, script)
     warnings = list(unique_everseen(_warnings(evidence, shown), lambda symptom: symptom.failure))[:10]
-    if value and not (warnings and not (value.got and value.expected)):
+    is_about_value = value and value.got and (value.expected or WRONG_VALUE.search(evidence.text))
+    if value and (is_about_value or not warnings):
         return [Symptom(Failure("output", _described(value)), value.evidence, value=value)], showing
     if script and any(symptom.failure.type in HIDDEN_BY_DEFAULT for symptom in warnings):
         script = _showing_warnings(script)

@@ -3,19 +3,21 @@
 import ast
 import io
 import re
+import textwrap
 import tokenize
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
-from repro_matrix.issue.text.labels import Role, role_of
+from repro_matrix.issue.text.labels import Role, role_of, version_in
 from repro_matrix.issue.text.printed import meaningful_lines
 from repro_matrix.issue.text.sessions import SENTENCE, Output
 from repro_matrix.issue.text.syntax import has_value, key_of, parse, prints
 from repro_matrix.issue.text.told import looks_like_a_value, told_in
 
 MAX_LINES = 400
-ARROW = re.compile(r"\s{0,40}(?:>>|[-=]{1,2}>|→|Out ?\[\d*\]:)\s?")
+ARROW = re.compile(r"\s{0,40}(?:>>>?|[-=]{1,2}>|→|Out ?\[\d*\]:)\s?")
 LABEL = re.compile(
     r"""\s{0,40} (?:but\ )? (?:(?:it|this|I)\ )?
     (?: (?:actual|expected|current|correct|desired) (?:\ (?:output|result|value))?
@@ -26,7 +28,7 @@ LABEL = re.compile(
 )
 REMARK = re.compile(
     r"""(?:^|\s) (?: \# | <[-=]{1,6}(?=\ |[a-z]{4}) | [←❌✗] | \?\? | !! )
-    | (?: [,;] | \ -{1,2} | \ \( | \ (?=but|instead|expected|should|wrong) ) \s?
+    | (?: [,;] | \ -{1,2} | \ \( | \ \ | \ (?=but|instead|expected|should|wrong) ) \s?
       (?= (?:but|got|actual|instead|expected|should|wrong|incorrect|correct|bug|not|ok|fine|as|rather) \b)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -43,6 +45,11 @@ COMPLAINT = re.compile(
 )
 
 
+BY_VERSION = re.compile(
+    r"(?i)(?:(?:on|in|with) )?(?:[a-z][\w-]{0,40}[ =]{1,2})?v?\d{1,4}\.\d{1,3}(?:\.[\dx]{1,3})?(?:: | -> )"
+)
+
+
 @dataclass(frozen=True)
 class Annotated:
     got: str = ""
@@ -53,11 +60,26 @@ class Annotated:
     """It is called an output. Otherwise a comment may give the value that was meant."""
 
 
+def _by_version(lines: Sequence[str]) -> Sequence[str]:
+    """Of `1.9: 5` and `2.0: 4`, the newer is what the report is about."""
+    found = [(label, line) for line in lines if (label := BY_VERSION.match(line))]
+    if (
+        not found
+        or len(found) != len(lines)
+        or not all(_is_value(line[label.end() :]) for label, line in found)
+    ):
+        return lines
+    if not any(re.search(r"[A-Za-z]|\.\d+\.", label[0]) for label, _ in found):
+        return lines  # the script itself may print `0.1: 5`
+    label, line = max(found, key=lambda pair: version_in(pair[0][0]))
+    return [f"got: {line[label.end() :]}"]
+
+
 def annotated(text: str) -> Annotated:
     """Its lines are what was seen, until a label says that they are what was expected."""
     parts: dict[bool, list[str]] = {False: [], True: []}
     wanted, is_wanted, is_marked, is_labelled = "", False, False, False
-    for whole in text.split("\n")[:MAX_LINES]:
+    for whole in _by_version(text.split("\n")[:MAX_LINES]):
         line = whole
         if found := ARROW.match(line):
             line, is_labelled = line[found.end() :], True
@@ -117,19 +139,31 @@ def _below(number: int, lines: Sequence[str], comments: dict[int, tuple[str, boo
         number += 1
 
 
+def _string(node: ast.stmt) -> str:
+    """Output is also pasted between triple quotes."""
+    if (
+        isinstance(node, ast.Expr)
+        and isinstance(node.value, ast.Constant)
+        and isinstance(node.value.value, str)
+    ):
+        return textwrap.dedent(node.value.value)
+    return ""
+
+
 def in_comments(code: str) -> list[Output]:
     """Outputs that are written as comments, beside or under the statement that gives them."""
     tree, comments, lines = parse(code), _comments(code), code.split("\n")
-    if isinstance(tree, str) or not comments:
+    if isinstance(tree, str):
         return []
     nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Expr) and prints(node)]
     nodes += [node for node in tree.body if isinstance(node, ast.Expr) and has_value(node)]
+    strings = {above: _string(node) for above, node in pairwise(tree.body)}
     found = []
     for node in sorted(nodes, key=lambda node: node.lineno):
         end = node.end_lineno or node.lineno
         beside, below = comments.get(end, ("", False))[0], list(_below(end, lines, comments))
         until_prose = next((n for n, line in enumerate(below) if SENTENCE.match(line) and n), len(below))
-        texts = ("\n".join([beside, *below]), "\n".join(below[:until_prose]), beside)
+        texts = ("\n".join([beside, *below]), "\n".join(below[:until_prose]), beside, strings.get(node, ""))
         for text in (text.strip("\n") for text in texts):
             each = annotated(text)
             if looks_like_output(each.got or each.expected) or (each.is_labelled and _is_short(each.got)):

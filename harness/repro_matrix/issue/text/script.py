@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from repro_matrix.issue.text.customary import CUSTOMARY, imports_for
-from repro_matrix.issue.text.labels import Role, role_of
+from repro_matrix.issue.text.labels import Role, role_of, version_in
 from repro_matrix.issue.text.snippets import Snippet
 from repro_matrix.issue.text.syntax import ECHO, parse, statements, without_echo
 from repro_matrix.issue.text.tracebacks import Frame
@@ -154,10 +154,8 @@ def _squeezed(line: str) -> str:
 
 def _repeats(snippet: Snippet, group: Sequence[Snippet]) -> bool:
     """Whether it only shows the same code again, as under another version. A session may repeat a call."""
-    if snippet.form == group[-1].form == "prompts" and role_of(snippet.label) not in (
-        Role.WANTED,
-        Role.HEALTHY,
-    ):
+    is_compared = role_of(snippet.label) in (Role.WANTED, Role.HEALTHY) or version_in(snippet.label)
+    if snippet.form == group[-1].form == "prompts" and not is_compared:
         return False
     earlier = {_squeezed(line) for each in group for line in each.code.splitlines()}
     return all(_squeezed(line) in earlier for line in snippet.code.splitlines() if line[:1] not in "#")
@@ -211,6 +209,7 @@ def choose_script(snippets: Sequence[Snippet], frames: Sequence[Frame], warns: b
     """None if there are only fragments. `frames` are the reported failure's; `warns` if that is a warning."""
     own = own_frames(frames)
     useful = [s for s in snippets[:MAX_SNIPPETS] if not Script(s.code, "").only_lists_versions]
+    useful = [snippet for order, snippet in enumerate(useful) if not (order and snippet.is_called_output)]
     ranked = []
     for order, group in enumerate(_joined(useful, own)):
         script, bare = completed(group, warns), Script("".join(snippet.code for snippet in group), "")

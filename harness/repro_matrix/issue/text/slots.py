@@ -65,6 +65,26 @@ def _always_prints(node: ast.stmt) -> bool:
     return not all(isinstance(argument, ast.Constant) for argument in _arguments(node))
 
 
+def _is_import(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def last_step(code: str) -> ast.stmt | None:
+    """Its last statement, apart from imports, strings, versions and tidying up."""
+    for node in statements(code)[::-1]:
+        is_string = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        is_aside = (
+            is_string or _is_import(node) or isinstance(node, ast.Assert) or called_name(node) == "close"
+        )
+        if not (is_aside or (isinstance(node, ast.Expr) and shows_a_version(node))):
+            return node
+    return None
+
+
+def slots_in(layout: Iterable[Slot | Gap]) -> list[Slot]:
+    return [part for part in layout if isinstance(part, Slot)]
+
+
 def lay_out(code: str, outputs: Iterable[Output]) -> Iterator[Slot | Gap]:
     """In the script's order. A statement that is there twice takes its outputs in turn."""
     waiting: defaultdict[str, deque[Output]] = defaultdict(deque)
@@ -72,7 +92,7 @@ def lay_out(code: str, outputs: Iterable[Output]) -> Iterator[Slot | Gap]:
         waiting[output.statement].append(output)
 
     def slot(node: ast.stmt) -> Slot | None:
-        if not (queue := waiting[key_of(node)]) or shows_a_version(node):
+        if not (queue := waiting[key_of(node)]) or shows_a_version(node) or _is_import(node):
             return None
         output = queue.popleft()
         said = annotated(output.text)

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 from repro_matrix.issue.text.labels import label_above
 from repro_matrix.issue.text.report import Line, indent_of, passages
-from repro_matrix.issue.text.sessions import PROMPT, Output, read_session
-from repro_matrix.issue.text.syntax import key_of, parse, prints, statements
+from repro_matrix.issue.text.sessions import OUT, PROMPT, Output, read_session
+from repro_matrix.issue.text.syntax import is_literal, key_of, parse, prints, statements
 
 STATEMENT = re.compile(
     r"""(?:import|from|def|class|async|for|while|with|if|assert|raise|del)\ |try:|@\w
-    | [\w.\[\]'",*() :-]{1,200}?[^\s=!<>]\ ?(?:[-+*/|&@%^]|//|\*\*)?=[^=] | [\w.\[\]'":, -]{1,200}\(
+    | [\w.\[\]'",*() :-]{0,200}?[^\s=!<>]\ ?(?:[-+*/|&@%^]|//|\*\*)?=[^=] | [\w.\[\]'":, -]{1,200}\(
     | \( | [rf]?(?:\"\"\"|\'\'\')""",
     re.VERBOSE,
 )
@@ -22,6 +22,9 @@ UNFINISHED = re.compile(r"never closed|unterminated triple|unexpected EOF|expect
 ONE_LINER = re.compile(r"\bpython[\d.]* (?:-\w \w+ |-[a-bd-z] )*-c ([\"'].*)")
 MEANT_AS_CODE = re.compile(r"[\w.]+(, \w+)* = |\w+\.[\w.]+\(|print\(|(def|class|for|while|with|if|try)\b.*:$")
 REMEDY = re.compile(r"(?i)\b(fix(es|ed)?|work-?around|instead|solution|this works|is fine)\b")
+NAMES_OUTPUT = re.compile(
+    r"(?i)^[#* ]{0,9}(expected|actual)\b[\w *:]{0,20}$|\b(outputs?|results?|prints|gives|get|got)[ *:]{0,4}$"
+)
 MAX_PARSED = 4 * 2**20
 """Characters, over all attempts: text that only looks like code is tried again from each line."""
 
@@ -46,6 +49,15 @@ class Snippet:
         """Whether it may be output, such as `array([1, 2])`, that happens to parse."""
         return all(isinstance(node, ast.Expr) and not prints(node) for node in statements(self.code))
 
+    @property
+    def is_called_output(self) -> bool:
+        """Whether it only holds values, such as `loss = 0.3`, and the words above call it output."""
+        if self.form == "prompts" or self.outputs or not NAMES_OUTPUT.search(self.label):
+            return False
+        body = statements(self.code)
+        is_labelled = all(isinstance(node, ast.Assign) and is_literal(node.value) for node in body)
+        return is_labelled or self.is_only_values
+
 
 def _acts(tree: ast.Module) -> bool:
     """`numpy==1.26` and `Error(fatal)` parse too, but the one is a pin and the other has no use."""
@@ -55,6 +67,12 @@ def _acts(tree: ast.Module) -> bool:
         or (isinstance(node, ast.AnnAssign) and node.value)
         for node in tree.body
     )
+
+
+def _only_marks_output(texts: Sequence[str]) -> bool:
+    """Some people put `>>>` before what a script printed."""
+    marked = (text[found.end() :] for text in texts if (found := PROMPT.match(text)))
+    return all(re.match(r"[-\d\[({'\"]|(array|tensor)\(|(True|False|None|nan)\b", text) for text in marked)
 
 
 class _Finder:
@@ -85,10 +103,11 @@ class _Finder:
             if found := ONE_LINER.search(text[:2000]):
                 yield from self._one_liner(found[1], at)
         free = [at for at in positions if at not in self._taken]
-        whole = self._parse(self._code(free)) if self._lines[positions[0]].fence and free else ""
+        may_be_whole = self._lines[positions[0]].fence and free and not any(map(OUT.match, texts))
+        whole = self._parse(self._code(free)) if may_be_whole else ""
         if isinstance(whole, ast.Module):
             yield from [self._snippet(self._code(free), free, "fenced")] * _acts(whole)
-        elif any(map(PROMPT.match, texts)):
+        elif any(map(PROMPT.match, texts)) and not _only_marks_output(texts):
             first = next(at for at in positions if PROMPT.match(self._lines[at].text))
             yield from self._bare([at for at in positions if at < first])
             yield from self._prompted([at for at in positions if at >= first])
@@ -155,7 +174,11 @@ class _Finder:
         while index <= len(positions):
             at = positions[index] if index < len(positions) else None
             text = "-" if at is None or at in self._taken else self._lines[at].text.strip()
-            end = self._statement_end(positions, index) if STATEMENT.match(text) else None
+            end = (
+                self._statement_end(positions, index)
+                if STATEMENT.match(text) and not OUT.match(text)
+                else None
+            )
             if (
                 end
                 and run

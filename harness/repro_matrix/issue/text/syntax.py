@@ -52,6 +52,11 @@ def has_value(node: ast.stmt) -> bool:
     return not called_name(node).startswith("assert")
 
 
+def is_literal(node: ast.expr) -> bool:
+    """Whether it names nothing, as `-1` and `[1, 2]` do."""
+    return not any(isinstance(inner, ast.Name) for inner in ast.walk(node))
+
+
 def is_bare_value(node: ast.stmt) -> bool:
     """An expression that is there only to be shown, since it calls nothing at its top."""
     return isinstance(node, ast.Expr) and has_value(node) and not isinstance(node.value, ast.Call)

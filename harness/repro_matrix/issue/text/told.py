@@ -20,7 +20,8 @@ BARE_SCALAR = re.compile(rf"({SCALAR})(?:(?<=[Nn][Aa][Nn])s)?\*{{0,2}}{AFTER_A_S
 OPENING = re.compile(rf"(?:[\w.]{{1,30}}\()?[\[({{]{{0,9}}(?<=[\[({{]) ?(?:[-\d'\"\]]|{WORDS})")
 FILLER = re.compile(
     r"(?:[\s:=*]|\b(?:me|us|back|just|only|simply|always|now|still|exactly|actually|instead|an?|the|of|to|is|was"
-    r"|be|been|get|see|value|result|output|answer|number|string|list|wrong|incorrect|equal)\b){0,16}",
+    r"|be|been|get|see|value|result|output|answer|number|string"
+    r"|list|array|tensor|empty|wrong|incorrect|equal)\b){0,16}",
     re.IGNORECASE,
 )
 CUE = re.compile(
@@ -37,7 +38,10 @@ CUE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 CONTRAST = re.compile(
-    r"(?i)[,;]? ?\(?(instead of|rather than|not|(but|and|when|while) (it |I )?(should|expect))\b"
+    r"(?i)[,;]? ?\(?(instead of|rather than|not|(but|and|when|while) (it |I )?(should|would|expect\w*))\b"
+)
+IS_RIGHT = re.compile(
+    r"(?i),? \(?(which is |that is |as )(what (I|we) )?(would )?(expect|correct|right|want)"
 )
 WISHED = re.compile(
     r"(?i)(\b(should|ought|must|supposed|expect\w*|would|used to|not|never)\b|n['’]t\b)[^,;]*$"
@@ -117,6 +121,8 @@ def told_in(line: str, section: Role) -> Iterator[Told]:
         is_wanted = bool(
             cue["wanted"]
             or WISHED.search(before[-1])
+            or IS_RIGHT.match(after)
+            or (reached and re.search(r"\b(while|whereas)\b", line[reached : cue.start()]))
             or (role_of(clause) is Role.HEALTHY and not is_contrasted)
             or (section is Role.WANTED and not turned and not is_contrasted)
         )

@@ -2,122 +2,42 @@
 
 import ast
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from packaging.version import Version
-
-from repro_matrix.issue.text.blocks import Block, role_at
-from repro_matrix.issue.text.labels import Role, is_heading, role_of
-from repro_matrix.issue.text.printed import Gap, Pattern, is_weak, tokens
-from repro_matrix.issue.text.remarks import COMPLAINT, annotated, in_comments
-from repro_matrix.issue.text.report import Line
+from repro_matrix.issue.text.evidence import MAX_VALUES, Evidence
+from repro_matrix.issue.text.printed import Gap, Pattern, same_value, tokens
+from repro_matrix.issue.text.remarks import annotated
 from repro_matrix.issue.text.script import Script
-from repro_matrix.issue.text.sessions import Output
 from repro_matrix.issue.text.slots import (
     Slot,
     constant_lines,
     labels_of,
+    last_step,
     lay_out,
     print_calls,
     shows_a_version,
+    slots_in,
 )
-from repro_matrix.issue.text.snippets import Snippet
 from repro_matrix.issue.text.syntax import echoed, has_value, is_bare_value, statements
-from repro_matrix.issue.text.told import Told, told_in
 from repro_matrix.issue.text.wrong_value import WrongValue
 
-MAX_ALTERNATIVES = 20
-NOT_ABOUT_OUTPUT = re.compile(
-    r"(?i)\b(slow\w*|faster|performance|speed|memory|leaks?|plot\w*|figure|legend|docs|documentation"
-    r"|docstring|feature request)\b"
-)
 ABOUT_SPACING = re.compile(
     r"(?i)\b(white ?space|spac(es|ing)|(mis)?align(ed|ment)|indent\w*|newlines?|commas?)\b"
 )
 ABOUT_FORM = re.compile(
-    r"(?i)\b(d?types?|repr|format\w*|precision|digits|decimals|round\w*|int(eger)?s?|floats?|str(ing)?s?|scalars?"
-    r"|lists?|tuples?|quot\w+|(upper|lower) ?case)\b"
+    r"(?i)\b(d?types?|repr|format\w*|precision|digits|decimals|round\w*|int(eger)?s?|floats?|str(ing)?s?"
+    r"|scalars?|lists?|tuples?|quot\w+|(upper|lower) ?case)\b"
 )
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """All that a report has to say about results."""
-
-    lines: Sequence[Line]
-    headings: Sequence[str]
-    prose: Sequence[int]
-    """The positions of the reporter's sentences."""
-    snippets: Sequence[Snippet]
-    blocks: Sequence[Block]
-
-    @property
-    def text(self) -> str:
-        """Without the headings of a form, which every report has."""
-        texts = (self.lines[at].text[:2000] for at in self.prose)
-        return "\n".join(text for text in texts if text.startswith("# ") or not is_heading(text))
-
-    @property
-    def complains(self) -> bool:
-        wishes = (at for at in self.prose if role_of(self.headings[at]) is Role.WANTED)
-        has_wish = any(
-            len(self.lines[at].text.split()) > 2 and not is_heading(self.lines[at].text) for at in wishes
-        )
-        return (has_wish or bool(COMPLAINT.search(self.text))) and not NOT_ABOUT_OUTPUT.search(self.text)
-
-    def told(self) -> list[Told]:
-        return [
-            each for at in self.prose for each in told_in(self.lines[at].text, role_of(self.headings[at]))
-        ]
-
-    def outputs(self, script: Script) -> tuple[list[Output], list[Output]]:
-        """Those that were seen and those that were wanted. The script's own come first."""
-        seen: list[Output] = []
-        wanted: list[Output] = []
-        for snippet in sorted(self.snippets, key=lambda snippet: snippet not in script.snippets):
-            role = role_at(self.lines, self.headings, snippet.positions[0])
-            if snippet.by_reporter and not (snippet.is_remedy and role is Role.UNKNOWN and seen):
-                shown = {output.statement for output in snippet.outputs}
-                commented = (each for each in in_comments(snippet.code) if each.statement not in shown)
-                outputs = [*snippet.outputs, *commented]
-                (wanted if role in (Role.WANTED, Role.HEALTHY) else seen).extend(outputs)
-        return seen, wanted
-
-
-def _same(one: str, other: str) -> bool:
-    return tokens(one, loosely=True) == tokens(other, loosely=True)
+BLAMES_THE_FIRST = re.compile(r"(?i)\b(first|former)\b[^.,;]{0,40}\b(wrong|incorrect|should|unexpected)")
+SEEDED = re.compile(r"(?i)seed|random_state|rng\(\d|key\(\d")
 
 
 def _holds(text: str, value: str) -> bool:
     return set(tokens(value, loosely=True)) <= set(tokens(text, loosely=True))
 
 
-def _told_as_seen(told: Sequence[Told]) -> Told | None:
-    """None where the sentences give several values, and do not say which is the wrong one."""
-    wanted = [each.value for each in told if each.is_wanted]
-    seen = [each for each in told if not each.is_wanted and each.value not in wanted][:MAX_ALTERNATIVES]
-    for group in (seen, [each for each in seen if each.is_contrasted]):
-        if group and all(_same(each.value, group[0].value) for each in group):
-            return max(group, key=lambda each: each.is_printed)
-    return None
-
-
-def _version_in(label: str) -> Version:
-    return max(map(Version, re.findall(r"\d{1,6}(?:\.\d{1,6}){1,2}", label)), default=Version("0"))
-
-
-def _block_as_seen(blocks: Sequence[Block]) -> tuple[Block | None, bool]:
-    """And whether that is certain. Of several, it is the one called wrong, or else the newest version's."""
-    seen = [block for block in blocks if block.role is Role.SEEN and annotated(block.text).got]
-    for group in (seen, [block for block in seen if COMPLAINT.search(block.label)]):
-        if group and all(_same(block.text, group[0].text) for block in group):
-            return group[0], True
-    versions = [_version_in(block.label) for block in seen]
-    return (seen[versions.index(max(versions))] if len(set(versions)) > 1 else None), False
-
-
-def _with(layout: Sequence[Slot | Gap], values: dict[int, str]) -> Pattern:
+def _pattern(layout: Sequence[Slot | Gap], values: Mapping[int, str]) -> Pattern:
     """The output, with these values in place of what was seen, by the line of their statement."""
     return [
         part if isinstance(part, Gap) else values.get(part.node.lineno) or part.said.got or Gap.SOME
@@ -125,96 +45,93 @@ def _with(layout: Sequence[Slot | Gap], values: dict[int, str]) -> Pattern:
     ]
 
 
-def _from_statements(script: Script, evidence: Evidence, wanted: Sequence[str]) -> WrongValue | None:
+def _right_values(script: Script, evidence: Evidence) -> dict[int, str]:
+    """By the line of their statement."""
+    wanted = slots_in(lay_out(script.code, evidence.outputs.wanted))
+    seen = slots_in(lay_out(script.code, evidence.outputs.seen))
+    values = {slot.node.lineno: slot.said.expected or slot.said.got for slot in wanted}
+    return values | {slot.node.lineno: slot.said.expected for slot in seen if slot.said.expected}
+
+
+def _is_the_complaint(slot: Slot, script: Script, evidence: Evidence) -> bool:
+    """For the last output that is shown, if no remark and no sentence points at any."""
+    last = last_step(script.code)
+    if last and not slot.node.col_offset and last.lineno > slot.node.lineno:
+        return False  # it shows only the input of what goes wrong
+    if not slot.is_verbatim:  # a comment may give the value that was meant
+        is_wanted = any(same_value(slot.said.got, each) for each in evidence.wanted)
+        if is_wanted or evidence.told_as_seen or (slot.said.got == "True" and not slot.said.is_labelled):
+            return False
+    return evidence.complains or bool(evidence.wanted)
+
+
+def _from_statements(script: Script, evidence: Evidence) -> WrongValue | None:
     """Where the report shows the output of single statements."""
-    seen, right = evidence.outputs(script)
-    layout = list(lay_out(script.code, seen))
-    slots = [part for part in layout if isinstance(part, Slot)]
-    if not (shown := [slot for slot in slots if slot.said.got and not _is_import(slot.node)]):
-        return None
-    values = {
-        part.node.lineno: part.said.expected or part.said.got
-        for part in lay_out(script.code, right)
-        if isinstance(part, Slot)
-    }
-    values |= {slot.node.lineno: slot.said.expected for slot in slots if slot.said.expected}
-    differing = [slot for slot in shown if values.get(slot.node.lineno, slot.said.got) != slot.said.got]
+    layout, right = list(lay_out(script.code, evidence.outputs.seen)), _right_values(script, evidence)
+    shown, told = [slot for slot in slots_in(layout) if slot.said.got], evidence.told_as_seen
+    differing = [slot for slot in shown if right.get(slot.node.lineno, slot.said.got) != slot.said.got]
     marked = differing or [slot for slot in shown if slot.said.is_marked]
-    focus, told = (marked or shown)[-1], _told_as_seen(evidence.told())
-    naming = [slot for slot in shown if told and _holds(slot.said.got, told.value)]
-    if not marked:
-        focus = (naming or shown)[-1]
-        last = next((node for node in statements(script.code)[::-1] if not _is_aside(node)), focus.node)
-        is_result = (
-            bool(naming)
-            or focus.node.lineno >= last.lineno
-            or bool(print_calls([last]) and last.lineno < focus.node.lineno)
-        )
-        is_seen = (
-            focus.is_verbatim or focus.said.is_labelled or naming or not is_weak([focus.said.got]) or wanted
-        )
-        is_wish = (
-            not focus.is_verbatim
-            and not naming
-            and (told or any(_same(focus.said.got, each) for each in wanted))
-        )
-        if not is_result or not is_seen or is_wish or not (evidence.complains or wanted):
-            return None
-    expected = [_with(layout, values)] if differing else []
-    for slot in marked or naming or shown[::-1]:
-        others = (each for each in wanted if each != slot.said.got)
-        expected += [_with(layout, {slot.node.lineno: each}) for each in others]
-    keys = [output.statement for output in seen]
-    has_rivals = not marked and len(set(seen)) > len(slots) and len(set(keys)) < len(keys)
+    if not marked and told and (evidence.complains or evidence.wanted):
+        marked = [slot for slot in shown if _holds(slot.said.got, told.value)]
+    if not marked and not (shown and _is_the_complaint(shown[-1], script, evidence)):
+        return None
+    expected = [_pattern(layout, right)] if differing else []
+    for slot in (marked or shown)[::-1][:MAX_VALUES]:
+        others = (value for value in evidence.wanted if value != slot.said.got)
+        expected += [_pattern(layout, {slot.node.lineno: value}) for value in others]
+    focus = shown[0] if not marked and BLAMES_THE_FIRST.search(evidence.text) else (marked or shown)[-1]
     return WrongValue(
-        _with(layout, {}),
-        expected[:MAX_ALTERNATIVES],
+        _pattern(layout, {}),
+        expected[:MAX_VALUES],
         focus.said.got,
         "shown under its statement",
         is_tied=True,
         is_copied=True,
-        is_steady=not has_rivals,
+        is_steady=not evidence.outputs.has_rivals,
         is_literal=focus.is_verbatim,
+        is_verbatim=focus.is_verbatim,
     )
 
 
-def _is_import(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Import | ast.ImportFrom)
+def _ends_in_output(script: Script | None) -> bool:
+    """Otherwise what it prints may be only its input or its progress."""
+    last = script and last_step(script.code)
+    if not script or not last or print_calls([last]) or is_bare_value(last):
+        return True
+    steps = [node for node in statements(script.code) if not isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    return all(map(shows_a_version, print_calls(steps)))
 
 
-def _is_aside(node: ast.stmt) -> bool:
-    return _is_import(node) or shows_a_version(node)
-
-
-def _from_text(evidence: Evidence, wanted: Sequence[str]) -> WrongValue | None:
+def _from_text(script: Script | None, evidence: Evidence) -> WrongValue | None:
     """Where the report gives the output as a whole, or tells a value."""
-    (block, is_only), told = _block_as_seen(evidence.blocks), _told_as_seen(evidence.told())
-    if block and not (told and not _holds(block.text, told.value) and told.is_contrasted):
+    (block, is_certain), told = evidence.block_as_seen, evidence.told_as_seen
+    wanted = [*evidence.wanted, *(_right_values(script, evidence).values() if script else ())]
+    if block and not (told and told.is_contrasted and not _holds(block.text, told.value)):
         said = annotated(block.text)
-        wanted = [each for each in (said.expected, *wanted) if each]
-        found = WrongValue(
-            [said.got], [], said.got, "the output that it shows", is_copied=True, is_steady=is_only
-        )
-        if said.got in wanted or not (wanted or said.is_marked or evidence.complains):
+        wanted = [value for value in (said.expected, *wanted) if value]
+        is_the_complaint = wanted or said.is_marked or (evidence.complains and _ends_in_output(script))
+        if said.got in wanted or not is_the_complaint:
             return None
+        found = WrongValue([said.got], [], said.got, "the output that it shows", is_copied=True)
+        found = replace(found, is_steady=is_certain)
     elif told and (wanted or evidence.complains):
         found = WrongValue([told.value], [], told.value, told.evidence, is_copied=told.is_printed)
-    elif wanted and evidence.complains:
+        is_ours = script is not None and not re.search(r"(?i)nan|\binf\b|None|\bNA\b", script.code)
+        found = replace(found, may_be_within=is_ours and told.value.lower() in ("nan", "inf"))
+    elif len(wanted) == 1 and evidence.complains:
         found = WrongValue([], [], "", "only the right value is given")
     else:
         return None
-    return replace(found, expected=[[each] for each in wanted[:MAX_ALTERNATIVES]])
+    return replace(found, expected=[[value] for value in wanted[:MAX_VALUES]])
 
 
 def _showing_its_result(script: Script, value: WrongValue, evidence: Evidence) -> Script:
     """A script that was pasted from a prompt or a notebook leaves it to them to show values."""
-    body = statements(script.code)
     if value.is_tied:
-        seen, _ = evidence.outputs(script)
-        nodes = [part.node for part in lay_out(script.code, seen) if isinstance(part, Slot)]
+        nodes = [slot.node for slot in slots_in(lay_out(script.code, evidence.outputs.seen))]
         return script.with_code(echoed(script.code, filter(has_value, nodes)))
-    last = next((node for node in body[::-1] if not _is_aside(node)), None)
-    is_silent = all(map(shows_a_version, print_calls(body)))
+    last = last_step(script.code)
+    is_silent = all(map(shows_a_version, print_calls(statements(script.code))))
     if last and (is_bare_value(last) or (is_silent and has_value(last))):
         return script.with_code(echoed(script.code, [last]))
     if is_silent and isinstance(last, ast.Assign) and isinstance(last.targets[0], ast.Name):
@@ -225,11 +142,7 @@ def _showing_its_result(script: Script, value: WrongValue, evidence: Evidence) -
 
 def find_wrong_value(evidence: Evidence, script: Script | None) -> tuple[WrongValue | None, Script | None]:
     """With the script, which may have been made to show its result."""
-    blocks = [annotated(block.text) for block in evidence.blocks if block.role is not Role.SEEN]
-    wanted = [said.expected or said.got for said in blocks]
-    wanted += [each.value for each in evidence.told() if each.is_wanted]
-    wanted = list(dict.fromkeys(filter(None, wanted)))
-    value = (_from_statements(script, evidence, wanted) if script else None) or _from_text(evidence, wanted)
+    value = (_from_statements(script, evidence) if script else None) or _from_text(script, evidence)
     if not value or (not value.expected and ABOUT_SPACING.search(evidence.text)):
         return None, script
     value = replace(value, is_literal=value.is_literal or bool(ABOUT_FORM.search(evidence.text)))
@@ -239,7 +152,5 @@ def find_wrong_value(evidence: Evidence, script: Script | None) -> tuple[WrongVa
         return None, script
     shown = _showing_its_result(script, value, evidence) if script.is_reporters else script
     is_copied = value.is_copied and script.is_reporters and (value.is_tied or shown.code == script.code)
-    is_steady = not script.is_random or bool(re.search(r"(?i)seed|random_state|rng\(\d|key\(\d", script.code))
-    return replace(
-        value, labels=labels_of(script.code), is_copied=is_copied, is_steady=value.is_steady and is_steady
-    ), shown
+    is_steady = value.is_steady and (not script.is_random or bool(SEEDED.search(script.code)))
+    return replace(value, labels=labels_of(script.code), is_copied=is_copied, is_steady=is_steady), shown

@@ -13,6 +13,7 @@ from repro_matrix.issue.text.printed import (
     Printed,
     is_weak,
     meaningful_lines,
+    tokens,
 )
 
 LABELLED_AS_WANTED = re.compile(r"(?i)\W{0,4}(expected|should|want(ed)?|correct|reference|desired)\b")
@@ -46,6 +47,10 @@ class WrongValue:
     """The script prints the same each time, and the report gives no rival output for it."""
     is_literal: bool = False
     """Its form may be the bug, so `1` is not `1.0` and `[1]` is not `array([1])`."""
+    is_verbatim: bool = False
+    """It stands under a prompt, so none of its words are the reporter's."""
+    may_be_within: bool = False
+    """It is a NaN or an infinity that the script does not make itself, so one among other values counts."""
 
     def _lines(self, output: str) -> list[str]:
         lines = meaningful_lines(output)[-MAX_LINES:]
@@ -86,20 +91,31 @@ class WrongValue:
                         return Shows.UNCLEAR, ""
                     return Shows.GOT, _as_printed(self._excerpt(lines, got), output)
                 if is_expected:
-                    is_elsewhere = not exactly and not self._is_absent(loose) and not self.is_tied
+                    is_elsewhere = (
+                        not exactly and not self.is_tied and not (self.got and self._is_absent(loose))
+                    )
                     return (Shows.UNCLEAR if is_elsewhere else Shows.OTHER), ""
-        if lines and self.got and not self.expected and self._is_absent(loose):
-            is_comparable = len(lines) == 1 and all(map(LONE_NUMBER.fullmatch, (self.focus, lines[0])))
-            if self.is_steady and (self.is_copied or is_comparable):
-                return Shows.OTHER, ""
-        return Shows.UNCLEAR, ""
+        holding = [
+            line for line in lines if self.may_be_within and self.focus.lower() in tokens(line.lower())
+        ]
+        if holding:
+            return Shows.GOT, holding[-1]
+        return (Shows.OTHER if self._is_ruled_out(loose) else Shows.UNCLEAR), ""
+
+    def _is_ruled_out(self, printed: Printed) -> bool:
+        """Where the report does not spell out the right value: whether this is surely not the wrong one."""
+        lines = printed.lines
+        if self.expected or not (lines and self.got and self.is_steady and self._is_absent(printed)):
+            return False
+        if self.is_copied:
+            allowed = 0 if "\n" in self.focus else 1
+            return self.is_verbatim or printed.lacks_words(self.focus) <= allowed
+        return len(lines) == 1 and all(map(LONE_NUMBER.fullmatch, (self.focus, lines[0])))
 
     def _is_absent(self, printed: Printed) -> bool:
-        if not self.got:
-            return True
         if self.is_tied and self.got[-1] == self.focus and is_weak([self.focus]):
             printed = replace(printed, lines=printed.lines[-self.focus.count("\n") - 1 :])
-        return not printed.resembles(self.focus)
+        return not printed.resembles("\n".join(self.focus for part in self.got if part == self.focus))
 
     def _excerpt(self, lines: Sequence[str], span: range) -> Sequence[str]:
         """A short value that an earlier line shows rightly is told apart by that line."""
