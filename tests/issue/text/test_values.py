@@ -34,7 +34,7 @@ GOT_4_FOR_5 = [
     + "In 2.0, wrongly:\n"
     + fenced("import lib\nlib.f(2)  # 4"),
     fenced("import lib\nlib.f(2)\nOut[3]: 4") + "The docs say:\n" + fenced("5"),
-    SCRIPT + "The current output is `4`, which loses one.\n#### Expected Output\n`5`",
+    SCRIPT + "The current output is `4`, which loses one.\n#### Expected Output\n`5`\n### Output of `f()`",
     SCRIPT + "Expected: 5\nActual: 4",
     SCRIPT + "**Expected output:** `5`\n\n**Actual output:** `4`",
     SCRIPT + "### Expected Results\n\n5\n\n### Actual Results\n\n4\n",

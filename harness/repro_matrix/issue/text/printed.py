@@ -12,6 +12,7 @@ MAX_LINES = 1000
 MAX_WIDTH = 5000
 FEW_TOKENS = 3
 NUMBER = r"(?:(?<![\w)\]])-)?(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?(?!\w|\.\d)"
+IS_NUMBER = re.compile(NUMBER)
 TOKEN = re.compile(rf"\.\.\.|…|0x[0-9a-fA-F]{{6,}}|{NUMBER}|\w+|[^\s,\u2500-\u257f]")
 WRAPPER = re.compile(
     r"\b(?:(?:np|numpy|tf|torch|jnp)\.)?(?:array|Array|DeviceArray|[Tt]ensor|matrix|(?:u?int|float|complex)\d+"
@@ -42,7 +43,7 @@ Pattern = Sequence[str | Gap]
 
 
 def _number(token: str) -> float | None:
-    return float(token) if re.fullmatch(NUMBER, token) else None
+    return float(token) if IS_NUMBER.fullmatch(token) else None
 
 
 def _unwrapped(text: str) -> str:

@@ -32,10 +32,6 @@ def _read_file(name: str, place: str) -> tuple[str, bool]:
     return decode(data, place, "replace"), False
 
 
-def read_file(name: str, place: str) -> str:
-    return _read_file(name, place)[0]
-
-
 def read_script(name: str) -> Script:
     """The file that `--script` names."""
     text, from_notebook = _read_file(name, f"--script {name}")

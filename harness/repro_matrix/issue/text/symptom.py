@@ -108,18 +108,7 @@ class Symptom:
         return True
 
 
-@dataclass(frozen=True)
-class ReportedFailure:
-    """Matches a failure that shows any of a report's symptoms."""
-
-    symptoms: Sequence[Symptom]
-    script: Script | None = None
-
-    def matches(self, seen: Observation) -> bool:
-        return any(symptom.shown_by(seen, self.script) for symptom in self.symptoms)
-
-
-def own_lines(seen: Observation, name: str = Script.name) -> list[int]:
+def own_lines(seen: Observation, name: str) -> list[int]:
     """The script's lines that a failure passed through, the innermost last."""
     frame = rf'(?<![\w-]){"(?:test_)?" if name == Script.name else ""}{re.escape(name)}(?:", line |:)(\d+)'
     numbers = [int(number) for number in re.findall(frame, seen.output)]

@@ -112,7 +112,8 @@ def told_in(line: str, section: Role) -> Iterator[Told]:
         opposes = cue["wanted"] and re.match(r"(?i)instead|rather|not", cue["wanted"])
         if opposes and not reached:
             continue  # as in "I pass 3 instead of 4"
-        if _is_code(value) and not (is_contrasted or opposes or cue["printed"]):
+        is_printed = cue["printed"] and not re.match(r" (of|from)\b", line[cue.end() :])
+        if _is_code(value) and not (is_contrasted or opposes or is_printed):
             continue
         clause = f"{before[-1]} {CLAUSE_BREAK.split(after)[0]}"
         turned = len(before) > 1 or re.search(
@@ -130,4 +131,4 @@ def told_in(line: str, section: Role) -> Iterator[Told]:
             continue
         reached = end
         evidence = quoted(line[cue.start() : end])
-        yield Told(value, is_wanted, evidence, bool(cue["printed"]), is_contrasted)
+        yield Told(value, is_wanted, evidence, bool(is_printed), is_contrasted)
