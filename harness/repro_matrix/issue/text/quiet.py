@@ -24,7 +24,8 @@ DISMISSED = re.compile(
     r"|\bwarnings? (is|are|seems?) (probably )?(unrelated|harmless|irrelevant|fine|expected)"
 )
 WRONG_VALUE = re.compile(
-    r"(?i)\b(wrong|incorrect) (value|result|output|answer)|\b(value|result|answer)s? (is|are) (wrong|incorrect)"
+    r"(?i)\b(wrong|incorrect) (value|result|output|answer)"
+    r"|\b(value|result|answer)s? (is|are) (wrong|incorrect)"
 )
 MAX_SHOWN = 80
 
