@@ -48,7 +48,7 @@ class Fork(Worker):
     def __init__(self, template: Worker) -> None:
         super().__init__(template.timeout, template.memory, template.in_container)
         self.output = template.output.copy()  # a cold process would have printed that too
-        self.pipes = template.pipes
+        self.pipes, self._stdout = template.pipes, template._stdout
         self._spared = [template.pid]
         self.greeted = True
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from typing import Any, Dict, List
 
-from . import emulation, facts, names, procfs
+from . import candidates, emulation, facts, names, procfs
 from .command import run_command
 from .process import Event, add_failure
 from .runner import CaseRunner, emit
@@ -99,6 +99,9 @@ def main(path: str) -> None:
     if job["probe"]:
         runner = CaseRunner(job, job["probe"])
         emit("probed", outcome=runner.with_journal(_run_script(runner, "probe.py")))
+    if job.get("takes_orders"):
+        candidates.serve(job, job["cases"][0], _run_script)
+        return
     for case in job["cases"]:
         runner = CaseRunner(job, case)
         _run_case(runner, "pytest" in tooling or "pytest" in found["packages"])

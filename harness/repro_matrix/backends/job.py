@@ -1,6 +1,7 @@
 """The job that the agent is given, and the observations that it sends back."""
 
 import json
+from collections import deque
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -133,9 +134,16 @@ def _lay_out(
 
 
 def run_agent(
-    prepared: PreparedEnvironment, environment: Environment, setup: DeviceSetup, work: Sequence[Assignment]
+    prepared: PreparedEnvironment,
+    environment: Environment,
+    setup: DeviceSetup,
+    work: Sequence[Assignment],
+    orders: deque[bytes] | None = None,
 ) -> Generator[Event, None, None]:
-    """The agent's events: what is installed, the probe's outcome if there is a probe, then the work's."""
+    """The agent's events: what is installed, the probe's outcome if there is a probe, then the work's.
+
+    With `orders`, it runs the candidates that are added there in the place of the one case's script.
+    """
     files: dict[str, bytes | Path] = {"probe/probe.py": setup.probe.encode()}
     cases: list[Event] = []
     for number, assignment in enumerate(work):
@@ -173,8 +181,10 @@ def run_agent(
         "list_imports": prepared.lists_imports,
         "after_import": setup.after_import,
         "guarded": setup.guarded,
+        "takes_orders": orders is not None,
     }
     launch = launch_for(environment, setup, files | {"job.json": json.dumps(job).encode()})
+    launch = replace(launch, input=orders)
     silence = max([PROBE_TIMEOUT, *(case["timeout"] for case in cases)]) + SLACK
     with closing(prepared.stream(launch, [AGENT, "supervisor", "job.json"], silence)) as lines:
         for line in lines:

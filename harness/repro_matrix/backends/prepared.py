@@ -1,7 +1,9 @@
 """An environment that is ready, and how a program is started in it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,6 +43,16 @@ class Launch:
     network: bool = False
     data: Mapping[str, Path] = field(default_factory=dict)
     gpus: GpuAccess = field(default_factory=GpuAccess)
+    input: deque[bytes] | None = None
+    """For a program that reads its standard input. The reader of its lines may add to this after each."""
+
+    def answering(self, lines: Iterable[bytes], write: Callable[[bytes], object]) -> Iterator[bytes]:
+        """Yield the program's lines, and write all of `input` before waiting for the next."""
+        for line in lines:
+            yield line
+            while self.input:
+                with suppress(OSError):  # it has ended, and its status will say why
+                    write(self.input.popleft())
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import subprocess
 import tarfile
 import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -23,6 +24,13 @@ from repro_matrix.system.processes import Completed, run_process, signal_group, 
 
 logger = logging.getLogger(__name__)
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def _send(process: subprocess.Popen[bytes], data: bytes) -> None:
+    """Nothing is left in a buffer, which could not be flushed once the process has ended."""
+    assert process.stdin
+    while data:
+        data = data[os.write(process.stdin.fileno(), data) :]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +68,7 @@ class ProcessEnvironment(PreparedEnvironment):
                 [self.python, *arguments],
                 cwd=root,
                 env=marked(env),
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.DEVNULL if launch.input is None else subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 start_new_session=True,
@@ -70,7 +78,9 @@ class ProcessEnvironment(PreparedEnvironment):
                 try:
                     # SIGTERM lets the agent end its workers, which have groups of their own.
                     with self.monitor.stoppable(lambda: signal_group(process, signal.SIGTERM)):
-                        yield from watched_lines(process.stdout, silence, lambda: signal_group(process))
+                        lines = watched_lines(process.stdout, silence, lambda: signal_group(process))
+                        with closing(lines):
+                            yield from launch.answering(lines, partial(_send, process))
                         process.wait()
                 finally:
                     process.terminate()

@@ -109,7 +109,7 @@ def _run(
         with closing(run_agent(prepared, environment, setup, work)) as events:
             for event in events:
                 try:
-                    _take(session, observed, event)
+                    take_event(session, observed, event)
                 except (KeyError, TypeError, AttributeError) as error:  # a bundle's image can say anything
                     raise BrokenError(f"the agent's report is garbled: {error!r}") from error
         if len(observed.finished) < len(work):
@@ -143,7 +143,7 @@ def _with_reruns(
     return [replace(o, reruns=tuple(reruns.get((o.case, o.check), ()))) for o in seen]
 
 
-def _take(session: Session, observed: CellObservation, event: Event) -> None:
+def take_event(session: Session, observed: CellObservation, event: Event) -> None:
     match event["event"]:
         case "facts":
             observed.installed = Installed.from_event(event)

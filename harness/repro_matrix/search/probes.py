@@ -71,7 +71,8 @@ class Prober:
     imported: set[str] = field(default_factory=set, compare=False)
     """The files that earlier probes imported, which a later one probably will."""
 
-    def _open(self, request: ProbeRequest, monitor: Monitor | None) -> AbstractContextManager[Session]:
+    def open(self, request: ProbeRequest, monitor: Monitor | None) -> AbstractContextManager[Session]:
+        """Open a session that installs the environment when it is needed, and removes it at the end."""
         environment, needs_pytest = request.environment, any(case.needs_pytest for case in self.cases)
         locks: LockSource
         if request.lock:
@@ -85,12 +86,12 @@ class Prober:
         return session.store.folder("probes") / f"{key}.json"
 
     def resolve(self, environment: Environment) -> Lock:
-        with self._open(ProbeRequest(environment), None) as session:
+        with self.open(ProbeRequest(environment), None) as session:
             return session.lock(environment)
 
     def fetch(self, request: ProbeRequest, monitor: Monitor) -> None:
         """Resolve and download, so that a later probe need not. That probe will meet any error again."""
-        with suppress(ReproError, OSError), self._open(request, monitor) as session:
+        with suppress(ReproError, OSError), self.open(request, monitor) as session:
             if not self._record(session, Cell(request.environment, self.device)).exists():
                 session.prepare(request.environment)
 
@@ -103,7 +104,7 @@ class Prober:
         when_built: Callable[[], None] = lambda: None,
     ) -> Trial:
         """Run the checks in that environment. Unless `afresh`, an earlier such probe answers."""
-        with self._open(request, monitor) as session:
+        with self.open(request, monitor) as session:
             return Trial(request.environment, self._probe(session, request, afresh, when_built))
 
     def _probe(
@@ -112,7 +113,7 @@ class Prober:
         cell, lock = Cell(request.environment, self.device), request.lock
         stamp = files_stamp([cell.environment], self.cases)
         try:
-            lock = session.lock(cell.environment)
+            lock = session.lock(cell.environment) if session.backend.features.installs else lock
             record = self._record(session, cell)
             if not afresh and record.exists():
                 logger.debug("%s was probed before: %s", cell.id, record)

@@ -4,8 +4,8 @@ import posixpath
 import shutil
 import subprocess
 import sys
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -117,18 +117,28 @@ class ContainerEnvironment(PreparedEnvironment):
                 errors[:] = (errors + (err or b""))[-8192:]
                 yield out or b""
 
+        config = {"command": command, "working_dir": f"/{ROOT}", "stdin_open": launch.input is not None}
         with (
-            self._laid_out(launch, 0, command=command, working_dir=f"/{ROOT}") as container,
+            self._laid_out(launch, 0, **config) as container,
             asking("run the checks"),
             streaming(engine.api.attach(container, stream=True, demux=True)) as frames,
+            nullcontext(len) if launch.input is None else self._input_of(container) as write,
         ):
             self._start(container, launch.gpus)
             with engine.monitor.stoppable(lambda: engine.kill(container)):
-                yield from watched_lines(stdout(frames), silence, lambda: engine.kill(container))
+                with closing(watched_lines(stdout(frames), silence, lambda: engine.kill(container))) as lines:
+                    yield from launch.answering(lines, write)
                 status = engine.api.wait(container, timeout=60)["StatusCode"]
         if status:
             said = Completed(status, "", errors.decode(errors="replace")).tail()
             raise BrokenError(f"the container ended with status {status}\n{said}".strip())
+
+    @contextmanager
+    def _input_of(self, container: str) -> Iterator[Callable[[bytes], object]]:
+        """Yield a function that writes to the container's standard input."""
+        attached = self.engine.api.attach_socket(container, {"stdin": 1, "stream": 1})
+        with closing(attached), closing(getattr(attached, "_response", attached)):
+            yield getattr(attached, "_sock", attached).sendall  # the SDK wraps a plain socket for reading
 
     def _start(self, container: str, gpus: GpuAccess) -> None:
         try:
