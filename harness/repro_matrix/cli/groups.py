@@ -9,11 +9,11 @@ from repro_matrix.spec.document import seconds
 from repro_matrix.spec.selection import Filters
 
 
-def deadline_of(timeout: str | None) -> float | None:
+def deadline_of(timeout: str | None, flag: str = "--timeout") -> float | None:
     try:
         return seconds(timeout) if timeout else None
     except ValueError as error:
-        raise ConfigError(f"--timeout: {error}") from error
+        raise ConfigError(f"{flag}: {error}") from error
 
 
 def _globs(cell: flags.Cells = None, case: flags.Cases = None, check: flags.Checks = None) -> Filters:

@@ -1,0 +1,1 @@
+"""Cuts a failing script and its packages down to the least that still fails in the same way."""
