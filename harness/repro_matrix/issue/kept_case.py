@@ -45,7 +45,8 @@ def _forbidden(failure: Failure, healthy: Observation | None) -> dict[str, Any]:
         return {"warnings": [{key: value for key, value in fields.items() if value}]}
     if failure.kind != "output":
         return {}
-    if healthy and shows(healthy.output, failure.message):  # as a part of the right output
+    # The wrong output may be a part of the right one, or be known only in the reporter's spelling.
+    if healthy and (not failure.message or shows(healthy.output, failure.message)):
         return {"prints": [_steady_ending(healthy.printed)]}
     return {"never_prints": [_steady_ending(failure.message)]}
 
@@ -65,9 +66,12 @@ def _reported(triage: Triage, attempt: Attempt) -> Failure | None:
     """The failure that the case is about: in the run's own words, if the run showed it."""
     symptoms, seen = triage.reading.symptoms, attempt.seen
     if attempt.verdict is not Reproduction.REPRODUCED:
-        if not symptoms[0].value:
+        value = symptoms[0].value
+        if not value:
             return symptoms[0].failure
-        return Failure("output", symptoms[0].value.focus) if symptoms[0].value.focus else None
+        if attempt.verdict is Reproduction.NOT_REPRODUCED:
+            return Failure("output", "")
+        return Failure("output", value.focus) if value.focus else None
     assert seen
     assert seen.failure
     if seen.failure.kind in ("exception", "output", "warning"):
