@@ -38,7 +38,7 @@ def _healthy_run(triage: Triage, attempt: Attempt) -> Observation | None:
     return remedy.trial.probe.runs[0][0] if remedy else None
 
 
-def _forbidden(failure: Failure, healthy: Observation | None) -> dict[str, Any]:
+def forbidding_entry(failure: Failure, healthy: Observation | None) -> dict[str, Any]:
     """What makes a check fail that would otherwise end well."""
     if failure.kind == "warning":
         fields = {"type": failure.type, "message": stable_part(failure.message)}
@@ -86,7 +86,7 @@ def case_settings(triage: Triage, case: Case) -> dict[str, Any]:
     settings |= {"timeout": case.settings.timeout, "values": case.settings.values}
     settings["commands"] = case.settings.commands
     if failure := _reported(triage, attempt):
-        entry = _forbidden(failure, _healthy_run(triage, attempt)) if case.programs else {}
+        entry = forbidding_entry(failure, _healthy_run(triage, attempt)) if case.programs else {}
         if attempt.verdict is not Reproduction.NOT_REPRODUCED:
             entry["expect"] = [{"when": {"environment": NAME}, "fails": _fails(failure)}]
         if entry:

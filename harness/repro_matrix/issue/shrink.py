@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from repro_matrix.errors import ReproError
 from repro_matrix.issue.attempts import Attempt
-from repro_matrix.issue.kept_case import _forbidden
+from repro_matrix.issue.kept_case import forbidding_entry
 from repro_matrix.results.matchers import FailureMatcher
 from repro_matrix.search.probes import Prober, ProbeRequest
 from repro_matrix.search.shrink.sameness import VeryFailure
@@ -20,7 +20,7 @@ def shrink_reproduced(attempt: Attempt, prober: Prober) -> Shrunk | str:
     if not case.files or case.tests:
         return "only a plain script of the report's own can be shrunk"
     matcher: FailureMatcher | None = VeryFailure(failure, keeps_numbers=False)
-    if entry := _forbidden(failure, None):  # a wrong value or a warning must fail the run itself
+    if entry := forbidding_entry(failure, None):  # a wrong value or a warning must fail the run itself
         checks = {attempt.seen.check: CheckModel.model_validate(entry)}
         case, matcher = replace(case, settings=case.settings.model_copy(update={"checks": checks})), None
     prober = replace(prober, device=attempt.guess.device, cases=[case])
