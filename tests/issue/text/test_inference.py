@@ -45,6 +45,7 @@ def inferred(releases, monkeypatch):
     [
         ("It fails.", {"zzframe": "*", "zzlearn": "*"}),
         ("I moved to the new release (1.0).", {"zzframe": "*", "zzlearn": "1.0"}),
+        ("It used to work with ZZlearn=0.9\n\nZZlearn= 1.1", {"zzframe": "*", "zzlearn": "1.1.0"}),
         ("### Version\n\n2.0.0", {"zzframe": "2.0.0", "zzlearn": "*"}),
         ("I have the shiny 2.0.0 here.", {"zzframe": "2.0.0", "zzlearn": "*"}),
         ("# Wrong (1.1.0)\nzzframe==1.1.0", {"zzframe": "1.1.0", "zzlearn": "*"}),
@@ -67,6 +68,9 @@ def test_a_clear_report_leaves_no_doubt(inferred, words, needed):
         ("It is version 7.7.7.", "zzlearn, which has no such release"),
         ("# Crash on Windows\nzzlearn==1.0", "ties the failure to Windows"),
         ("# Crash\nIt only happens on macOS, with zzlearn 1.0.", "ties the failure to macOS"),
+        ("# It fails on Linux aarch64\nzzlearn==1.0", "ties the failure to aarch64"),
+        ("zzlearn==1.0+36.ge1dabf3", "is a development build"),
+        ("Python 2.7\nzzlearn==1.0", "Python 2 cannot be run"),
         ("I see this on current main.", "unreleased code"),
     ],
 )

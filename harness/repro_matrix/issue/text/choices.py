@@ -53,7 +53,7 @@ def deciding(mentions: Sequence[Mention]) -> list[Mention]:
     kept = failing or unhealthy
     weight = min((mention.weight for mention in kept), default=None)
     best = _distinct(mention for mention in kept if mention.weight == weight)
-    chosen = sorted(best, key=lambda m: (m.version.endswith("*"), not m.current, not m.fails))
+    chosen = sorted(best, key=lambda m: (m.version.endswith("*"), not m.current, not m.fails, m.past))
     if weight is not Weight.LISTED:
         return sorted(chosen, key=lambda m: not m.current or _is_said_more_exactly(m, best))
     spoken = _distinct(m for m in kept if m.weight is Weight.PROSE and (m.current or m.fails))

@@ -15,8 +15,11 @@ MAX_TRIED = 3
 _SYSTEMS = (
     r"(Windows|mac ?OS|OS ?X|Mac|Apple Silicon|M[1-4]|ARM(?:64)?|aarch64|s390x|ppc64\w*|32.bit|i686|PyPy)\b"
 )
-SYSTEM_IN_TITLE = re.compile(rf"(?i)(?:\bon (?:an? )?|[\[(]){_SYSTEMS}")
+SYSTEM_IN_TITLE = re.compile(
+    rf"(?i)(?:\bon (?:an? )?|[\[(]|\bOS: ?|\b(?=aarch64|arm64|macos|s390x|ppc64)){_SYSTEMS}"
+)
 ONLY_ON_SYSTEM = re.compile(rf"(?i)(?<!not )\b(?:only (?:\w{{1,20}} ){{0,3}}on|specific to) {_SYSTEMS}")
+DEVELOPMENT_BUILD = re.compile(r"\.dev\d|\+(?:\d+\.)?g(?:it)?[0-9a-f]{6}")
 UNRELEASED = re.compile(
     r"(?i)\b(?:(?:on|from|with|using|current|latest) (?:the )?`?(?:main|master|nightly)\b|built from source)"
 )
@@ -43,6 +46,8 @@ def _doubt_about(name: str, mentions: Sequence[Mention], choice: Choice | None, 
             if unplaced
             else ""
         )
+    if DEVELOPMENT_BUILD.search(first.version):
+        return f"{name} {first.version} is a development build, and only releases were tried."
     if first.weight is Weight.BY_OTHERS:
         return f"Only another commenter gives a version of {name}."
     if first.rivals:

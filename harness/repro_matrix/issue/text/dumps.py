@@ -39,13 +39,13 @@ PYTHON_ITSELF = re.compile(
 )
 PYTHON_VERSION = re.compile(r"(?:2\.7|3\.(?:[5-9]|[12]\d))(?!\d)")
 BARE_LABEL = re.compile(
-    r"(?i)(?:(?:installed|package|library|your|what|which) )?versions?(?: [a-z ]{0,40})?[?:]?"
+    r"(?i)(?:(?:installed|package|library|your|what|which) )?versions?(?! of )(?: [a-z ]{0,40})?[?:]?"
 )
 DECORATION = re.compile(r"^(?:[\s*•+#>|-]|\[(?:pip3?|conda)\])+|[*`]")
 GIT_DESCRIPTION = re.compile(r"v[\d.]+(?:-rc\d)?-\d+-g[0-9a-f]+|\bunknown\b")
 LABEL_FILLER = word_set("""
     version versions your my the in use used of installed current library package and information info
-    system runtime
+    system runtime what which are you using running do have
 """)
 MAX_WIDTH = 400
 MAX_INSTALLED = 50_000
@@ -100,7 +100,9 @@ def _on_line(text: str, following: Sequence[str], known: Collection[str]) -> Ite
         inner := re.search(r'"version": "(.*?)"', " ".join(following).split("}")[0])
     ):
         label, value = "python" if "CPython" in following[0] else f"{label} version", inner[1]
-    elif not value.strip() and re.search("version|版本", label, re.IGNORECASE):
+    elif not value.strip() and (
+        re.search("(?i)version|版本", label) or kin(of_word(label) or "") in WELL_KNOWN
+    ):
         value = " ".join(following[: len(_label_names(label, known) or ())])
     for name, version in _answer(label, value, known):
         could_be_a_setting = re.fullmatch(r"\d\.\d+", version) and "version" not in label.lower()
@@ -138,6 +140,12 @@ def _under_a_bare_label(text: str, above: str) -> Iterator[Mention]:
         yield Mention("", version, Weight.UNNAMED, quoted(f"{above} {text}"))
 
 
+def _introduces_a_healthy_list(text: str) -> bool:
+    """As "Works:" does. A whole sentence, such as "It worked with 1.2", is not about what follows."""
+    is_label = text.endswith((":", "：")) or (len(text.split()) <= 4 and not re.search(r"\d|\.$", text))
+    return is_label and len(text) < 60 and says_it_works(text)
+
+
 def find_listed(
     lines: Sequence[Line], code: set[int], known: Collection[str], aliases: Mapping[str, str]
 ) -> Iterator[tuple[int, Mention]]:
@@ -153,7 +161,7 @@ def find_listed(
         listed = echoed.get(at, []) if at in echoed or at in code else list(_on_line(text, following, known))
         remarked = None
         if statement := statements.get(at):
-            remarked = health_of(statement.remark)
+            remarked = None if re.search(r"\d\.\d", statement.remark) else health_of(statement.remark)
             if len(statement.pairs) > 1 or not listed:
                 listed = list(_in_statement(statement))
         for name, version, whole in listed:
@@ -172,4 +180,4 @@ def find_listed(
             yield at, Mention("python", version, weight, evidence, stated=stated)
         is_in_list = listed or at in echoed or at in statements or lines[at].fence
         if not is_in_list and not re.match(r"Package +Version|<|INSTALLED|.*__version__", text):
-            works = says_it_works(text) and len(text) < 60
+            works = _introduces_a_healthy_list(text)

@@ -8,7 +8,7 @@ ALL_CLEAR = re.compile(
     r"|affected|present)\b"
     rf"|\b(no|without) (such |any |an? |this |the )?{_TROUBLE}s?\b"
     rf"|(not|n['’]t) (have|get|show|give) (this|that|the|any|such an?) {_TROUBLE}"
-    r"|\blast (known )?(good|working)\b|\bunaffected\b|[✅✔✓]",
+    r"|\blast (known )?(good|working)\b|\bunaffected\b|\bregress\w+ (from|compared|relative)\b|[✅✔✓]",
     re.IGNORECASE,
 )
 """These hold a negative word or a word for trouble, and yet say that all is well."""
@@ -28,9 +28,10 @@ GOES_WRONG = re.compile(
     re.IGNORECASE,
 )
 WORKS = re.compile(
-    r"\b(work(s|ed|ing)?|fine|ok(ay)?|pass(es|ed)|succe(eds|eded|ssful(ly)?)|finishes|correct(ly)?|good"
+    r"\b(work(s|ed|ing)?|fine|ok(ay)?|pass(es|ed)|tests pass|succe(eds|eded|ssful(ly)?)|finishes"
+    r"|correct(ly)?|good"
     r"|up to|until|before|previous(ly)?|prior to|formerly|used to|as expected"
-    r"|(is|was|goes|went|runs|ran) well"
+    r"|(is|was|goes|went|runs|ran) well|the (right|expected) (answer|result|value|output)s?"
     r"|(old|older|earlier) (version|release|env\w*|setup|machine|laptop|one)s?"
     r"|funciona\w*|fonctionn\w+|funktionier\w+|работа\w+)\b"
     r"|正常|没问题|没有问题|動作し|動き",

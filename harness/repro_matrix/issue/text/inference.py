@@ -196,6 +196,9 @@ def infer(
     python, minor, pythons = _python(reading.mentions, date)
     packages = _packages(reading, Chooser(index, platform, minor, date), provided)
     choices = packages.choices
+    doubts = list(packages.doubts)
+    if python.value.startswith("2."):
+        doubts.append("Python 2 cannot be run here. Does it fail for you on Python 3 too?")
     if misfit := next((name for name, choice in choices.items() if choice.other_python), None):
         evidence = f"{python.evidence}; {misfit} has no wheel for it"
         python, minor, pythons = replace(python, evidence=evidence, instead="auto"), None, []
@@ -215,5 +218,5 @@ def infer(
         {name: choice.reporters for name, choice in choices.items()},
         [*firsts, *_alternatives(firsts[0], choices, reading, pythons)],
         list(questions_for(reading, packages.lacking)),
-        packages.doubts,
+        doubts,
     )

@@ -7,7 +7,7 @@ from enum import IntEnum
 from packaging.version import InvalidVersion, Version
 
 VERSION = (
-    r"\d{1,8}(?:\.\d{1,8}){1,4}(?:\.[xX*])?(?:[.-]?(?:a|b|rc|post|dev)\d{1,12})*"
+    r"\d{1,8}(?:\.\d{1,8}){1,4}(?:\.[xX*])?(?:[.-]?(?:a|b|rc|post|dev|alpha|beta)\.?\d{1,12})*"
     r"(?:\+[A-Za-z0-9.]{0,40}[A-Za-z0-9])?"
 )
 
@@ -35,6 +35,8 @@ class Mention:
     stated: bool = True
     current: bool = False
     """The reporter says that they run this one now."""
+    past: bool = False
+    """The sentence is in the past tense."""
     fails: bool = False
     """The sentence says that something goes wrong with it."""
     rivals: tuple[str, ...] = ()

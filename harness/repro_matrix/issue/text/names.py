@@ -41,6 +41,7 @@ WELL_KNOWN = word_set("""
     numba numpy onnx onnxruntime opencv-python paddlepaddle pandas pillow polars protobuf pyarrow pydantic
     pytorch-lightning scikit-learn scipy setuptools tensorboard tensorflow tokenizers torch torchaudio
     torchvision transformers xarray xgboost
+    duckdb einops networkx pytest scikit-image seaborn statsmodels sympy zarr
 """)
 """Taken for a package anywhere in a sentence. Any other name must be imported, or stand by its version."""
 SYSTEM = word_set("""

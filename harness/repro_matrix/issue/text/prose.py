@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from repro_matrix.issue.text.clauses import RUNS_NOW, Clause, clauses_of
 from repro_matrix.issue.text.health import health_of, says_it_works
 from repro_matrix.issue.text.mentions import VERSION, Mention, Weight, quoted, version_of
-from repro_matrix.issue.text.names import SYSTEM, WELL_KNOWN, is_name, kin, of_word
+from repro_matrix.issue.text.names import NICKNAMES, SYSTEM, WELL_KNOWN, is_name, kin, of_word
 
 TOKEN = re.compile(
     rf"(?P<version>(?<![\d.])(?:{VERSION}|\d{{1,4}}(?:\.[xX*])?)(?![\w]|\.\d))"
@@ -18,18 +18,8 @@ TOKEN = re.compile(
 )
 GLUED = re.compile(r"(?<=[A-Za-z])(?=\d{1,2}\.\d)")
 """`python3.8`, `v2.1` and `TF2.11`."""
-SENTENCE = re.compile(r"[.;!?](?:\s|$)|[。；！？]")
-CONTRAST = re.compile(r"(?i)\b(?:but|while|whereas|however|(?:al)?though|pero|mais|aber|но)\b|但")
-COMMA = re.compile(r",(?:\s|$)|[，、]")
-TURN = re.compile(r"\band\b|(?<=\))\s|(?<=\d)\s(?=(?:not|[A-Za-z]{2,12}:)\s)")
 BRACKET = re.compile(r" ?\([\w ]{1,12}\)")
-HAS_VERSION = re.compile(r"\d\.\d")
-ONLY_VERSIONS = re.compile(rf" ?(?:(?:and |or )?(?:[A-Za-z][\w-]{{0,40}}[ =]{{1,3}})?v?{VERSION} ?){{1,3}}")
-THE_PAST = re.compile(r"(?i)\b(?:before|previous(?:ly)?|used to|until|earlier|older|worked|was|should)\b")
-"""In "on 2.0, which worked before", the praise is not for 2.0."""
-RUNS_NOW = re.compile(
-    r"(?i)\b(?:now|currently|today|(?:I|we)(?: am| are|['’]m|['’]re)? (?:using|running|on|use|run|have))\b"
-)
+PAST_TENSE = re.compile(r"(?i)\b(?:was|were|had|gave|ran|returned|printed|produced|earlier|formerly)\b")
 MOVING = re.compile(
     r"(?i)\b(?:(?:up|down)grad|updat|mov(?:ed|ing)|switch|bump|revert|pin|back to|up to|went)"
 )
@@ -40,7 +30,7 @@ FIRST_TO_FAIL = re.compile(
     r" (?:(?!(?:with|on|in|using) )[\w-]+[ =]+){0,2}v?$"
 )
 """In "it worked before 2.0" and "it worked until I moved to 2.0", it is 2.0 that fails."""
-FOR_VERSION = re.compile(r"(?i)v|ver|vers[a-z]*|releases?")
+FOR_VERSION = re.compile(r"(?i)v|ver|ver[si][a-z]*n|vers[a-z]*|releases?")
 LINKING = re.compile(
     r"(?i)n|o|is|was|at|to|from|the|of|de|von|di|do|da|la|en|in|es|est|ist|package|library"
     r"|here|installed|now|currently|still"
@@ -48,6 +38,7 @@ LINKING = re.compile(
 """May stand between a name and its version. The first two are what is left of `versión` and `versão`."""
 ANSWER = re.compile(rf"\W{{0,20}}([Vv]ersion\"?: *\"?)?v?{VERSION}(-\S+)?( {VERSION})?\W{{0,20}}$")
 """It belongs to the label above it."""
+ATTRIBUTE = re.compile(r"\b(\w{1,80})\.__version__\b(?:\W{1,5}(?:gives|returns|shows|prints|says))?")
 UNITS = re.compile(r"\s?(%|[KMGT]i?B|[mµ]?s\b|sec|min|hours?|days?|years?|x\b|times)", re.IGNORECASE)
 INSTALL = re.compile(r"\b(?:(?:pip3?|conda|mamba) install|(?:poetry|uv) add) ([^`;&|#]{1,400})")
 TAKES_A_VALUE = re.compile(
@@ -55,13 +46,6 @@ TAKES_A_VALUE = re.compile(
 )
 MAX_WIDTH = 5000
 REACH = 4
-
-
-@dataclass(frozen=True)
-class _Clause:
-    text: str
-    health: bool | None
-    """Whether it says that its versions work."""
 
 
 def _is_known(name: str | None, known: Collection[str]) -> bool:
@@ -78,7 +62,7 @@ def _name_for(
     """`before` are the words since the last version, nearest first. Empty for an unnamed version."""
     announced = any(FOR_VERSION.fullmatch(word) for word in before[:2])
     nearest = [word for word in before if not (FOR_VERSION.fullmatch(word) or LINKING.fullmatch(word))]
-    name = of_word(nearest[0]) if nearest else None
+    name = of_word(nearest[0]) if nearest and health_of(nearest[0]) is None else None
     if "." not in version:
         adjacent = nearest[:1] == before[:1] and _is_known(name, known)
         return name if (announced or adjacent) and name != "python" and int(version) < 100 else None
@@ -113,7 +97,7 @@ def _is_judged_in_brackets(clause: str, token: re.Match[str]) -> bool:
     return "." in token[0] and remark is not None and health_of(remark[0]) is not None
 
 
-def _is_healthy(clause: _Clause, token: re.Match[str]) -> bool:
+def _is_healthy(clause: Clause, token: re.Match[str]) -> bool:
     left_behind = LEFT_BEHIND.match(clause.text, token.end()) is not None
     if "downgrad" in clause.text.lower():
         return left_behind != bool(clause.health)
@@ -122,11 +106,12 @@ def _is_healthy(clause: _Clause, token: re.Match[str]) -> bool:
     return left_behind or bool(clause.health)
 
 
-def _in_clause(clause: _Clause, known: Collection[str], carried: str) -> Iterator[Mention]:
+def _in_clause(clause: Clause, known: Collection[str], carried: str) -> Iterator[Mention]:
     """`carried` is the package that the line last spoke of, to which a version with no name belongs."""
     text = clause.text
     tokens = list(TOKEN.finditer(text))
     current = RUNS_NOW.search(text) is not None
+    past = PAST_TENSE.search(text) is not None
     before: list[str] = []
     follows_a_version = False
     for index, token in enumerate(tokens):
@@ -137,6 +122,8 @@ def _in_clause(clause: _Clause, known: Collection[str], carried: str) -> Iterato
         is_bound = index and tokens[index - 1]["bound"]
         is_amount = is_bound or UNITS.match(text, token.end())
         name = None if is_amount else _name_for(before, after, token[0], known)
+        if before and "." in token[0] and text.endswith("==", 0, token.start()):
+            name = of_word(before[0]) if len(before[0]) > 2 else name
         continues = follows_a_version and (not before or before[0].lower() in ("and", "or", "to"))
         if name == "" and not (continues or _may_be_a_version(text, token, before)):
             name = None
@@ -148,43 +135,15 @@ def _in_clause(clause: _Clause, known: Collection[str], carried: str) -> Iterato
             weight = Weight.PROSE if name or carried else Weight.UNNAMED
             works = _is_healthy(clause, token)
             fails = clause.health is False and not works
-            yield Mention(name or carried, version, weight, context, works, current=current, fails=fails)
+            yield Mention(
+                name or carried, version, weight, context, works, current=current, past=past, fails=fails
+            )
             follows_a_version = True
             if name and (
                 LEFT_BEHIND.match(text, token.end()) or (name != "python" and _is_known(name, known))
             ):
                 carried = name
         before = []
-
-
-def _parts(text: str) -> list[str]:
-    """A clause is cut in two where it says both things, as in "fine on 1.2 and wrong on 1.3"."""
-    parts = TURN.split(text)
-    healths = {health_of(part) for part in parts if HAS_VERSION.search(part)}
-    return parts if {True, False} <= healths else [text]
-
-
-def _clauses(sentence: str) -> list[_Clause]:
-    """One that does not say how its versions behave takes that from a neighbour, if none disagrees."""
-    stretches = [
-        [_Clause(part, health_of(part)) for text in COMMA.split(stretch) for part in _parts(text)]
-        for stretch in CONTRAST.split(sentence)
-    ]
-    complains = any(c.health is False and not HAS_VERSION.search(c.text) for s in stretches for c in s)
-    for clauses in stretches:
-        for index, clause in enumerate(clauses):
-            if clause.health is not None or RUNS_NOW.search(clause.text):
-                continue
-            remarks = list(
-                takewhile(lambda c: not HAS_VERSION.search(c.text), clauses[index + 1 : index + 4])
-            )
-            if any(remark.health and not THE_PAST.search(remark.text) for remark in remarks):
-                clauses[index] = _Clause(clause.text, not complains)
-            elif index and not remarks and ONLY_VERSIONS.fullmatch(clause.text):
-                previous = clauses[index - 1]
-                health = previous.health if HAS_VERSION.search(previous.text) else None
-                clauses[index] = _Clause(clause.text, health)
-    return [clause for clauses in stretches for clause in clauses]
 
 
 def _named_by(label: str, known: Collection[str]) -> str:
@@ -205,6 +164,7 @@ def in_sentences(text: str, known: Collection[str]) -> Iterator[Mention]:
         text,
         flags=re.ASCII,
     )
+    text = ATTRIBUTE.sub(lambda found: f"{NICKNAMES.get(found[1], found[1])} version ", text)
     label, colon, answer = text.partition(":")
     of_system = colon and len(label) < 40 and not SYSTEM.isdisjoint(re.findall(r"\w+", label.lower()))
     if of_system:
@@ -212,8 +172,7 @@ def in_sentences(text: str, known: Collection[str]) -> Iterator[Mention]:
     carried = _named_by(label, known) if colon and len(label) < 80 and not of_system else ""
     if carried and re.match(rf"\W{{0,20}}v?{VERSION}", answer):
         text = f"{label} {carried} {answer}"
-    sentences = SENTENCE.split(INSTALL.sub(" ", text))
-    for clause in (clause for sentence in sentences for clause in _clauses(sentence)):
+    for clause in clauses_of(INSTALL.sub(" ", text)):
         for mention in _in_clause(clause, known, carried):
             carried = mention.name if mention.name != "python" and _is_known(mention.name, known) else carried
             if mention.name or not of_system:
