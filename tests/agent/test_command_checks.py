@@ -109,6 +109,12 @@ def test_the_environments_own_sitecustomize_still_runs(run):
     assert (seen.printed, seen.failure.type) == ("customized\n", "KeyError")
 
 
+def test_a_module_of_the_program_hides_pythons_own_as_it_would_by_hand(run):
+    files = {"signal.py": "raise KeyError('mine')", "lib/json.py": "raise KeyError('mine')"}
+    seen = run(files, beside="python -c 'import signal'", on_path="PYTHONPATH=lib python -c 'import json'")
+    assert set(told(seen).values()) == {"KeyError"}
+
+
 def test_pytest_gives_each_failed_test_and_never_passes_without_running(run):
     files = {
         "two.py": "import pytest\ndef test_a(): {}['a']\ndef test_b(): assert 1 == 2\n"

@@ -4,7 +4,7 @@ import atexit
 import json
 import os
 import sys
-from typing import Any, Dict, Optional
+from typing import Any, Dict, List, Optional, Set
 
 from . import hooks, outside
 from .channel import changed_variables, dump_stacks_on_request, exception_report
@@ -36,7 +36,10 @@ class _Watcher:
             return
         self._noted = error
         depth = self._depth if os.getpid() == self._pid else self._depth + 1
-        report = exception_report(error, self._settings["top"])
+        try:
+            report = exception_report(error, self._settings["top"])
+        except Exception:  # noqa: BLE001 (Python must still show the program's own exception)
+            return
         note(self._settings["record"], "raised", depth=depth, signal=_ranks_signal(error), report=report)
 
     def watch_exceptions(self) -> None:
@@ -67,6 +70,18 @@ class _Watcher:
         changed = changed_variables(self._settings["guarded"])
         if changed:
             note(self._settings["record"], "changed", variables=changed)
+
+
+def forget_shadowed(names: Set[str], folders: List[str]) -> None:
+    """Unload those of our imports for which the program has a module of its own, such as a token.py."""
+    script = (getattr(sys, "argv", None) or [""])[0]
+    folders = [*folders, ".", os.path.dirname(script)]
+    for top in {name.partition(".")[0] for name in names} - {__package__}:
+        files = (top + ".py", os.path.join(top, "__init__.py"))
+        if any(os.path.isfile(os.path.join(folder, file)) for folder in folders for file in files):
+            for name in names:
+                if name.partition(".")[0] == top:
+                    del sys.modules[name]
 
 
 def start(path: str) -> None:

@@ -42,7 +42,7 @@ def _interpreter_of(program: str) -> str:
     return os.fsdecode(found.group(1)) if found else ""
 
 
-def _resolved(arguments: List[str], env: Dict[str, str]) -> List[str]:
+def _resolved(arguments: List[str], env: Dict[str, str], sees_machine: bool) -> List[str]:
     """Outside a container the PATH also has the machine's programs, which would test another Python."""
     name, own = arguments[0], startup.own_programs()
     if name in own:
@@ -58,6 +58,8 @@ def _resolved(arguments: List[str], env: Dict[str, str]) -> List[str]:
     if python and not startup.is_this_python(python):
         if python != program and program.startswith(sys.prefix + os.sep):
             return [sys.executable, program, *arguments[1:]]  # the environment was installed elsewhere
+        if python != program and not sees_machine:
+            return arguments  # it came with one of the environment's apt packages
         raise _NoProgramError(
             "'{}' is not in the environment, and {} belongs to another Python. "
             "Add the package that brings it.".format(name, program)
@@ -161,7 +163,7 @@ def _start(runner: CaseRunner, command: Event, worker: Worker, printed: Printed)
         settings = {name: runner.job[name] for name in ("after_import", "guarded")}
         printed.watch_pythons(env, top=top, is_command=True, outside=runner.outside, **settings)
         startup.offer_programs(printed.folder, env)
-        arguments = _resolved(command["arguments"], env)
+        arguments = _resolved(command["arguments"], env, runner.job["sees_machine"])
         try:
             worker.run_program(arguments, cwd, env)
         except OSError as error:

@@ -16,12 +16,15 @@ import os, sys
 def start(here):
     sys.path[:] = [entry for entry in sys.path if entry != here]
     if sys.version_info >= (3, 6):
-        sys.path.insert(0, {parent!a})
+        path, loaded = sys.path[:], set(sys.modules)
+        theirs = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        sys.path[:] = [{parent!a}] + [entry for entry in path if entry not in theirs]
         try:
             child = __import__({package!a} + ".child", fromlist=["start"])
+            child.start(os.path.join(here, {settings!a}))
         finally:
-            del sys.path[0]
-        child.start(os.path.join(here, {settings!a}))
+            sys.path[:] = path
+        child.forget_shadowed(set(sys.modules) - loaded, theirs)
     ours = sys.modules.pop("sitecustomize")
     try:
         import sitecustomize  # the environment's own, which this file hides
