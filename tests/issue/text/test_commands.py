@@ -115,6 +115,7 @@ def test_the_last_of_several_commands_proves_nothing_by_passing():
 
 
 SCRIPT = "```python\nimport six\nsix.b(1)\n```\n"
+READS = "```python\nimport six, sys\nsix.b(sys.argv[1])\n```\n"
 TESTS = "```python\nimport six\ndef test_b():\n    six.b(1)\n```\n"
 
 
@@ -122,12 +123,13 @@ TESTS = "```python\nimport six\ndef test_b():\n    six.b(1)\n```\n"
     ("text", "name", "command"),
     [
         (SCRIPT + "$ python bug.py", "repro.py", None),
-        (SCRIPT + "$ python bug.py 3", "bug.py", "python bug.py 3"),
-        (SCRIPT + "$ python /tmp/x/bug.py 3", "bug.py", "python bug.py 3"),
-        (SCRIPT + "$ python ../bug.py 3", "bug.py", "python bug.py 3"),
+        (READS + "$ python bug.py 3", "bug.py", "python bug.py 3"),
+        (READS + "$ python /tmp/x/bug.py 3", "bug.py", "python bug.py 3"),
+        (READS + "$ python ../bug.py 3", "bug.py", "python bug.py 3"),
         (SCRIPT + "$ A=1 python bug.py", "bug.py", "A=1 python bug.py"),
         (SCRIPT + "$ torchrun --nproc_per_node=2 bug.py", "bug.py", "torchrun --nproc_per_node=2 bug.py"),
         (SCRIPT + "I first saw it when I ran `my-tool --fast`.", "repro.py", None),
+        ("$ A=1 python -c 'import six; six.b(1)'", "repro.py", "A=1 python repro.py"),
         (TESTS + "With `pytest -q`:", "repro.py", None),
         (TESTS + "$ pytest -W error", "test_repro.py", "pytest -W error test_repro.py"),
         (SCRIPT + "$ python train.py" + TRACEBACK, None, "python train.py"),
@@ -140,6 +142,11 @@ def test_a_script_is_the_commands_file_only_if_it_can_be(text, name, command):
         name,
         command,
     )
+
+
+def test_a_script_that_may_not_be_what_failed_proves_nothing_by_passing():
+    reading = reading_of(f"{SCRIPT}I ran `{TRAIN}`.{ERROR}")
+    assert (reading.command, verdict_of(reading)) == (None, "incomplete")
 
 
 def test_what_the_user_gives_stands_in_for_the_reports_own():

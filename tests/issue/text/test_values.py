@@ -153,6 +153,8 @@ CASES = [
         SCRIPT + fenced("7") + fenced("print(lib.g())") + fenced("8") + "That is wrong.",
         {"7\n8": YES, "7\n9": NO},
     ),
+    (SCRIPT + "The error is wrong:\n" + fenced("1.19e-07"), {"2.38e-07": UNCLEAR, "0.0": NO}),
+    (SCRIPT + "Sometimes it prints `7`, which is wrong.", {"7": YES, "8": UNCLEAR}),
     (fenced("$ my-tool --sum 2 2\n5") + "It should print 4.", {"5": YES, "4": NO}),
 ]
 

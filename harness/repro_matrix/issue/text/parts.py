@@ -90,7 +90,8 @@ def find_parts(report: Report) -> Parts:
     snippets = find_snippets(_blanked(lines, apart | headers), taken - commented)
     code = {at for snippet in snippets for at in snippet.positions if lines[at].text} | imported
     code |= {at for at, line in enumerate(report.lines) if not lines[at].text and PROMPT.match(line.text)}
-    commands = find_commands(lines, taken | code | apart)
+    one_liners = {snippet.positions[0] for snippet in snippets if snippet.form == "a command"}
+    commands = find_commands(lines, taken | apart | (code - one_liners))
     return Parts(
         report, lines, tracebacks, warnings, taken, listings, modules, data, snippets, code, commands
     )

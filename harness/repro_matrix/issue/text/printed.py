@@ -98,10 +98,15 @@ def meaningful_lines(text: str) -> list[str]:
     return [line for line in lines if TOKEN.search(line) and not NOISE.search(line[:300].strip())]
 
 
+def _roughly(number: float) -> str:
+    """Rounding errors and uninitialised memory differ from one machine to the next."""
+    return "1e99" if 0 < number < 1e-4 or number > 1e20 else f"{number:.3g}"
+
+
 def _data(text: str) -> Counter[str]:
     """Its numbers, to three digits, and its words."""
     every = tokens(text, loosely=True)
-    numbers = [f"{abs(number):.3g}" for token in every if (number := _number(token)) is not None]
+    numbers = [_roughly(abs(number)) for token in every if (number := _number(token)) is not None]
     return Counter(numbers + [token for token in every if token[0].isalpha()])
 
 

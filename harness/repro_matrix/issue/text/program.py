@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from repro_matrix.issue.text.commands import Setting, Typed, implied_by_traceback, in_traceback
@@ -16,6 +17,7 @@ from repro_matrix.issue.text.tracebacks import Frame
 from repro_matrix.spec.command import Command
 
 FOUND_BY_PYTEST = ("conftest.py", "pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")
+READS_ARGUMENTS = re.compile(r"\b(argv|argparse|optparse|click|typer|fire|absl|hydra|docopt|tyro)\b")
 ONLY_CHANGES_THE_LOOK = re.compile(r"-[qvsxl]+|-r\w+|--(verbose|quiet|tb=\w+|no-header|color=\w+)")
 
 
@@ -27,6 +29,8 @@ class Program:
     files: Mapping[str, str] = field(default_factory=dict)
     shown_at: int | None = None
     """The position of the reporter's command that ran this, under which its output may stand."""
+    passed_over: Typed | None = None
+    """The reporter's command, where the script runs in its place and may not be what failed."""
 
     @property
     def sources(self) -> list[str]:
@@ -74,14 +78,17 @@ def _text_beside(folder: Path | None, name: str) -> str | None:
     return None if data is None else data.decode("utf-8", "surrogateescape")
 
 
-def _is_the_file(script: Script, name: str, frames: Sequence[Frame]) -> bool:
+def _is_the_file(script: Script, command: Command, frames: Sequence[Frame]) -> bool:
     """Whether a script that the report does not name is the file that its command runs."""
+    name = python_files(command)[0]
     inside = [
         frame for frame in own_frames(frames) if frame.path.rpartition("/")[2] == name.rpartition("/")[2]
     ]
     if inside:
         return script.holds(inside) * 2 >= len(inside)
-    return script.is_whole
+    is_python_file = command.arguments[0] == "python" and not runs_pytest(command)
+    has_arguments = is_python_file and not command.arguments[-1].endswith(name)
+    return script.is_whole and (not has_arguments or READS_ARGUMENTS.search(script.code) is not None)
 
 
 def _adds_nothing(command: Command, script: Script) -> bool:
@@ -100,6 +107,11 @@ def _with_arguments(typed: Typed, arguments: Iterable[str]) -> Typed:
 
 def _with_script(script: Script, typed: Typed, frames: Sequence[Frame], is_given: bool) -> Program:
     """For a report that has both, and no file of the name that the command gives."""
+    if python_target(typed.command)[0] == "-c" and not is_given:
+        words = typed.command.arguments
+        return Program(
+            script, _with_arguments(typed, [*takewhile(lambda w: w[:2] != "-c", words), script.name])
+        )
     entry = next(iter(python_files(typed.command)), "")
     has_tests = re.search(r"(?m)^\s*(async )?def test", script.code) is not None
     names_folder = any("/" in word for word in typed.command.arguments)
@@ -107,7 +119,7 @@ def _with_script(script: Script, typed: Typed, frames: Sequence[Frame], is_given
         name = "test_repro.py"
         return Program(replace(script, name=name), _with_arguments(typed, [*typed.command.arguments, name]))
     fits = has_tests or not runs_pytest(typed.command)
-    if entry and fits and (not script.is_reporters or _is_the_file(script, entry, frames)):
+    if entry and fits and (not script.is_reporters or _is_the_file(script, typed.command, frames)):
         name = entry if is_safe(entry) else PurePosixPath(entry).name
         name = name if is_safe(name) and name.endswith(".py") else script.name
         arguments = (word.replace(entry, name) for word in typed.command.arguments)
@@ -116,11 +128,11 @@ def _with_script(script: Script, typed: Typed, frames: Sequence[Frame], is_given
         return Program(script, typed)
     if script.holds(own_frames(frames)) and not script.undefined:
         return Program(script)
+    if not script.is_reporters:
+        return Program(script)
     is_borne_out = in_traceback(typed.command, frames) or (typed.setting is Setting.PROMPT and not entry)
     return (
-        Program(script)
-        if not script.is_reporters or (script.is_whole and not is_borne_out)
-        else Program(None, typed)
+        Program(script, passed_over=typed) if script.is_whole and not is_borne_out else Program(None, typed)
     )
 
 

@@ -23,6 +23,7 @@ from repro_matrix.spec.limits import within_limits
 
 ASK_FOR_COMMAND = "Which command did you run? Please give all of it, with its arguments."
 ASK_FOR_ONE_COMMAND = "Only the last of your commands was run. Does it need the earlier ones?"
+ASK_WHICH_FAILS = "The script was run, and not your command. Does the script fail for you by itself?"
 ASK_FOR_PLAIN_SCRIPT = "pytest keeps its warnings to itself. Could you show the warning with a plain script?"
 
 
@@ -89,6 +90,8 @@ def _unsure(program: Program, symptoms: Sequence[Symptom]) -> str:
     typed, script = program.typed, program.script
     if typed and not typed.is_stated:
         return ASK_FOR_COMMAND
+    if program.passed_over:
+        return ASK_WHICH_FAILS
     if typed and typed.follows_another:
         return ASK_FOR_ONE_COMMAND
     uses_pytest = runs_pytest(typed.command) if typed else bool(script and "def test" in script.code)

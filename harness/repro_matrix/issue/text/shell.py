@@ -151,6 +151,8 @@ def _could_show_a_bug(command: Command) -> bool:
         is_name = re.fullmatch(r"[a-z][\w-]{1,60}", program) is not None
         return is_name and program.rstrip("0123456789") not in NOT_THE_BUG
     how, target = python_target(command)
+    if how == "-c":  # with nothing around it, its code is simply the script
+        return bool(command.variables) and "version" not in target
     if how == "-m":
         return re.fullmatch(r"[\w.]+", target) is not None and target not in {*NOT_THE_BUG, "build"}
     name = target.rpartition("/")[2]

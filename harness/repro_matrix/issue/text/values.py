@@ -30,6 +30,10 @@ ABOUT_FORM = re.compile(
     r"|scalars?|lists?|tuples?|quot\w+|(upper|lower) ?case)\b"
 )
 BLAMES_THE_FIRST = re.compile(r"(?i)\b(first|former)\b[^.,;]{0,40}\b(wrong|incorrect|should|unexpected)")
+COMES_AND_GOES = re.compile(
+    r"(?i)\b(sometimes|occasional\w*|randomly|flaky|intermittent\w*|non-?determin\w+|uninitiali[sz]ed"
+    r"|(each|every|between) runs?|run to run)\b"
+)
 SEEDED = re.compile(r"(?i)seed|random_state|rng\(\d|key\(\d")
 
 
@@ -146,6 +150,8 @@ def find_wrong_value(evidence: Evidence, script: Script | None) -> tuple[WrongVa
     if not value or (not value.expected and ABOUT_SPACING.search(evidence.text)):
         return None, script
     value = replace(value, is_literal=value.is_literal or bool(ABOUT_FORM.search(evidence.text)))
+    if COMES_AND_GOES.search(evidence.text):
+        value = replace(value, is_steady=False)
     if not script:
         return value, None
     if value.got and {line.strip() for line in value.focus.split("\n")} <= constant_lines(script.code):
