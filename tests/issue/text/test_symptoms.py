@@ -128,6 +128,16 @@ def test_a_message_must_be_the_reported_one(reported, observed, same):
     assert not symptom.shown_by(Observation("c", "r.py", Failure("exception", reported, "TypeError")))
 
 
+def test_an_ipython_traceback_that_is_cut_short_still_names_its_class():
+    (symptom,) = reading_of(TRACEBACKS["ipython"].rpartition("Oops")[0]).symptoms
+    assert (str(symptom.failure), len(symptom.frames)) == ("Oops", 2)
+
+
+def test_a_frame_may_have_its_source_on_the_same_line():
+    (frame,) = reading_of('  File "a.py", line 3, in go return f(x)\nKeyError: 1').traceback
+    assert (frame.function, frame.source) == ("go", "return f(x)")
+
+
 def test_a_failure_with_no_message_is_known_by_its_line():
     (symptom,) = reading_of('  File "a.py", line 3, in <module>\n    assert x == 1\nAssertionError').symptoms
     failure = Failure("exception", "", "AssertionError")

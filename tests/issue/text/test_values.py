@@ -35,6 +35,8 @@ GOT_4_FOR_5 = [
     + fenced("import lib\nlib.f(2)  # 4"),
     fenced("import lib\nlib.f(2)\nOut[3]: 4") + "The docs say:\n" + fenced("5"),
     SCRIPT + "The current output is `4`, which loses one.\n#### Expected Output\n`5`\n### Output of `f()`",
+    fenced("import lib\n## Returns 4 rows, should return 5 rows\nlib.rows(2)\n\nlib.f(1)"),
+    fenced("import lib\n# Gives 4 instead of 5\nlib.f(2)\nlib.f(1)"),
     SCRIPT + "Expected: 5\nActual: 4",
     SCRIPT + "**Expected output:** `5`\n\n**Actual output:** `4`",
     SCRIPT + "### Expected Results\n\n5\n\n### Actual Results\n\n4\n",
@@ -72,6 +74,7 @@ def run(reading, value, capsys):
 
     class Library:
         f = staticmethod(lambda _: value)
+        rows = staticmethod(lambda _: [0] * (value if value in (4, 5) else 9))
 
     exec(reading.script.code.replace("import lib\n", ""), {"lib": Library})
     return capsys.readouterr().out
@@ -155,6 +158,21 @@ CASES = [
     ),
     (SCRIPT + "The error is wrong:\n" + fenced("1.19e-07"), {"2.38e-07": UNCLEAR, "0.0": NO}),
     (SCRIPT + "Sometimes it prints `7`, which is wrong.", {"7": YES, "8": UNCLEAR}),
+    (
+        'I get "nan" where Matlab returns 1.0 (the correct answer), in every version that I tried:\n'
+        + fenced(">>> import lib\n>>> lib.f(0)\nnan\n>>> lib.f(1)\n0.97"),
+        {"nan\n0.97": YES, "1.0\n0.97": NO},
+    ),
+    (
+        "Wrong since 1.3.\n"
+        + fenced(
+            "".join(
+                f"$ pip install lib=={v}\n$ python -c 'import lib; print(lib.f())'\n{out}\n"
+                for v, out in (("1.2", 7), ("1.3", 8))
+            )
+        ),
+        {"8": YES, "7": UNCLEAR},
+    ),
     (fenced("$ my-tool --sum 2 2\n5") + "It should print 4.", {"5": YES, "4": NO}),
 ]
 
@@ -174,6 +192,8 @@ def test_only_sound_evidence_decides(text, verdicts):
         (SCRIPT + fenced("4") + "Which function should I use?", "4"),
         (SCRIPT + fenced("4") + "- [x] I checked that this is not a duplicate", "4"),
         (fenced("import lib\nprint(lib.data)\nlib.save()") + fenced(TABLE) + "The file is wrong.", TABLE),
+        (fenced("import lib\nx = lib.f()\nprint x") + "It is wrong.", "4"),
+        ("Wrong.\n" + SCRIPT + "R gives:\n" + fenced("[1 2]") + "And lib:\n" + fenced("[1 3]"), "[1 2]"),
         (SCRIPT + "The number is wrong.", "4"),
         (SCRIPT + "It returns 3 rows, which is wrong.", "3"),
         (SCRIPT + "I pass 3 instead of 4.", "3"),
@@ -296,6 +316,7 @@ def test_a_failure_may_be_pasted_as_comments(comments):
     ("code", "added"),
     [
         ("pl.DataFrame()", ["import polars as pl"]),
+        ("cos(Symbol('x'))", ["from sympy import *"]),
         ("pl.Trainer()", ["import pytorch_lightning as pl"]),
         ("scipy.stats.norm.cdf(xr.DataArray(0))", ["import scipy.stats", "import xarray as xr"]),
         ("pd.Series(datetime(2020, 1, 1))", ["from datetime import datetime", "import pandas as pd"]),

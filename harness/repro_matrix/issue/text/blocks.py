@@ -11,6 +11,7 @@ from repro_matrix.issue.text.remarks import looks_like_output
 from repro_matrix.issue.text.report import Line, passages
 from repro_matrix.issue.text.sessions import PROMPT, SENTENCE
 from repro_matrix.issue.text.shell import PROMPT as SHELL_PROMPT
+from repro_matrix.issue.text.shell import under
 
 NO_RESULT = re.compile(
     r"(?i)\b(versions?|environment|install\w*|system|conda|pip|platform|config\w*|traceback"
@@ -43,19 +44,6 @@ def role_at(lines: Sequence[Line], headings: Sequence[str], at: int) -> Role:
     return _role(label_above(lines, at), headings[at])
 
 
-def _under_command(lines: Sequence[Line], typed: Typed) -> list[int]:
-    if not typed.positions or not lines[typed.at].fence:
-        return []
-    below = []
-    for at in range(typed.positions[-1] + 1, len(lines)):
-        if lines[at].fence_start != lines[typed.at].fence_start or not lines[at].fence:
-            break
-        if SHELL_PROMPT.match(lines[at].text + " "):
-            break
-        below.append(at)
-    return below
-
-
 def _in_prose(lines: Sequence[Line], positions: Sequence[int], used: set[int]) -> Iterator[list[int]]:
     """Runs of lines that are not sentences."""
     run: list[int] = []
@@ -79,7 +67,7 @@ def _block(lines: Sequence[Line], positions: Sequence[int], role: Role, label: s
 
 
 def _judged(lines: Sequence[Line], run: Sequence[int], heading: str, follows_code: bool) -> Block | None:
-    """None if these lines are no output, or if nothing says whose they are."""
+    """None if these lines are no output."""
     label = label_above(lines, run[0])
     block = _block(lines, run, _role(label, heading), label)
     if PLACEHOLDER.fullmatch(block.text[:300]):
@@ -91,8 +79,8 @@ def _judged(lines: Sequence[Line], run: Sequence[int], heading: str, follows_cod
         return None
     if not (lines[run[0]].fence or lines[run[0]].text.startswith("    ") or looks_like_output(block.text)):
         return None
-    if block.role is Role.UNKNOWN:
-        return replace(block, role=Role.SEEN) if follows_code and not label else None
+    if block.role is Role.UNKNOWN and follows_code and not label:
+        return replace(block, role=Role.SEEN)
     return block
 
 
@@ -101,7 +89,9 @@ def find_blocks(
 ) -> Iterator[Block]:
     """`code` are the positions of the script and its files, and `taken` those of tracebacks and the like."""
     used = code | taken
-    below = [at for at in _under_command(lines, typed) if at not in used] if typed else []
+    below = [
+        at for end in (typed.positions[-1:] if typed else ()) for at in under(lines, end) if at not in used
+    ]
     if any(lines[at].text for at in below):
         yield _block(lines, below, Role.SEEN, "")
     follows_code = False

@@ -21,7 +21,10 @@ MEMBERS = """
     DataFrame=pandas Series=pandas StringIO=io BytesIO=io Path=pathlib Decimal=decimal Fraction=fractions
     partial=functools dataclass=dataclasses timedelta=datetime date=datetime
 """
+SYMPY = ("Symbol", "symbols", "Rational", "sympify", "simplify", "lambdify", "Integral", "Derivative")
+"""SymPy's own examples import all of it."""
 CUSTOMARY = {
+    **dict.fromkeys(SYMPY, "from sympy import *"),
     "display": "display = print",
     ECHO: f"from sys import {ECHO}",
     **{name: f"import {name}" for name in MODULES.split()},
@@ -44,4 +47,5 @@ def _imports_of(name: str, code: str) -> list[str]:
 
 def imports_for(undefined: Sequence[str], code: str) -> list[str]:
     """The lines that define those of these names that have a customary meaning."""
-    return [line for name in undefined if name in CUSTOMARY for line in _imports_of(name, code)]
+    lines = (line for name in undefined if name in CUSTOMARY for line in _imports_of(name, code))
+    return sorted(dict.fromkeys(lines), key=lambda line: not line.endswith("*"))

@@ -8,9 +8,10 @@ from functools import cached_property
 from more_itertools import unique_everseen
 
 from repro_matrix.issue.text.blocks import PLACEHOLDER, Block, role_at
+from repro_matrix.issue.text.comments import in_comments
 from repro_matrix.issue.text.labels import Role, is_heading, role_of, version_in
-from repro_matrix.issue.text.printed import same_value
-from repro_matrix.issue.text.remarks import COMPLAINT, annotated, in_comments
+from repro_matrix.issue.text.printed import same_value, tokens
+from repro_matrix.issue.text.remarks import COMPLAINT, annotated
 from repro_matrix.issue.text.report import Line
 from repro_matrix.issue.text.sessions import Output
 from repro_matrix.issue.text.snippets import Snippet
@@ -22,6 +23,7 @@ NOT_ABOUT_OUTPUT = re.compile(
     r"(?i)\b(slow\w*|faster|performance|speed|memory|leaks?|plot\w*|figure|legend|feature request)\b"
     r"|\b(DOC|ENH|PERF|QST):|\bshould (I|we|one)\b|\bhow (do|can|to)\b"
 )
+RIGHT = (Role.WANTED, Role.HEALTHY)
 CHECKBOX = re.compile(r"\s{0,8}[-*] \[[ xX]\]")
 
 
@@ -33,6 +35,10 @@ class Outputs:
     wanted: Sequence[Output]
     has_rivals: bool
     """One statement is shown with several outputs, and nothing says which is the wrong one."""
+
+
+def _form(text: str) -> list[str]:
+    return [re.sub(r"[-\d.]+", "0", token) for token in tokens(text[:2000])]
 
 
 def _rank(label: str) -> tuple[bool, tuple[int, ...]]:
@@ -107,6 +113,10 @@ class Evidence:
         seen = [block for block in self.blocks if block.role is Role.SEEN and annotated(block.text).got]
         if not seen:
             return None, False
+        # One that has the same form may be the wrong one, although its label does not say so.
+        unknown = (block for block in self.blocks if block.role is Role.UNKNOWN)
+        seen += [block for block in unknown if _form(block.text) == _form(seen[0].text)]
+        seen.sort(key=lambda block: block.positions[0])
         if all(same_value(block.text, seen[0].text) for block in seen):
             return seen[0], True
         *_, second, first = sorted(seen, key=lambda block: _rank(block.label))
@@ -119,7 +129,7 @@ class Evidence:
     @cached_property
     def wanted(self) -> list[str]:
         """The right values, wherever they are not tied to a statement."""
-        blocks = [annotated(block.text) for block in self.blocks if block.role is not Role.SEEN]
+        blocks = [annotated(block.text) for block in self.blocks if block.role in RIGHT]
         values = [said.expected or said.got for said in blocks]
         values += [each.value for each in self.told if each.is_wanted]
         return list(unique_everseen(filter(None, values)))[:MAX_VALUES]
@@ -138,7 +148,7 @@ class Evidence:
             shown = {output.statement for output in snippet.outputs}
             commented = [each for each in in_comments(snippet.code) if each.statement not in shown]
             for output in [*snippet.outputs, *commented]:
-                if role in (Role.WANTED, Role.HEALTHY):
+                if role in RIGHT:
                     wanted.append(output)
                     continue
                 rival, its = first.setdefault(output.statement, (snippet, output))

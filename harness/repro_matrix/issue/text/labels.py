@@ -47,6 +47,8 @@ def role_of(label: str) -> Role:
     denied = re.search(r"(?i)\bnot\b|n['’]t\b", clause)
     if ALL_IS_WELL.search(clause) and not denied:
         return Role.HEALTHY
+    if wanted and seen and seen[0].start() < wanted[0].start() and len(clause) - wanted[-1].end() > 30:
+        return Role.SEEN  # what was wanted is mentioned in passing
     if wanted and not (seen and "," in clause[wanted[-1].end() : seen[-1].start()]):
         return Role.WANTED
     if says_it_works(clause) and not re.search(r"(?i)\b(wrong|incorrect|before|until|up to)\b", clause):

@@ -1,19 +1,12 @@
 """Output as people annotate it: behind `#` or `=>`, with "<- wrong" or "(should be 5)" beside it."""
 
-import ast
-import io
 import re
-import textwrap
-import tokenize
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from repro_matrix.issue.text.labels import Role, role_of, version_in
 from repro_matrix.issue.text.printed import meaningful_lines
-from repro_matrix.issue.text.sessions import SENTENCE, Output
-from repro_matrix.issue.text.syntax import has_value, key_of, parse, prints
+from repro_matrix.issue.text.sessions import SENTENCE
 from repro_matrix.issue.text.told import looks_like_a_value, told_in
 
 MAX_LINES = 400
@@ -116,61 +109,3 @@ def looks_like_output(text: str) -> bool:
     if len(lines) == 1 or looks_like_a_value(text):
         return looks_like_a_value(text)
     return not any(SENTENCE.match(line) for line in lines) and bool(re.search(r"\d|True|False", text))
-
-
-def _comments(code: str) -> dict[int, tuple[str, bool]]:
-    """By line number: the text, and whether the line holds nothing else."""
-    found = {}
-    with suppress(tokenize.TokenError, SyntaxError):
-        for token in tokenize.generate_tokens(io.StringIO(code).readline):
-            if token.type == tokenize.COMMENT:
-                found[token.start[0]] = (
-                    re.sub(r"^#+>? ?", "", token.string),
-                    token.line.lstrip().startswith("#"),
-                )
-    return found
-
-
-def _below(number: int, lines: Sequence[str], comments: dict[int, tuple[str, bool]]) -> Iterator[str]:
-    """The comments under a line. One blank line may come first."""
-    number += 2 if number < len(lines) and not lines[number].strip() else 1
-    while number in comments and comments[number][1]:
-        yield comments[number][0]
-        number += 1
-
-
-def _string(node: ast.stmt) -> str:
-    """Output is also pasted between triple quotes."""
-    if (
-        isinstance(node, ast.Expr)
-        and isinstance(node.value, ast.Constant)
-        and isinstance(node.value.value, str)
-    ):
-        return textwrap.dedent(node.value.value)
-    return ""
-
-
-def in_comments(code: str) -> list[Output]:
-    """Outputs that are written as comments, beside or under the statement that gives them."""
-    tree, comments, lines = parse(code), _comments(code), code.split("\n")
-    if isinstance(tree, str):
-        return []
-    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Expr) and prints(node)]
-    nodes += [node for node in tree.body if isinstance(node, ast.Expr) and has_value(node)]
-    strings = {above: _string(node) for above, node in pairwise(tree.body)}
-    found = []
-    for node in sorted(nodes, key=lambda node: node.lineno):
-        end = node.end_lineno or node.lineno
-        beside, below = comments.get(end, ("", False))[0], list(_below(end, lines, comments))
-        until_prose = next((n for n, line in enumerate(below) if SENTENCE.match(line) and n), len(below))
-        texts = ("\n".join([beside, *below]), "\n".join(below[:until_prose]), beside, strings.get(node, ""))
-        for text in (text.strip("\n") for text in texts):
-            each = annotated(text)
-            if looks_like_output(each.got or each.expected) or (each.is_labelled and _is_short(each.got)):
-                found.append(Output(key_of(node), text, is_verbatim=False))
-                break
-    return found
-
-
-def _is_short(text: str) -> bool:
-    return bool(text) and not re.search(r"[A-Za-z]{2,} [A-Za-z]+ [A-Za-z]{2,}|^(an?|the) ", text[:300])

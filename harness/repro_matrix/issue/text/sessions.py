@@ -27,6 +27,8 @@ class Output:
     text: str
     is_verbatim: bool = True
     """It was copied from a prompt, and not typed from memory."""
+    counts_rows: bool = False
+    """It is the length of the statement's value, and not the value."""
 
 
 @dataclass(frozen=True)

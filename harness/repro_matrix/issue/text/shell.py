@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from repro_matrix.issue.text.names import word_set
+from repro_matrix.issue.text.report import Line
 from repro_matrix.spec.command import Command
 
 MAX_WIDTH = 4000
@@ -81,6 +82,21 @@ class Shell:
             return None
         command = Command(tuple(_with_plain_program(words)), portable)
         return command if _could_show_a_bug(command) else None
+
+
+def under(lines: Sequence[Line], at: int) -> Iterator[int]:
+    """The positions of what a command in a fence printed, which runs up to the next prompt."""
+    for below in range(at + 1, len(lines)):
+        line = lines[below]
+        if not line.fence or line.fence_start != lines[at].fence_start or PROMPT.match(f"{line.text} "):
+            return
+        yield below
+
+
+def installed_before(lines: Sequence[Line], at: int) -> str:
+    """The last line of its fence that installs something, if any."""
+    start = max(lines[at].fence_start, at - 100) if lines[at].fence else at
+    return next((line.text[:300] for line in lines[start:at][::-1] if " install " in line.text), "")
 
 
 def _simple_commands(text: str) -> Iterator[list[str]]:

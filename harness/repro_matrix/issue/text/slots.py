@@ -19,6 +19,7 @@ class Slot:
     node: ast.stmt
     said: Annotated
     is_verbatim: bool
+    counts_rows: bool
 
 
 def print_calls(body: Sequence[ast.stmt]) -> list[ast.stmt]:
@@ -96,7 +97,7 @@ def lay_out(code: str, outputs: Iterable[Output]) -> Iterator[Slot | Gap]:
             return None
         output = queue.popleft()
         said = annotated(output.text)
-        return Slot(node, said, output.is_verbatim) if said.got or said.expected else None
+        return Slot(node, said, output.is_verbatim, output.counts_rows) if said.got or said.expected else None
 
     prints_within = False
     for node in statements(code):

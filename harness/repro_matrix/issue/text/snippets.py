@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from repro_matrix.issue.text.labels import label_above
 from repro_matrix.issue.text.report import Line, indent_of, passages
 from repro_matrix.issue.text.sessions import OUT, PROMPT, Output, read_session
+from repro_matrix.issue.text.shell import installed_before, under
 from repro_matrix.issue.text.syntax import is_literal, key_of, parse, prints, statements
 
 STATEMENT = re.compile(
@@ -20,7 +21,9 @@ STATEMENT = re.compile(
 SAME_STATEMENT = re.compile(r"(?:else|elif|except|finally)\b|[)\]}]")
 UNFINISHED = re.compile(r"never closed|unterminated triple|unexpected EOF|expected an indented block")
 ONE_LINER = re.compile(r"\bpython[\d.]* (?:-\w \w+ |-[a-bd-z] )*-c ([\"'].*)")
-MEANT_AS_CODE = re.compile(r"[\w.]+(, \w+)* = |\w+\.[\w.]+\(|print\(|(def|class|for|while|with|if|try)\b.*:$")
+MEANT_AS_CODE = re.compile(
+    r"[\w.]+(, \w+)* = |\w+\.[\w.]+\(|(print|display)\(|print [\w'\"]|(def|class|for|while|with|if|try)\b.*:$"
+)
 REMEDY = re.compile(r"(?i)\b(fix(es|ed)?|work-?around|instead|solution|this works|is fine)\b")
 NAMES_OUTPUT = re.compile(
     r"(?i)^[#* ]{0,9}(expected|actual)\b[\w *:]{0,20}$|\b(outputs?|results?|prints|gives|get|got)[ *:]{0,4}$"
@@ -139,7 +142,12 @@ class _Finder:
         except ValueError:
             return
         if isinstance(self._parse(code), ast.Module):
-            yield self._snippet(code, [at], "a command")
+            snippet, body = self._snippet(code, [at], "a command"), statements(code)
+            shown = "\n".join(
+                self._lines[n].text for n in under(self._lines, at) if n not in self._taken
+            ).strip()
+            outputs = [Output(key_of(body[-1]), shown)] if shown and body else []
+            yield replace(snippet, outputs=outputs, label=installed_before(self._lines, at) or snippet.label)
 
     def _prompted(self, positions: Sequence[int]) -> Iterator[Snippet]:
         session = read_session(self._lines, positions, self._taken)

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 ECHO = "displayhook"
 """What Python's own prompt calls with the value of an expression. It prints nothing for None."""
@@ -62,13 +62,15 @@ def is_bare_value(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and has_value(node) and not isinstance(node.value, ast.Call)
 
 
-def echoed(code: str, nodes: Iterable[ast.stmt]) -> str:
-    """The code with these statements of it made to show their values. No line moves."""
+def echoed(code: str, nodes: Iterable[ast.stmt], measured: Container[ast.stmt] = ()) -> str:
+    """The code with these statements made to show their values, or their lengths. No line moves."""
     lines = [line.encode() for line in code.split("\n")]  # the tree counts columns in bytes
     for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset), reverse=True):
         assert isinstance(node, ast.Expr)
         assert node.end_lineno
         opening, closing = (b"((", b"))") if isinstance(node.value, ast.Tuple) else (b"(", b")")
+        if node in measured:
+            opening, closing = b"(len" + opening, closing + b")"
         last, end = lines[node.end_lineno - 1], node.end_col_offset
         lines[node.end_lineno - 1] = last[:end] + closing + last[end:]
         first, start = lines[node.lineno - 1], node.col_offset

@@ -41,7 +41,7 @@ CONTRAST = re.compile(
     r"(?i)[,;]? ?\(?(instead of|rather than|not|(but|and|when|while) (it |I )?(should|would|expect\w*))\b"
 )
 IS_RIGHT = re.compile(
-    r"(?i),? \(?(which is |that is |as )(what (I|we) )?(would )?(expect|correct|right|want)"
+    r"(?i),? (\(|\(?(which is|that is|as) )(the )?(what (I|we) )?(would )?(expect|correct|right|want)"
 )
 WISHED = re.compile(
     r"(?i)(\b(should|ought|must|supposed|expect\w*|would|used to|not|never)\b|n['’]t\b)[^,;]*$"
@@ -89,7 +89,8 @@ def _value_at(text: str, start: int) -> tuple[str, int]:
     assert filler
     start = filler.end()
     if found := QUOTED.match(text, start) or BARE_SCALAR.match(text, start):
-        return found[found.lastindex or 0].strip(), found.end()
+        value = found[found.lastindex or 0].strip()
+        return (value[1:-1] if re.fullmatch(rf'"({WORDS})"', value) else value), found.end()
     end = _bracket_end(text, start) if OPENING.match(text, start) else None
     return (text[start:end], end) if end else ("", start)
 

@@ -11,7 +11,8 @@ MAX_MESSAGE_LINES = 80
 FRAMES = tuple(
     re.compile(pattern)
     for pattern in (
-        r'File ["“](?P<path>[^"”]+)["”], line (?P<line>\d{1,7})(?:,? in (?P<function>(?:init )?\S+))?$',
+        r'File ["“](?P<path>[^"”]+)["”], line (?P<line>\d{1,7})'
+        r"(?:,? in (?P<function>(?:init )?\S+)(?: (?P<source>.*))?)?$",
         r"File (?P<path>[^\"]+?\.pyx?):(?P<line>\d{1,7})(?:, in (?P<function>[\w.<>]+).*)?$",
         r"(?:Cell|Input) (?P<path>In ?\[\d+\])",
         r"(?P<path>(?:[/~]|[A-Za-z]:\\).*?\.py|<ipython-input\S+>) in (?P<function>[\w.<>]+)",
@@ -19,6 +20,7 @@ FRAMES = tuple(
     )
 )
 HEADER = re.compile(r"Traceback \((most recent call last|innermost last)\)")
+NAMED_HEADER = re.compile(r"\s{0,40}([A-Z]\w{1,80}) {1,200}Traceback \(most recent")
 CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 NUMBERED = re.compile(r"(?P<arrow>-+> *)?(?P<line>\d{1,7})(?: (?P<source>.*))?$")
 FILLER = re.compile(r"[\s^~.…()_-]*$|\[.*\]$")
@@ -64,7 +66,12 @@ def _frame(text: str) -> Frame | None:
         if found := pattern.match(text[:500]):
             parts = found.groupdict()
             line = int(parts["line"]) if parts.get("line") else None
-            return Frame(re.sub(r"\\+", "/", found["path"]), line, parts.get("function") or "")
+            return Frame(
+                re.sub(r"\\+", "/", found["path"]),
+                line,
+                parts.get("function") or "",
+                parts.get("source") or "",
+            )
     return None
 
 
@@ -160,8 +167,20 @@ class _Reader:
         return end
 
 
+def _cut_short(lines: Sequence[Line], found: Tracebacks) -> list[Raised]:
+    """IPython names the class above the frames, so the last traceback tells it even without its last line."""
+    headers = [(at, named) for at in sorted(found.taken) if (named := NAMED_HEADER.match(lines[at].text))]
+    if not headers or any(each.position > headers[-1][0] for each in found.raised):
+        return []
+    start, named = headers[-1]
+    frames = [frame for at, frame in found.frames if at > start]
+    return [Raised(named[1], "", frames, start)] if frames else []
+
+
 def find_tracebacks(lines: Sequence[Line]) -> Tracebacks:
     reader, position = _Reader(lines), 0
     while position < len(lines):
         position = reader.step(position)
-    return reader.found
+    found = reader.found
+    found.raised += _cut_short(lines, found)
+    return found

@@ -132,8 +132,11 @@ def _from_text(script: Script | None, evidence: Evidence) -> WrongValue | None:
 def _showing_its_result(script: Script, value: WrongValue, evidence: Evidence) -> Script:
     """A script that was pasted from a prompt or a notebook leaves it to them to show values."""
     if value.is_tied:
-        nodes = [slot.node for slot in slots_in(lay_out(script.code, evidence.outputs.seen))]
-        return script.with_code(echoed(script.code, filter(has_value, nodes)))
+        slots = [
+            slot for slot in slots_in(lay_out(script.code, evidence.outputs.seen)) if has_value(slot.node)
+        ]
+        measured = [slot.node for slot in slots if slot.counts_rows]
+        return script.with_code(echoed(script.code, (slot.node for slot in slots), measured))
     last = last_step(script.code)
     is_silent = all(map(shows_a_version, print_calls(statements(script.code))))
     if last and (is_bare_value(last) or (is_silent and has_value(last))):
