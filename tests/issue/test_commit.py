@@ -19,7 +19,7 @@ from support.repositories import GitRepository
 pytestmark = pytest.mark.tool
 
 TRAIN = "from lib.model import fit\nfit()\n"
-MODEL = "def fit():\n    return int('x')\n"
+MODEL = "def fit():\n    return int('x')\nimport zzdeep\nif fit:\n    import zzoptional\n"
 ERROR = "ValueError: invalid literal for int() with base 10: 'x'"
 
 
@@ -86,6 +86,7 @@ def test_the_lines_choose_the_commit_and_the_date_breaks_ties(plan, history, lin
     assert commits_tried(made, history) == tried
     assert (made.inference.doubts, made.lacking, made.inference.questions) == ([], [], [])
     assert made.inference.guesses[0].repositories[0].name == "app"
+    assert made.imports == ["zzdeep"]
 
 
 def test_a_file_that_the_reporter_edited_gives_the_nearest_commit_and_a_doubt(plan, history):

@@ -8,7 +8,7 @@ from enum import StrEnum
 from repro_matrix.errors import UnavailableError
 from repro_matrix.issue import missing
 from repro_matrix.issue.missing import Missing, code, missing_in
-from repro_matrix.issue.repairs import debian_package_for, repaired, with_debian_package
+from repro_matrix.issue.repairs import DEBIAN_PROGRAMS, debian_package_for, repaired, with_debian, with_imports
 from repro_matrix.issue.settle import settle
 from repro_matrix.issue.text.guess import Guess
 from repro_matrix.issue.text.questions import ASK_NOT_TO_WAIT, ask_about_line
@@ -152,6 +152,8 @@ class Attempter:
     prober: Prober
     reading: Reading
     index: Index
+    imports: Sequence[str] = ()
+    """Once one of these modules turns out to be missing, all are added, which saves a run for each."""
 
     def _has(self, device: Device) -> bool:
         try:
@@ -186,21 +188,29 @@ class Attempter:
     def _repaired(self, attempt: Attempt) -> Guess | None:
         guess = None
         if not attempt.trial.probe.runs:
-            guess = with_debian_package(attempt.guess, debian_package_for(attempt.trial.probe.trouble))
+            guess = with_debian(attempt.guess, debian_package_for(attempt.trial.probe.trouble))
         elif attempt.verdict is not Reproduction.REPRODUCED and attempt.seen and attempt.lock:
             guess = repaired(attempt.guess, attempt.seen, attempt.lock, self.index)
         return guess and replace(guess, device=self._provide(guess.device))
 
+    def _next_attempt(self, last: Attempt, guess: Guess, tried: set[str]) -> Attempt | None:
+        """`guess` is the last one, repaired."""
+        if self.imports and last.lock and guess.needed != last.guess.needed:
+            attempt = self._once(with_imports(guess, self.imports, last.lock, self.index), tried)
+            if attempt and (attempt.trial.probe.runs or self._repaired(attempt)):
+                return attempt
+            return self._once(guess, tried) or attempt
+        return self._once(guess, tried)
+
     def _with_repairs(self, start: Guess, tried: set[str]) -> Attempt | None:
         """If what was missing cannot be installed either, the run that names it is the answer."""
-        guess, attempts = start, []
-        for _ in range(MAX_REPAIRS_OF_A_REPOSITORY if start.repositories else MAX_REPAIRS):
-            if not (attempt := self._once(guess, tried)):
-                break
+        attempts: list[Attempt] = []
+        attempt = self._once(start, tried)
+        while attempt:
             attempts.append(attempt)
-            if not (again := self._repaired(attempt)):
-                break
-            guess = again
+            is_last = len(attempts) == (MAX_REPAIRS_OF_A_REPOSITORY if start.repositories else MAX_REPAIRS)
+            guess = None if is_last else self._repaired(attempt)
+            attempt = guess and self._next_attempt(attempt, guess, tried)
         ran = [attempt for attempt in attempts if attempt.trial.probe.runs]
         if ran and ran[-1].missing and ran[-1].missing.kind in ("program", "gpu"):
             return ran[-1]
@@ -210,6 +220,8 @@ class Attempter:
         tried: set[str] = set()
         added: dict[str, str] = {}
         last = guesses[0]
+        if self.reading.command and self.prober.session.backend.features.hides_files:
+            last = with_debian(last, *DEBIAN_PROGRAMS.get(self.reading.command.program, ())) or last
         for start in guesses:
             guess = replace(start, needed={**added, **start.needed}, apt=last.apt, env=last.env)
             if attempt := self._with_repairs(replace(guess, device=self._provide(start.device)), tried):

@@ -20,6 +20,7 @@ from repro_matrix.packages.index import Index
 from repro_matrix.packages.pins import GRACE
 from repro_matrix.projects.git import Commit, Repository
 from repro_matrix.projects.git_files import files_at
+from repro_matrix.projects.imports import foreign_imports
 from repro_matrix.projects.provided import provided_names
 from repro_matrix.spec.git_source import GitSource
 from repro_matrix.system.machine import Platform
@@ -40,6 +41,8 @@ class Plan:
     """Below the repository's root, where the command runs."""
     lacking: Sequence[Missing] = ()
     """What the reporter ran and we do not have."""
+    imports: Sequence[str] = ()
+    """The modules from elsewhere that the repository's code is sure to import."""
 
 
 def _command_facts(reading: Reading, folder: str = "") -> list[Fact]:
@@ -200,4 +203,7 @@ def plan_in_repositories(
         questions=[*inference.questions, *(each.question for each in absent)],
         doubts=[*inference.doubts, *_doubts(main, date)],
     )
-    return Plan(reading, inference, folder, absent or list(_lacking(reading, [main, *siblings])))
+    start = posixpath.normpath(posixpath.join(folder, program_file(reading.command))) if reading.command else ""
+    imports = foreign_imports(checkout, [start, *main.match.paths.values()])
+    imports = [module for module in imports if module.partition(".")[0] not in provided]
+    return Plan(reading, inference, folder, absent or list(_lacking(reading, [main, *siblings])), imports)

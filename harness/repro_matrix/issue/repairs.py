@@ -1,6 +1,7 @@
 """Adds to an environment what a run turned out to need: a package, a library, a program or a setting."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from repro_matrix.frameworks import SYSTEM_LIBRARIES, unloadable_library
@@ -13,12 +14,13 @@ from repro_matrix.results.observation import Failure, Observation
 from repro_matrix.spec.device import Device
 
 DEBIAN_PROGRAMS = {
-    **dict.fromkeys(("mpiexec", "mpirun", "orterun"), "openmpi-bin"),
-    **dict.fromkeys(("cc", "g++", "gcc", "make"), "build-essential"),
-    **dict.fromkeys(("ffmpeg", "ffprobe"), "ffmpeg"),
-    **{name: name for name in ("curl", "git", "swig", "unzip", "wget")},
-    "dot": "graphviz",
-    "java": "default-jre-headless",
+    # With the headers, since nearly every Python program that it starts needs mpi4py built.
+    **dict.fromkeys(("mpiexec", "mpirun", "orterun"), ("openmpi-bin", "libopenmpi-dev")),
+    **dict.fromkeys(("cc", "g++", "gcc", "make"), ("build-essential",)),
+    **dict.fromkeys(("ffmpeg", "ffprobe"), ("ffmpeg",)),
+    **{name: (name,) for name in ("curl", "git", "swig", "unzip", "wget")},
+    "dot": ("graphviz",),
+    "java": ("default-jre-headless",),
 }
 WHEEL_PROGRAMS = {"torchrun": "torch", "horovodrun": "horovod", "yolo": "ultralytics", "f2py": "numpy"}
 """Where the package has another name than its program."""
@@ -47,9 +49,17 @@ def debian_package_for(output: str) -> str | None:
     return next((name for pattern, name in DEBIAN_FOR_OUTPUT.items() if re.search(pattern, output)), None)
 
 
-def with_debian_package(guess: Guess, name: str | None) -> Guess | None:
+def with_debian(guess: Guess, *packages: str | None) -> Guess | None:
     """None if there is nothing to add."""
-    return replace(guess, apt=tuple(sorted({*guess.apt, name}))) if name and name not in guess.apt else None
+    apt = tuple(sorted({*guess.apt, *filter(None, packages)}))
+    return replace(guess, apt=apt) if apt != guess.apt else None
+
+
+def with_imports(guess: Guess, modules: Sequence[str], lock: Lock, index: Index) -> Guess:
+    """With the index's package for each of these modules that the environment lacks."""
+    for name in dict.fromkeys(map(names.of_module, modules)):
+        guess = _with_wheel(guess, [name], lock, index) or guess
+    return guess
 
 
 def _with_wheel(guess: Guess, wanted: list[str | None], lock: Lock, index: Index) -> Guess | None:
@@ -85,7 +95,7 @@ def repaired(guess: Guess, seen: Observation, lock: Lock, index: Index) -> Guess
     """The guess with what this run stopped for. None if we cannot supply it."""
     if program := absent_program(seen):
         if program in DEBIAN_PROGRAMS:
-            return with_debian_package(guess, DEBIAN_PROGRAMS[program])
+            return with_debian(guess, *DEBIAN_PROGRAMS[program])
         name = WHEEL_PROGRAMS.get(program) or names.of_word(program.removesuffix("-cli"))
         is_named = seen.missing_program and (
             program in WHEEL_PROGRAMS or name in {*guess.held, *names.WELL_KNOWN}
@@ -93,7 +103,7 @@ def repaired(guess: Guess, seen: Observation, lock: Lock, index: Index) -> Guess
         return _with_wheel(guess, [name], lock, index) if is_named else None
     if not (failure := seen.failure):
         return None
-    if with_package := with_debian_package(guess, debian_package_for(failure.message)):
+    if with_package := with_debian(guess, debian_package_for(failure.message)):
         return with_package
     if failure.type in ("ImportError", "ModuleNotFoundError"):
         return _with_wheel(guess, _wanted_by_import(failure, guess), lock, index)

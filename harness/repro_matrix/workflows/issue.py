@@ -105,7 +105,7 @@ def _triage(
             case = replace(case, settings=case.settings.model_copy(update={"workdir": plan.folder}))
         prober = Prober(session, reading.hint.device, [case], jobs=options.workers)
         guesses = [replace(guess, network=asked.network) for guess in triage.inference.guesses]
-        attempts = Attempter(prober, reading, index).attempt(guesses)
+        attempts = Attempter(prober, reading, index, plan.imports).attempt(guesses)
         attempt = conclusive(attempts, reading.hint.device)
         triage = replace(triage, attempts=attempts, conclusive=attempt)
         if asked.bisect and triage.verdict is Reproduction.REPRODUCED:
