@@ -5,13 +5,17 @@ from datetime import UTC, datetime
 import pytest
 
 from repro_matrix.errors import ConfigError
+from repro_matrix.issue.attempts import judge
 from repro_matrix.issue.plan import plan_alone, plan_in_repositories
 from repro_matrix.issue.repositories import default_repository, locate, open_all
 from repro_matrix.issue.text.reading import read
 from repro_matrix.issue.text.report import Post, Report
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.index import Index
+from repro_matrix.packages.lockfile import Lock
 from repro_matrix.packages.network import Indexes
+from repro_matrix.results.observation import Frame, Observation
+from repro_matrix.search.probes import Probe, Trial
 from repro_matrix.store.store import Store
 from repro_matrix.system.machine import host_platform
 from support.repositories import GitRepository
@@ -147,6 +151,23 @@ def test_files_that_only_the_reporter_has_are_named(plan):
     for made in (plan(report(words="I ran `python other.py`.")), plan(report(), alone=True)):
         assert [each.kind for each in made.lacking] == ["file"]
         assert any("The command runs" in question for question in made.inference.questions)
+
+
+def test_a_pass_says_nothing_of_a_report_that_the_project_cannot_be_imported(plan):
+    text = "I ran `python train.py`:\n\nModuleNotFoundError: No module named 'lib'"
+    assert (
+        "How did you install"
+        in plan(read(Report.of("report", [Post(text)])), "2023-02-20").inference.doubts[0]
+    )
+
+
+@pytest.mark.parametrize(("function", "verdict"), [("fit", "reproduced"), ("load", "different")])
+def test_the_same_message_from_another_function_is_another_failure(plan, function, verdict):
+    made = plan(report())
+    failure = made.reading.symptoms[0].failure
+    seen = Observation("c", "reported", failure, frames=(Frame("lib/model.py", 3, function),))
+    trial = Trial(None, Probe([[seen]], Lock(python="3.11.1", as_of="2023-01-01T00:00:00Z", conda={})))
+    assert judge(made.inference.guesses[0], trial, made, None).verdict == verdict
 
 
 def test_an_issue_means_its_own_repository_only_if_the_traceback_may_lie_in_it():

@@ -73,5 +73,9 @@ def test_what_can_be_supplied_is_supplied_once():
     ]
     for seen in runs:
         guess = repaired(guess, seen, None, None)
-    assert (guess.apt, guess.env, guess.device.kind) == (("libopenmpi-dev", "openmpi-bin"), {"WANDB_MODE": "offline"}, "cuda")
+    assert (guess.apt, guess.env, guess.device.kind) == (
+        ("libopenmpi-dev", "openmpi-bin"),
+        {"WANDB_MODE": "offline"},
+        "cuda",
+    )
     assert [repaired(guess, seen, None, None) for seen in runs] == [None] * 3

@@ -89,6 +89,13 @@ def test_a_url_is_fetched_once_for_a_commit_and_its_password_is_never_shown(
     assert "secret" not in str(refusal.value)
 
 
+def test_a_bare_repository_whose_head_names_no_branch_is_at_main(theirs, files_of, tmp_path):
+    commit = theirs.commit("2023-01-01", {"a.py": ""})
+    theirs.git("init", "--quiet", "--bare", "--initial-branch=trunk", str(tmp_path / "bare.git"))
+    theirs.git("push", "--quiet", str(tmp_path / "bare.git"), "main")
+    assert files_of(tmp_path / "bare.git").commit == commit
+
+
 def test_a_wrong_path_or_revision_is_explained(theirs, files_of):
     theirs.commit("2023-01-01", {"sub/a.py": ""})
     for path in (theirs.folder / "sub", theirs.folder / "absent"):

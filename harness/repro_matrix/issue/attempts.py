@@ -1,31 +1,24 @@
-"""Tries the plausible environments, and compares what happens with what was reported."""
+"""One run of a report in one environment, compared with what was reported."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from repro_matrix.errors import UnavailableError
 from repro_matrix.issue import missing
 from repro_matrix.issue.missing import Missing, code, missing_in
-from repro_matrix.issue.repairs import DEBIAN_PROGRAMS, debian_package_for, repaired, with_debian, with_imports
-from repro_matrix.issue.settle import settle
+from repro_matrix.issue.plan import Plan
 from repro_matrix.issue.text.guess import Guess
 from repro_matrix.issue.text.questions import ASK_NOT_TO_WAIT, ask_about_line
 from repro_matrix.issue.text.reading import Reading
-from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Lock
+from repro_matrix.results.emulation import KERNEL_FAULTS
 from repro_matrix.results.observation import Observation
 from repro_matrix.search.criterion import brief, doubt
-from repro_matrix.search.probes import Prober, Trial
+from repro_matrix.search.probes import Trial
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.device import Device
-from repro_matrix.store.store import content_key
 
-MAX_ENVIRONMENTS = 5
-MAX_REPAIRS = 6
-MAX_REPAIRS_OF_A_REPOSITORY = 20
-"""Many list only a few of their requirements, and each run finds one more."""
 ASK_HOW_LONG = (
     "The command was still running at its deadline, and had not failed. How long does it take to fail, "
     "and can an option make that sooner? `--timeout` gives it longer."
@@ -109,6 +102,10 @@ def _doubtful(guess: Guess, trial: Trial, seen: Observation, reason: str) -> Att
 def _passed(guess: Guess, trial: Trial, run: Sequence[Observation], reading: Reading) -> Attempt:
     what = "command" if reading.command else "script"
     attempt = Attempt(guess, trial, Reproduction.NOT_REPRODUCED, f"the {what} passed")
+    skipped_kernels = any(seen.emulation and seen.emulation.skipped for seen in run)
+    if skipped_kernels and any(KERNEL_FAULTS.search(each.failure.message) for each in reading.symptoms):
+        reason = "the reported failure happens inside a kernel, and an emulated GPU runs none"
+        return Attempt(guess, trial, Reproduction.INCOMPLETE, reason, missing=missing.gpu(guess.device))
     if question := reading.failure_matcher.question_about_pass(run):
         return replace(
             attempt, verdict=Reproduction.INCOMPLETE, reason=f"the {what} ran to its end", question=question
@@ -119,13 +116,32 @@ def _passed(guess: Guess, trial: Trial, run: Sequence[Observation], reading: Rea
     return attempt
 
 
-def _judge(guess: Guess, trial: Trial, reading: Reading, case: Case) -> Attempt:
+def _is_in_place(seen: Observation, plan: Plan) -> bool:
+    """Whether it failed in the function that the report shows. Many places may raise one message."""
+    for symptom in plan.reading.symptoms:
+        if symptom.shown_by(seen):
+            known = [
+                frame for frame in symptom.frames if frame in plan.files and frame.function.isidentifier()
+            ]
+            if not known:
+                return True
+            name, function = plan.files[known[-1]].rpartition("/")[2], known[-1].function
+            places = [(frame.path.rpartition("/")[2], frame.function) for frame in seen.frames]
+            # A worker's traceback comes only as text, inside the message or before the traceback.
+            in_text = re.search(rf'{re.escape(name)}", line \d+, in {function}\b', seen.output)
+            if (name, function) in places or in_text:
+                return True
+    return False
+
+
+def judge(guess: Guess, trial: Trial, plan: Plan, case: Case) -> Attempt:
+    reading = plan.reading
     if not trial.probe.runs:
         return Attempt(guess, trial, Reproduction.INCOMPLETE, trial.probe.trouble)
     matcher = reading.failure_matcher
     run = [matcher.with_failure(seen) for seen in trial.probe.runs[0]]
     failed = [seen for seen in run if seen.failure and not doubt(seen, case)]
-    if seen := next(filter(matcher.matches, failed), None):
+    if seen := next((each for each in failed if matcher.matches(each) and _is_in_place(each, plan)), None):
         assert seen.failure
         return Attempt(
             guess, trial, Reproduction.REPRODUCED, brief(seen.failure), seen, line=matcher.line_of(seen)
@@ -145,99 +161,6 @@ def _judge(guess: Guess, trial: Trial, reading: Reading, case: Case) -> Attempt:
     if reading.script and reading.script.cut_at:
         attempt = replace(attempt, question=ask_about_line(reading.script.cut_at))
     return replace(attempt, verdict=Reproduction.INCOMPLETE) if attempt.question else attempt
-
-
-@dataclass(frozen=True)
-class Attempter:
-    prober: Prober
-    reading: Reading
-    index: Index
-    imports: Sequence[str] = ()
-    """Once one of these modules turns out to be missing, all are added, which saves a run for each."""
-
-    def _has(self, device: Device) -> bool:
-        try:
-            self.prober.session.backend.require_device(device)
-        except UnavailableError:
-            return False
-        return True
-
-    def _provide(self, device: Device) -> Device:
-        """The reporter's device, or what this machine has in its place."""
-        return device.as_emulated() if device.kind == "cuda" and not self._has(device) else device
-
-    def _once(self, guess: Guess, tried: set[str]) -> Attempt | None:
-        """None if it comes to an environment that has been tried."""
-        prober = replace(self.prober, device=guess.device)
-        monitor, settled = prober.session.monitor, settle(guess, prober)
-        lock = settled.lock
-        code_run = ([source.rev for source in guess.repositories], guess.env)
-        key = content_key(lock.contents if lock else settled.trouble, guess.device, guess.apt, code_run)
-        if key in tried:
-            return None
-        tried.add(key)
-        if lock:
-            listed = ", ".join(f"{name} {package.version}" for name, package in lock.packages.items())
-            monitor.note(f"Trying it {guess.why}, on {guess.device.name}: Python {lock.python}, {listed}")
-        attempt = _judge(guess, settled.run(prober, afresh=True), self.reading, prober.cases[0])
-        if not attempt.trial.probe.runs and not self._has(guess.device):
-            attempt = replace(attempt, missing=missing.gpu(guess.device))
-        monitor.note(f"{attempt.verdict}: {attempt.reason}")
-        return attempt
-
-    def _repaired(self, attempt: Attempt) -> Guess | None:
-        guess = None
-        if not attempt.trial.probe.runs:
-            guess = with_debian(attempt.guess, debian_package_for(attempt.trial.probe.trouble))
-        elif attempt.verdict is not Reproduction.REPRODUCED and attempt.seen and attempt.lock:
-            guess = repaired(attempt.guess, attempt.seen, attempt.lock, self.index)
-        return guess and replace(guess, device=self._provide(guess.device))
-
-    def _next_attempt(self, last: Attempt, guess: Guess, tried: set[str]) -> Attempt | None:
-        """`guess` is the last one, repaired."""
-        if self.imports and last.lock and guess.needed != last.guess.needed:
-            attempt = self._once(with_imports(guess, self.imports, last.lock, self.index), tried)
-            if attempt and (attempt.trial.probe.runs or self._repaired(attempt)):
-                return attempt
-            return self._once(guess, tried) or attempt
-        return self._once(guess, tried)
-
-    def _with_repairs(self, start: Guess, tried: set[str]) -> Attempt | None:
-        """If what was missing cannot be installed either, the run that names it is the answer."""
-        attempts: list[Attempt] = []
-        attempt = self._once(start, tried)
-        while attempt:
-            attempts.append(attempt)
-            is_last = len(attempts) == (MAX_REPAIRS_OF_A_REPOSITORY if start.repositories else MAX_REPAIRS)
-            guess = None if is_last else self._repaired(attempt)
-            attempt = guess and self._next_attempt(attempt, guess, tried)
-        ran = [attempt for attempt in attempts if attempt.trial.probe.runs]
-        if ran and ran[-1].missing and ran[-1].missing.kind in ("program", "gpu"):
-            return ran[-1]
-        return attempts[-1] if attempts else None
-
-    def _all(self, guesses: Sequence[Guess]) -> Iterator[Attempt]:
-        tried: set[str] = set()
-        added: dict[str, str] = {}
-        last = guesses[0]
-        if self.reading.command and self.prober.session.backend.features.hides_files:
-            last = with_debian(last, *DEBIAN_PROGRAMS.get(self.reading.command.program, ())) or last
-        for start in guesses:
-            guess = replace(start, needed={**added, **start.needed}, apt=last.apt, env=last.env)
-            if attempt := self._with_repairs(replace(guess, device=self._provide(start.device)), tried):
-                added |= {n: v for n, v in attempt.guess.needed.items() if n not in start.needed}
-                last = attempt.guess
-                yield attempt
-
-    def attempt(self, guesses: Sequence[Guess]) -> list[Attempt]:
-        attempts = []
-        for attempt in self._all(guesses):
-            attempts.append(attempt)
-            # Another environment cannot supply what stopped this one. It may change a run that ended well.
-            is_stopped = bool(attempt.question and (attempt.seen or not attempt.trial.probe.runs))
-            if attempt.verdict is Reproduction.REPRODUCED or is_stopped or len(attempts) == MAX_ENVIRONMENTS:
-                break
-        return attempts
 
 
 def conclusive(attempts: Sequence[Attempt], reported: Device) -> Attempt:

@@ -152,7 +152,8 @@ def _likeliest_first(tied: Sequence[Commit], main_line: set[str], date: datetime
 
 def _history(repository: Repository, date: datetime | None) -> list[Commit]:
     """Every branch's commits, or as many as are searched of those nearest to the date."""
-    commits = repository.history("--glob=refs/pull/*/head", "--branches", "--tags", "--remotes", "HEAD")
+    tips = ("--glob=refs/pull/*/head", "--branches", "--tags", "--remotes", repository.commit("HEAD").hash)
+    commits = repository.history(*tips)
     if date and len(commits) > MAX_COMMITS:
         nearest = set(sorted(commits, key=lambda commit: abs(commit.date - date))[:MAX_COMMITS])
         return [commit for commit in commits if commit in nearest]
@@ -176,7 +177,7 @@ def match_commit(
     paths = {frame: path for frame, path in paths.items() if frame.path in known or only}
     if not paths:
         return CommitMatch(searched=len(commits))
-    main_line = {commit.hash for commit in repository.history("--first-parent", "HEAD")}
+    main_line = {commit.hash for commit in repository.main_line()}
     ordered = _likeliest_first(_best(offsets, date), main_line, date)
     telling = [frame for frame in paths if frame.source or frame.function.isidentifier()]
     return CommitMatch(ordered, len(commits), paths, [f for f in telling if offsets[ordered[0]][f] != 0])

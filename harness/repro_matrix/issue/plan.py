@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
@@ -16,6 +16,7 @@ from repro_matrix.issue.repositories import Located, frames_not_at_hand, in_fold
 from repro_matrix.issue.text.guess import Fact, Guess, Inference, Source
 from repro_matrix.issue.text.inference import infer
 from repro_matrix.issue.text.reading import Reading
+from repro_matrix.issue.text.tracebacks import Frame
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.pins import GRACE
 from repro_matrix.projects.git import Commit, Repository
@@ -43,6 +44,8 @@ class Plan:
     """What the reporter ran and we do not have."""
     imports: Sequence[str] = ()
     """The modules from elsewhere that the repository's code is sure to import."""
+    files: Mapping[Frame, str] = field(default_factory=dict)
+    """The reported frames that lie in a repository, each with its file there."""
 
 
 def _command_facts(reading: Reading, folder: str = "") -> list[Fact]:
@@ -134,9 +137,18 @@ def _doubts(main: Located, date: datetime | None) -> list[str]:
     return [ASK_FOR_COMMIT] if is_open and not date else []
 
 
-def _lacking(reading: Reading, located: Sequence[Located]) -> Iterator[Missing]:
+def _import_doubts(reading: Reading, provided: Collection[str]) -> list[str]:
+    """We install the repositories, and the reporter may not have."""
+    modules = (missing.missing_module(symptom.failure) or "" for symptom in reading.symptoms)
+    own = [module for module in modules if module.partition(".")[0] in provided]
+    return [
+        f"{missing.code(module)} can be imported here. How did you install the project?" for module in own
+    ]
+
+
+def _lacking(reading: Reading, placed: Collection[Frame]) -> Iterator[Missing]:
     """The reporter's own files and settings."""
-    known = {frame.path for each in located for frame in each.match.paths}
+    known = {frame.path for frame in placed}
     frames = frames_not_at_hand(reading, [f for f in own_frames(reading.traceback) if f.path not in known])
     yield from map(missing.own_file, list(dict.fromkeys(frame.path for frame in frames))[:3])
     prose = "\n".join(line.text for line in reading.report.lines if line.by_reporter and not line.fence)
@@ -201,9 +213,12 @@ def plan_in_repositories(
         facts=[*facts, *_command_facts(reading, folder)],
         guesses=[first, *on_device, *elsewhere, *rest[len(on_device) :]],
         questions=[*inference.questions, *(each.question for each in absent)],
-        doubts=[*inference.doubts, *_doubts(main, date)],
+        doubts=[*inference.doubts, *_doubts(main, date), *_import_doubts(reading, provided)],
     )
-    start = posixpath.normpath(posixpath.join(folder, program_file(reading.command))) if reading.command else ""
+    start = (
+        posixpath.normpath(posixpath.join(folder, program_file(reading.command))) if reading.command else ""
+    )
     imports = foreign_imports(checkout, [start, *main.match.paths.values()])
     imports = [module for module in imports if module.partition(".")[0] not in provided]
-    return Plan(reading, inference, folder, absent or list(_lacking(reading, [main, *siblings])), imports)
+    files = {frame: path for each in (main, *siblings) for frame, path in each.match.paths.items()}
+    return Plan(reading, inference, folder, absent or list(_lacking(reading, files)), imports, files)

@@ -25,7 +25,8 @@ REDIRECTING = re.compile(r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|NAMESPACE|\w
 READING = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
 FETCHING = {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_TERMINAL_PROMPT": "0"}
 GIVE_UP_WHEN_STALLED = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120")
-DEFAULT_BRANCH = "refs/remotes/origin/HEAD"
+EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+DEFAULT_BRANCH = "refs/kept/default"
 LAST_SECOND = 32_503_679_999
 """Of the year 2999. A commit may claim any date."""
 
@@ -70,18 +71,19 @@ class Repository:
     def fetch(self, *wanted: str) -> Completed:
         """Bring these, or else every branch and tag, into the store's copy."""
         assert not self.source.path
-        everything = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", f"+HEAD:{DEFAULT_BRANCH}")
-        flags = ("--quiet", "--no-recurse-submodules", "--update-head-ok")
+        flags = ("--quiet", "--no-recurse-submodules", "--update-head-ok", "--prune")
         command = self._command(*GIVE_UP_WHEN_STALLED, "fetch", *flags, "--", self.source.address)
         monitor = self.store.monitor
         with self.store.exclusive(str(self.folder)), monitor.step(f"fetch {self.source.public_address}"):
             self.store.require_room()
-            done = run_process([*command, *(wanted or everything)], monitor, _variables(FETCHING))
+            done = run_process([*command, *(wanted or EVERYTHING)], monitor, _variables(FETCHING))
+            if not (wanted or done.status):  # by itself, since it may name no branch
+                run_process([*command, f"+HEAD:{DEFAULT_BRANCH}"], monitor, _variables(FETCHING))
         return Completed(done.status, "", without_login(done.stderr))
 
     def find(self, rev: str) -> Commit | None:
-        """A clone knows most branches only as its origin's."""
-        for name in (rev, f"origin/{rev}"):
+        """A clone knows most branches only as its origin's. A bare repository's HEAD may name no branch."""
+        for name in (rev, f"origin/{rev}", *(("main", "master") if rev == "HEAD" else ())):
             found = self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
             if not found.status and re.fullmatch(r"[0-9a-f]+\n", found.stdout):
                 return self.history("--max-count=1", found.stdout.strip())[0]
@@ -104,9 +106,13 @@ class Repository:
         rows = (line.split() for line in self._read("rev-list", "--timestamp", *options, "--").splitlines())
         return [Commit(name, datetime.fromtimestamp(min(int(at), LAST_SECOND), UTC)) for at, name in rows]
 
+    def main_line(self) -> list[Commit]:
+        """What the default branch has been, newest first."""
+        return self.history("--first-parent", self.commit("HEAD").hash)
+
     def on_day(self, day: datetime) -> Commit:
         """What the default branch was then. If it did not exist yet, its first commit."""
-        line = self.history("--first-parent", self.commit("HEAD").hash)
+        line = self.main_line()
         return next((commit for commit in line if commit.date <= day), line[-1])
 
     def describe(self, commit: str) -> str:

@@ -46,5 +46,7 @@ def foreign_imports(project: Checkout, starts: Iterable[str]) -> list[str]:
             own = [name for folder in folders for name in _files_of(module, folder) if name in files]
             if not (own or dots):
                 foreign.append(module)
-            pending += [name for name in dict.fromkeys(own) if name not in pending][: MAX_FILES - len(pending)]
+            pending += [name for name in dict.fromkeys(own) if name not in pending][
+                : MAX_FILES - len(pending)
+            ]
     return list(dict.fromkeys(foreign))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from repro_matrix.backends.base import PrepareOptions
 from repro_matrix.errors import ConfigError, ReproError
-from repro_matrix.issue.attempts import Attempter, Reproduction, conclusive
+from repro_matrix.issue.attempter import Attempter
+from repro_matrix.issue.attempts import Reproduction, conclusive
 from repro_matrix.issue.case import report_case
 from repro_matrix.issue.culprit import blame
 from repro_matrix.issue.keep import keep, require_empty
@@ -105,7 +106,7 @@ def _triage(
             case = replace(case, settings=case.settings.model_copy(update={"workdir": plan.folder}))
         prober = Prober(session, reading.hint.device, [case], jobs=options.workers)
         guesses = [replace(guess, network=asked.network) for guess in triage.inference.guesses]
-        attempts = Attempter(prober, reading, index, plan.imports).attempt(guesses)
+        attempts = Attempter(prober, plan, index).attempt(guesses)
         attempt = conclusive(attempts, reading.hint.device)
         triage = replace(triage, attempts=attempts, conclusive=attempt)
         if asked.bisect and triage.verdict is Reproduction.REPRODUCED:
