@@ -10,6 +10,7 @@ from repro_matrix.issue.text.choices import deciding
 from repro_matrix.issue.text.guess import Inference
 from repro_matrix.issue.text.mentions import overlap
 from repro_matrix.issue.text.reading import Reading
+from repro_matrix.search.shrink.shrinker import Shrunk
 from repro_matrix.spec.request import classify, satisfies
 
 
@@ -33,6 +34,8 @@ class Triage:
     attempts: Sequence[Attempt] = ()
     conclusive: Attempt | None = None
     blamed: Blamed | None = None
+    shrunk: Shrunk | str | None = None
+    """After --shrink: the result, or why there is none."""
     lacking: Sequence[Missing] = ()
     """What the reporter ran and we do not have. It matters unless the failure appeared all the same."""
 

@@ -8,6 +8,7 @@ from repro_matrix.issue.culprit import Blamed
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.reports.bisection import changes_link
 from repro_matrix.reports.markdown import failure_block, fenced, span
+from repro_matrix.reports.shrinking import reply_section
 from repro_matrix.reports.terminal import printable
 
 HEADINGS = {
@@ -147,6 +148,8 @@ def _parts(triage: Triage) -> Iterator[str]:
         )
     if triage.blamed:
         yield from _blame(triage.blamed, _what(triage))
+    if triage.shrunk:
+        yield from reply_section(triage.shrunk)
     if questions := triage.questions:
         yield "\n".join(
             ["To take this further:", "", *(f"- {printable(question)}" for question in questions)]

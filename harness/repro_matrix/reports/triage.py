@@ -11,8 +11,10 @@ from repro_matrix.issue.culprit import Blamed
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.issue.text.guess import Fact, Guess
 from repro_matrix.reports.reply import reply
+from repro_matrix.reports.shrinking import shrink_document
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.documents import Document, failure_document
+from repro_matrix.search.shrink.shrinker import Shrunk
 
 MAX_ROWS = 16
 MAX_VALUE = 32
@@ -117,6 +119,7 @@ def triage_document(triage: Triage) -> Document:
         "failure": failure_document(seen.failure if seen else None),
         "questions": triage.questions,
         "missing": [{"kind": each.kind, "name": each.name} for each in triage.missing],
+        "shrunk": shrink_document(triage.shrunk) if isinstance(triage.shrunk, Shrunk) else None,
         "attempts": list(map(_attempt, triage.attempts)),
         "markdown": triage.verdict and reply(triage),
     }

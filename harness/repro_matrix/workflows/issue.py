@@ -16,6 +16,7 @@ from repro_matrix.issue.keep import keep, require_empty
 from repro_matrix.issue.outcome import Triage
 from repro_matrix.issue.plan import Plan, plan_alone, plan_in_repositories
 from repro_matrix.issue.repositories import default_repository, locate, open_all
+from repro_matrix.issue.shrink import shrink_reproduced
 from repro_matrix.issue.text.github import repository_of
 from repro_matrix.issue.text.reading import Reading, read
 from repro_matrix.issue.text.source import read_report, read_script
@@ -44,6 +45,7 @@ class IssueOptions:
     """The one that the command runs in, and then its siblings."""
     commit: str | None = None
     command: Command | None = None
+    shrink: bool = False
 
 
 def reproduce(asked: IssueOptions, options: Options, show: Callable[[Triage], None]) -> Triage:
@@ -111,6 +113,8 @@ def _triage(
         triage = replace(triage, attempts=attempts, conclusive=attempt)
         if asked.bisect and triage.verdict is Reproduction.REPRODUCED:
             triage = replace(triage, blamed=blame(attempt, reading, prober, index))
+        if asked.shrink and triage.verdict is Reproduction.REPRODUCED:
+            triage = replace(triage, shrunk=shrink_reproduced(attempt, prober))
         if asked.save and triage.verdict is not Reproduction.INCOMPLETE:
             keep(triage, case, asked.save, store, platform)
     return triage

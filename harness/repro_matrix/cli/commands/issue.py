@@ -82,6 +82,7 @@ def issue_command(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the facts, and run nothing.")] = False,
     bisect: Annotated[bool, typer.Option("--bisect", help="Find the release to blame.")] = False,
+    shrink: Annotated[bool, typer.Option("--shrink", help="Cut the script down, for the reply.")] = False,
     save: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save a matrix, a case and the reply here.")
     ] = None,
@@ -89,14 +90,18 @@ def issue_command(
     timeout: flags.Timeout = None,
 ) -> int:
     """Rebuild a bug report's environment, and see whether the same failure appears."""
-    if dry_run and (bisect or save):
-        raise ConfigError("--dry-run runs nothing, so there is nothing to --bisect or --save. Drop one.")
+    if dry_run and (bisect or shrink or save):
+        raise ConfigError(
+            "--dry-run runs nothing, so there is nothing to --bisect, --shrink or --save. Drop one."
+        )
     if source == script == "-":
         raise ConfigError("the report and --script cannot both be standard input. Put one in a file.")
     output = cli.output
     moment = _moment(day) if day is not None else None
     asked = IssueOptions(source, script, moment, dry_run, bisect, save, network, groups.deadline_of(timeout))
-    asked = replace(asked, repositories=repositories or (), commit=commit, command=_command(typed))
+    asked = replace(
+        asked, repositories=repositories or (), commit=commit, command=_command(typed), shrink=shrink
+    )
 
     def show_facts(triage: Triage) -> None:
         code = triage.reading.script.code if triage.reading.script and dry_run else ""
