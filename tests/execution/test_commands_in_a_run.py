@@ -15,7 +15,9 @@ from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.discovery import find_cases
 from repro_matrix.spec.matrix import read_matrix
 from repro_matrix.system.archives import write_files
+from support.cli import LOCAL, PYTHON
 from support.in_process import run_here
+from support.offline import offline_variables
 
 
 def laid_out(repro, tmp_path, environment):
@@ -79,3 +81,14 @@ def test_an_exported_image_judges_output_and_tox_refuses_to(project, tmp_path):
     work = [Assignment(case) for case in find_cases({project.folder / "cases": "here"})]
     refused = tox_cell(cell, None, cell.typed_facts("linux-x86_64"), work, [], project.folder)
     assert "runs no commands" in refused.refusal
+
+
+def test_a_bundle_carries_a_command_and_its_wrong_output(repro, index, tmp_path):
+    repro.env |= offline_variables(tmp_path / "channel", index) | {"REPRO_HOME": str(tmp_path / "home")}
+    repro.write("c/case.yaml", "{commands: {sum: python -c 'print(3)'}, checks: {sum: {prints: '4'}}}")
+    assert repro("export bundle", "c", "-o", "c.zip", "--python", PYTHON, *LOCAL).status == 0
+
+    replayed = repro("replay", "c.zip", *LOCAL)
+
+    assert (replayed.status, replayed.data["verdict"]) == (0, "reproduced")
+    assert "MissingOutput: it did not print '4'" in replayed.text
