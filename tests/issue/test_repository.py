@@ -6,7 +6,7 @@ import pytest
 
 from support.cli import DOCKER, LOCAL, PYTHON
 from support.offline import offline_variables
-from support.repositories import GitRepository, package_files
+from support.repositories import GitRepository, package_files, served
 
 pytestmark = pytest.mark.tool
 
@@ -66,6 +66,22 @@ def test_a_run_that_lacks_something_is_incomplete_and_names_it(repro, app):
     assert (no_data.status, no_data.data["missing"]) == (3, [{"kind": "file", "name": "data/corpus.txt"}])
     assert no_data.data["markdown"].startswith("### This could not be reproduced yet: it needs a file")
     assert (mended.status, mended.data["missing"]) == (3, [{"kind": "package", "name": "zzgone"}])
+
+
+def test_an_issue_is_run_in_its_own_repository(repro, index, tmp_path):
+    repro.env |= {"UV_DEFAULT_INDEX": index.url, "no_proxy": "127.0.0.1"}
+    site, pages = tmp_path / "site", tmp_path / "site/api/v3/repos/ada/app/issues"
+    own = GitRepository(tmp_path / "own")
+    commit = own.commit("2023-02-01", {"train.py": TRAIN})
+    own.publish(site / "ada" / "app.git")
+    pages.mkdir(parents=True)
+    (site / "comments").write_text("[]")
+    with served(site) as address:
+        issue = {"title": "Stops", "body": REPORT, "created_at": "2023-04-01T10:00:00Z"}
+        (pages / "7").write_text(json.dumps(issue | {"comments_url": f"http://{address}/comments"}))
+        run = repro("issue", f"http://{address}/ada/app/issues/7", "--dry-run")
+
+    assert (run.data["environment"]["commit"], run.data["questions"]) == (commit, [])
 
 
 @pytest.mark.parametrize(

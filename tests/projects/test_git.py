@@ -1,9 +1,5 @@
 """A project from git: its files, its requirements and its lock."""
 
-import functools
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 
 from repro_matrix.errors import BrokenError, ConfigError
@@ -18,7 +14,7 @@ from repro_matrix.store.store import Store
 from repro_matrix.workflows.options import Options, open_project
 from support.cli import LOCAL
 from support.offline import offline_variables
-from support.repositories import GitRepository, package_files
+from support.repositories import GitRepository, package_files, served
 
 pytestmark = pytest.mark.tool
 
@@ -72,17 +68,13 @@ def test_a_url_is_fetched_once_for_a_commit_and_its_password_is_never_shown(
     theirs, files_of, tmp_path, monkeypatch
 ):
     commit = theirs.commit("2023-01-01", {"a.py": "one"})
-    theirs.git("clone", "--quiet", "--bare", ".", str(tmp_path / "served" / "app.git"))
-    theirs.git("-C", str(tmp_path / "served" / "app.git"), "update-server-info")
+    theirs.publish(tmp_path / "served" / "app.git")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        host = f"http://ada:secret@127.0.0.1:{server.server_port}"
+    with served(tmp_path / "served") as address:
+        host = f"http://ada:secret@{address}"
         fetched = files_of(f"{host}/app.git")
         with pytest.raises(BrokenError, match="could not fetch") as refusal:
             files_of(f"{host}/other.git")
-        server.shutdown()
 
     assert (fetched.commit, fetched.root.name) == (commit, "app")
     assert files_of(f"{host}/app.git", commit) == files_of(tmp_path / "served" / "app.git", "main") == fetched

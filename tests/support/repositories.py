@@ -1,8 +1,12 @@
 """Small git repositories, with the dates that a test chooses."""
 
+import functools
 import os
 import subprocess
 import textwrap
+import threading
+from contextlib import contextmanager
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from support.index import wheel
 
@@ -49,3 +53,20 @@ class GitRepository:
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message", day, day=day)
         return self.git("rev-parse", "HEAD")
+
+    def publish(self, path):
+        """Make a bare copy that a plain web server can serve."""
+        self.git("clone", "--quiet", "--bare", ".", str(path))
+        self.git("-C", str(path), "update-server-info")
+
+
+@contextmanager
+def served(folder):
+    """Serve a folder on loopback, and yield its host and port."""
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
