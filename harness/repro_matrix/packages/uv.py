@@ -207,7 +207,12 @@ class Uv:
             arguments += ["--exclude-newer", timestamp(problem.cutoff)]
             for name, own in problem.own_cutoffs.items():
                 arguments += ["--exclude-newer-package", f"{name}={timestamp(own) if own else 'false'}"]
-        done = self.run(*arguments, env=None if self.source.trusted else NO_BUILDS)
+        env = None if self.source.trusted else NO_BUILDS
+        done = self.run(*arguments, env=env)
+        if env and "Failed to inspect Python interpreter" in done.stderr:
+            # Python 3.6 reads the seed even when uv only asks about it. So ask without; uv keeps the answer.
+            self.run("pip", "list")
+            done = self.run(*arguments, env=env)
         if done.status:
             return Refusal(done.stderr)
         return {
