@@ -23,6 +23,7 @@ def releases():
         index.add("zzframe", version, date)
     for version, date in [("0.9.0", "2022-01-01"), ("1.0", "2023-01-01"), ("1.1.0", "2023-05-01")]:
         index.add("zzlearn", version, date)
+    index.add("zzlate", "2.0.0", "2024-01-01")
     index.add("zztool", "1.0", "2023-01-01", scripts=["zztool-run", "zzother"])
     yield index
     index.close()
@@ -100,3 +101,10 @@ def test_what_a_repository_provides_is_not_asked_of_the_index(inferred):
 def test_a_command_names_its_package(inferred, text, provided, needed):
     inference = inferred(f"{text}\n\nValueError: it broke", script="", provided=provided)
     assert (inference.guesses[0].needed, inference.questions) == (needed, [])
+
+
+def test_a_later_release_that_stands_in_gets_the_rest_of_its_own_time(inferred):
+    script = "```\nimport zzlate\nassert zzlate.go()\n```\n"
+    first = inferred("zzlate==1.0.0", script).guesses[0]
+    assert (first.needed, first.as_of) == ({"zzlate": "2.0.0"}, None)
+    assert inferred("zzlearn==1.0").guesses[0].as_of.startswith("2023-06-01")

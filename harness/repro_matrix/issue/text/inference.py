@@ -18,6 +18,7 @@ from repro_matrix.issue.text.reading import Reading
 from repro_matrix.issue.text.unnamed import by_package
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.interpreter import MINORS, release_date
+from repro_matrix.packages.pins import GRACE
 from repro_matrix.results.likeness import headline
 from repro_matrix.results.run_result import timestamp
 from repro_matrix.spec.device import Device
@@ -177,6 +178,16 @@ def _other_facts(reading: Reading, date: Fact) -> Iterator[Fact]:
         yield Fact("failure", text[:300], "stated" if symptom.stated else "inferred", symptom.evidence)
 
 
+def _needs_a_later_release(packages: _Packages, date: datetime, index: Index) -> bool:
+    """Whether a release from after the report stands in for the reporter's. It needs the rest of its time."""
+    for name in packages.needed:
+        instead = packages.choices[name].fact.instead
+        dates = [release.date for release in index.releases(name) if str(release.version) == instead]
+        if any(released and released > date + GRACE for released in dates):
+            return True
+    return False
+
+
 def infer(
     reading: Reading,
     given_date: datetime | None,
@@ -203,9 +214,8 @@ def infer(
         evidence = f"{python.evidence}; {misfit} has no wheel for it"
         python, minor, pythons = replace(python, evidence=evidence, instead="auto"), None, []
     device = reading.hint.device
-    start = Guess(
-        f"3.{minor}" if minor else None, {}, {}, frozenset(), timestamp(date) if date else None, device
-    )
+    as_of = timestamp(date) if date and not _needs_a_later_release(packages, date, index) else None
+    start = Guess(f"3.{minor}" if minor else None, {}, {}, frozenset(), as_of, device)
     first = _first_guess(choices, packages.needed, start)
     firsts = [first]
     if device.kind != "cpu" and not reading.hint.matters:
