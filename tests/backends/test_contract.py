@@ -74,6 +74,13 @@ def test_it_hides_this_machines_files_only_if_it_says_so(opened, tmp_path):
     assert (seen == b"False") == session.backend.features.hides_files
 
 
+@pytest.mark.parametrize("opened", [pytest.param("docker", marks=pytest.mark.docker)], indirect=True)
+def test_a_container_with_no_network_can_look_up_its_own_name(opened):
+    session, environment = opened
+    code = "import socket; print(socket.gethostbyname(socket.gethostname()))"
+    assert run(session.prepare(environment), code) == [b"127.0.0.1"]
+
+
 def test_its_fingerprint_is_steady_and_tells_devices_apart(opened):
     session, environment = opened
     one, again, other = (

@@ -100,6 +100,8 @@ class ContainerEnvironment(PreparedEnvironment):
                 ":".join(programs),
                 *config["command"],
             ]
+        if not launch.network:  # MPI and torchrun look up the machine's own name, and only this one resolves
+            config["hostname"] = "localhost"
         user = f"{USER}:{USER}"  # by number: a bundle's image could give the name to root
         with self.engine.container(self.image, host, user=user, environment=env, **config) as container:
             with packed(files, owner) as archive, asking("copy the cases in"):
