@@ -167,6 +167,7 @@ def test_a_list_outweighs_a_sentence_and_an_error_message_says_nothing():
     [
         (["Numpy=2.0", "Python= 3.9", "CUDA = 11.8", "Foo=1.2"], ["import numpy", "numpy.ones(3)"]),
         (["sympy=1.14", "xarray-2022.6.0", "scipy==1.9  # or later"], ["import sympy"]),
+        (["Numpy=2", "Python= 3", "Windows=11"], ["seed=1", "datasets = 3", "print(datasets)"]),
         (["TF=2.4"], ["import tensorflow"]),
         (["Numpy=2.0"], ["x=1.5", "print(x)"]),
         ([">>> np.__version__", "'2.5.0'"], [">>> np.ones(1).sum()", "1.0"]),

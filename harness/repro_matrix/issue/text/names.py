@@ -6,6 +6,7 @@ import sys
 from packaging.utils import canonicalize_name
 
 from repro_matrix.frameworks import FRAMEWORKS, family_of
+from repro_matrix.issue.text.customary import ALIASES
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -32,10 +33,6 @@ SPOKEN = _table("""
     py=python python3=python ml-agents=mlagents ml-agents-envs=mlagents-envs pytables=tables
     matplotlib-base=matplotlib pytorch-cpu=torch pytorch-gpu=torch lxml-etree=lxml
 """)
-NICKNAMES = _table(
-    "np=numpy pd=pandas pl=polars xr=xarray nx=networkx mpl=matplotlib pa=pyarrow tf=tensorflow"
-)
-"""What code customarily imports a package as."""
 WELL_KNOWN = word_set("""
     python accelerate dask datasets diffusers flax gym gymnasium h5py jax jaxlib keras lightgbm matplotlib
     numba numpy onnx onnxruntime opencv-python paddlepaddle pandas pillow polars protobuf pyarrow pydantic
@@ -94,3 +91,7 @@ def is_name(text: str) -> bool:
 def kin(name: str) -> str:
     """The same for every build of one package."""
     return re.sub(r"-(headless|gpu|cpu|binary|contrib)\b", "", family_of(name))
+
+
+NICKNAMES = {alias: name for alias, module in _table(ALIASES).items() if (name := of_module(module))}
+"""The package behind a customary name such as `np`."""

@@ -13,7 +13,8 @@ from repro_matrix.issue.text.report import Line
 MAX_WIDTH = 400
 PAIR = re.compile(
     r"(?P<word>(?![vV]\d)[A-Za-z][\w.-]{0,80}?)(?:[ _.]_{0,2}(?i:version)_{0,2})?"
-    rf"(?P<sign> {{0,40}}(?:===?|[=:@]) {{0,40}}|-| {{1,40}})[\"']?[vV]?(?P<version>{VERSION})[\"']?"
+    rf"(?P<sign> {{0,40}}(?:===?|[=:@]) {{0,40}}|-| {{1,40}})[\"']?[vV]?"
+    rf"(?P<version>{VERSION}|(?:(?<==)|(?<== ))\d{{1,2}})[\"']?"
     r"(?: ?(?:[,;/|]|and\b) ?| +|\.?$)",
     re.ASCII,
 )
@@ -67,6 +68,8 @@ def _is_surely_a_version(pair: Pair, packages: Collection[str], variables: Colle
     name = names.of_word(pair.word)
     if name is None:
         return pair.word.lower() in names.SYSTEM and pair.word not in variables
+    if "." not in pair.version and pair.word in variables:
+        return False
     if len(pair.word) < 3:  # `tf` and `py` are common names for numbers too
         return name in packages and pair.word not in variables
     is_no_number = pair.version.count(".") == 2 and pair.sign != ""
@@ -94,7 +97,8 @@ def find_statements(lines: Sequence[Line]) -> dict[int, Statement]:
         sure = {pair for pair in pairs if _is_surely_a_version(pair, packages, variables)}
         if sure or HEADING.search(above):
             for at in run:
-                if all(pair in sure or pair.word not in variables for pair in shaped[at].pairs):
+                unsure = [pair for pair in shaped[at].pairs if pair not in sure]
+                if all("." in pair.version and pair.word not in variables for pair in unsure):
                     found[at] = shaped[at]
     return found
 
