@@ -115,6 +115,17 @@ def test_a_module_of_the_program_hides_pythons_own_as_it_would_by_hand(run):
     assert set(told(seen).values()) == {"KeyError"}
 
 
+def test_an_exception_from_a_frame_that_native_code_made_is_not_the_cases_own(run):
+    native = (
+        "import types\ndef load(): yield\n"
+        "load.__code__ = load.__code__.replace(co_filename='library/file.c')\n"
+        "error = KeyError('lost')\nnative = types.TracebackType(None, load().gi_frame, -1, 1)\n"
+        "raise error.with_traceback(native)"
+    )
+    seen = run({"native.py": native}, native="python native.py")["native"]
+    assert (seen.failure.type, seen.failure.asserted) == ("KeyError", False)
+
+
 def test_pytest_gives_each_failed_test_and_never_passes_without_running(run):
     files = {
         "two.py": "import pytest\ndef test_a(): {}['a']\ndef test_b(): assert 1 == 2\n"

@@ -83,6 +83,11 @@ class Channel:
         return changed_variables(self.task["guarded"])
 
 
+def _is_own(path: str, top: str) -> bool:
+    """A Cython frame has a relative path to a .pyx file, which only seems to lie in the case."""
+    return not path.endswith((".pyx", ".pxd", ".pxi")) and os.path.abspath(path).startswith(top + os.sep)
+
+
 def _asserted(error: BaseException, top: str) -> bool:
     """Whether it is an assertion, or comes from a `raise` in the case's own files, which lie below `top`."""
     import opcode
@@ -93,14 +98,15 @@ def _asserted(error: BaseException, top: str) -> bool:
     if entry is None or isinstance(error, AssertionError) or not isinstance(error, Exception):
         return True  # pytest.fail raises what is no Exception
     code = entry.tb_frame.f_code
-    own = os.path.abspath(code.co_filename).startswith(top + os.sep)
+    has_instruction = 0 <= entry.tb_lasti < len(code.co_code)  # a frame that native code made has none
+    own = has_instruction and _is_own(code.co_filename, top)
     return own and opcode.opname[code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
 
 
 def _assertion(error: BaseException, top: str) -> Dict[str, str]:
     """For an assertion: the last line of the case's own that it passed through, by number and by text."""
     frames = traceback.extract_tb(error.__traceback__) if isinstance(error, AssertionError) else []
-    own = [frame for frame in frames if os.path.abspath(frame.filename).startswith(top + os.sep)]
+    own = [frame for frame in frames if _is_own(frame.filename, top)]
     if not own:
         return {}
     frame, file = own[-1], os.path.relpath(own[-1].filename, top)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 import warnings
 from typing import Any, Dict, Iterator, Optional, Set
@@ -127,7 +128,8 @@ class Reporter:
         for position, item in enumerate(items, 1):
             self._outcome, self._called, self._has_failed = {}, False, False
             self._channel.send("start")
-            item.user_properties = properties = Properties(item.user_properties)
+            earlier = getattr(item, "user_properties", [])  # pytest before 3.5 has none
+            item.user_properties = properties = Properties(earlier)
             following = items[position] if position < len(items) else None
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             if not (self._outcome or self._called or self._has_failed):
@@ -172,7 +174,9 @@ def main(read_fd: str, write_fd: str, *control: str) -> None:
     template = Template(channel, *control) if control else None
     root = os.getcwd()
     sys.path.insert(0, root)  # as `python -m pytest` does
-    arguments = ["-qq", "--tb=no", "-rN", "--capture=no", "--maxfail=0", "--rootdir", root]
+    arguments = ["-qq", "--tb=no", "-rN", "--capture=no", "--maxfail=0"]
+    if not re.match(r"[12]\.|3\.[0-4]\.", pytest.__version__):  # the option came in 3.5
+        arguments += ["--rootdir", root]
     targets = [os.path.normpath(os.path.join(root, target)) for target in channel.task["targets"]]
     sys.argv = ["pytest", *arguments, "--confcutdir", channel.task["top"], *targets]
     status = pytest.main(sys.argv[1:], plugins=[Reporter(channel, template)])
