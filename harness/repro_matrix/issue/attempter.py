@@ -10,6 +10,7 @@ from repro_matrix.issue.plan import Plan
 from repro_matrix.issue.repairs import (
     DEBIAN_PROGRAMS,
     debian_package_for,
+    offline,
     repaired,
     with_debian,
     with_imports,
@@ -94,12 +95,18 @@ class Attempter:
             return ran[-1]
         return attempts[-1] if attempts else None
 
+    def _foreseen(self, guess: Guess) -> Guess:
+        """With what the first run would stop for. A tracker that the report is about stays as it is."""
+        reading = self.plan.reading
+        if reading.command and self.prober.session.backend.features.hides_files:
+            guess = with_debian(guess, *DEBIAN_PROGRAMS.get(reading.command.program, ())) or guess
+        reported = {(frame.installed or "").partition("/")[0] for frame in reading.traceback}
+        return offline(guess, {module.partition(".")[0] for module in self.plan.imports} - reported) or guess
+
     def _all(self, guesses: Sequence[Guess]) -> Iterator[Attempt]:
         tried: set[str] = set()
         added: dict[str, str] = {}
-        last = guesses[0]
-        if (command := self.plan.reading.command) and self.prober.session.backend.features.hides_files:
-            last = with_debian(last, *DEBIAN_PROGRAMS.get(command.program, ())) or last
+        last = self._foreseen(guesses[0])
         for start in guesses:
             guess = replace(start, needed={**added, **start.needed}, apt=last.apt, env=last.env)
             if attempt := self._with_repairs(replace(guess, device=self._provide(start.device)), tried):

@@ -1,7 +1,7 @@
 """Adds to an environment what a run turned out to need: a package, a library, a program or a setting."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from repro_matrix.frameworks import SYSTEM_LIBRARIES, unloadable_library
@@ -83,12 +83,12 @@ def _wanted_by_import(failure: Failure, guess: Guess) -> list[str | None]:
     return list(map(names.of_word, [*asked, *listed]))
 
 
-def _offline(guess: Guess, seen: Observation) -> Guess | None:
-    for module, variables in OFFLINE_SWITCHES.items():
-        stopped_in_it = any(f"site-packages/{module}/" in frame.path for frame in seen.frames)
-        if stopped_in_it and not variables.items() <= guess.env.items():
-            return replace(guess, env={**guess.env, **variables})
-    return None
+def offline(guess: Guess, modules: Collection[str]) -> Guess | None:
+    """With the experiment trackers among these modules set to need no account. None if nothing changes."""
+    env = dict(guess.env)
+    for module in OFFLINE_SWITCHES.keys() & modules:
+        env |= OFFLINE_SWITCHES[module]
+    return replace(guess, env=env) if env != guess.env else None
 
 
 def repaired(guess: Guess, seen: Observation, lock: Lock, index: Index) -> Guess | None:
@@ -109,4 +109,6 @@ def repaired(guess: Guess, seen: Observation, lock: Lock, index: Index) -> Guess
         return _with_wheel(guess, _wanted_by_import(failure, guess), lock, index)
     if guess.device.kind == "cpu" and NO_GPU.search(failure.message):
         return replace(guess, device=Device("cuda", "cuda"))
-    return _offline(guess, seen)
+    return offline(
+        guess, {frame.path.partition("site-packages/")[2].partition("/")[0] for frame in seen.frames}
+    )

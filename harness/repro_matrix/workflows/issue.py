@@ -30,6 +30,9 @@ from repro_matrix.system.machine import host_platform
 from repro_matrix.system.threads import in_parallel
 from repro_matrix.workflows.options import Options
 
+REPOSITORY_DEADLINE = 300.0
+"""A whole program imports far more than a short script does."""
+
 
 @dataclass(frozen=True)
 class IssueOptions:
@@ -106,6 +109,8 @@ def _triage(
         platform, case = session.require_platform(), report_case(reading, asked.timeout, store)
         if plan.folder:
             case = replace(case, settings=case.settings.model_copy(update={"workdir": plan.folder}))
+        if plan.inference.guesses[0].repositories and not case.settings.timeout:
+            case = replace(case, settings=case.settings.model_copy(update={"timeout": REPOSITORY_DEADLINE}))
         prober = Prober(session, reading.hint.device, [case], jobs=options.workers)
         guesses = [replace(guess, network=asked.network) for guess in triage.inference.guesses]
         attempts = Attempter(prober, plan, index).attempt(guesses)
