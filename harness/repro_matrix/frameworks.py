@@ -157,6 +157,13 @@ SYSTEM_LIBRARIES = {
     "libsndfile.so.1": "libsndfile1",
     "libmpi.so.40": "libopenmpi3",
 }
+OPENGL = ("libgl1", "libglu1-mesa")
+"""The Debian packages that pyglet loads."""
+
+
+def needed_to_build(apt: Iterable[str]) -> tuple[str, ...]:
+    """These Debian packages, less the libraries that only a running program loads."""
+    return tuple(name for name in apt if name not in {*SYSTEM_LIBRARIES.values(), *OPENGL})
 
 
 def builds_of(name: str) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from repro_matrix.frameworks import needed_to_build
 from repro_matrix.issue.missing import missing_in
 from repro_matrix.issue.repairs import repaired
 from repro_matrix.issue.text.guess import Guess
@@ -79,3 +80,10 @@ def test_what_can_be_supplied_is_supplied_once():
         "cuda",
     )
     assert [repaired(guess, seen, None, None) for seen in runs] == [None] * 3
+
+
+def test_opengl_is_added_for_the_run_and_does_not_count_for_a_build():
+    guess = Guess(None, {}, {}, frozenset(), None, CPU, apt=("swig",))
+    guess = repaired(guess, stopped("ImportError", 'Library "GL" not found.'), None, None)
+    assert (guess.apt, guess.env) == (("libgl1", "libglu1-mesa", "swig"), {"PYGLET_SHADOW_WINDOW": "0"})
+    assert needed_to_build(guess.apt) == ("swig",)

@@ -9,11 +9,14 @@ from repro_matrix.issue.attempts import Attempt, Reproduction, judge
 from repro_matrix.issue.plan import Plan
 from repro_matrix.issue.repairs import (
     DEBIAN_PROGRAMS,
+    OPENGL_MODULES,
     debian_package_for,
     offline,
     repaired,
+    with_build_needs,
     with_debian,
     with_imports,
+    with_opengl,
 )
 from repro_matrix.issue.settle import settle
 from repro_matrix.issue.text.guess import Guess
@@ -34,6 +37,11 @@ class Attempter:
     plan: Plan
     index: Index
 
+    @property
+    def _installs_debian(self) -> bool:
+        """Otherwise a run is tried first, since the machine may have the same from another package."""
+        return self.prober.session.backend.features.hides_files
+
     def _has(self, device: Device) -> bool:
         try:
             self.prober.session.backend.require_device(device)
@@ -49,6 +57,8 @@ class Attempter:
         """None if it comes to an environment that has been tried."""
         prober = replace(self.prober, device=guess.device)
         monitor, settled = prober.session.monitor, settle(guess, prober)
+        if self._installs_debian and settled.lock and (more := with_build_needs(guess, settled.lock)):
+            guess, settled = more, settle(more, prober)
         lock = settled.lock
         code_run = ([source.rev for source in guess.repositories], guess.env)
         key = content_key(lock.contents if lock else settled.trouble, guess.device, guess.apt, code_run)
@@ -98,7 +108,9 @@ class Attempter:
     def _foreseen(self, guess: Guess) -> Guess:
         """With what the first run would stop for. A tracker that the report is about stays as it is."""
         reading = self.plan.reading
-        if reading.command and self.prober.session.backend.features.hides_files:
+        if self._installs_debian and any(module.startswith(OPENGL_MODULES) for module in self.plan.imports):
+            guess = with_opengl(guess) or guess
+        if self._installs_debian and reading.command:
             guess = with_debian(guess, *DEBIAN_PROGRAMS.get(reading.command.program, ())) or guess
         reported = {(frame.installed or "").partition("/")[0] for frame in reading.traceback}
         return offline(guess, {module.partition(".")[0] for module in self.plan.imports} - reported) or guess

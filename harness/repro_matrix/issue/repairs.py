@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from repro_matrix.frameworks import SYSTEM_LIBRARIES, unloadable_library
+from repro_matrix.frameworks import OPENGL, SYSTEM_LIBRARIES, unloadable_library
 from repro_matrix.issue.missing import NO_GPU, absent_program, missing_module
 from repro_matrix.issue.text import names
 from repro_matrix.issue.text.guess import ANY, Guess
@@ -34,6 +34,10 @@ DEBIAN_FOR_OUTPUT = {
     r"Bad git executable|directory: 'git'": "git",
 }
 """What a build or an import says when it lacks a Debian package."""
+DEBIAN_TO_BUILD = {"box2d-py": "swig", "mpi4py": "libopenmpi-dev"}
+"""What the sources of these packages are known to need."""
+OPENGL_MODULES = ("pyglet.gl", "gym.envs.classic_control.rendering")
+NO_OPENGL = re.compile(r'Library "GLU?" not found|running `from pyglet\.gl import')
 OFFLINE_SWITCHES = {
     "wandb": {"WANDB_MODE": "offline"},
     "comet_ml": {"COMET_MODE": "offline", "COMET_OFFLINE_DIRECTORY": "."},
@@ -53,6 +57,17 @@ def with_debian(guess: Guess, *packages: str | None) -> Guess | None:
     """None if there is nothing to add."""
     apt = tuple(sorted({*guess.apt, *filter(None, packages)}))
     return replace(guess, apt=apt) if apt != guess.apt else None
+
+
+def with_build_needs(guess: Guess, lock: Lock) -> Guess | None:
+    sources = [name for name, package in lock.packages.items() if package.via == "source"]
+    return with_debian(guess, *map(DEBIAN_TO_BUILD.get, sources))
+
+
+def with_opengl(guess: Guess) -> Guess | None:
+    """pyglet also opens a hidden window as it is imported, unless it is told not to."""
+    more = with_debian(guess, *OPENGL)
+    return more and replace(more, env={**guess.env, "PYGLET_SHADOW_WINDOW": "0"})
 
 
 def with_imports(guess: Guess, modules: Sequence[str], lock: Lock, index: Index) -> Guess:
@@ -103,6 +118,8 @@ def repaired(guess: Guess, seen: Observation, lock: Lock, index: Index) -> Guess
         return _with_wheel(guess, [name], lock, index) if is_named else None
     if not (failure := seen.failure):
         return None
+    if NO_OPENGL.search(failure.message):
+        return with_opengl(guess)
     if with_package := with_debian(guess, debian_package_for(failure.message)):
         return with_package
     if failure.type in ("ImportError", "ModuleNotFoundError"):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from repro_matrix.agent.facts import installed
 from repro_matrix.errors import BrokenError
+from repro_matrix.frameworks import needed_to_build
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import CondaPackages
 from repro_matrix.packages.sealed import SealedBuild
@@ -51,6 +52,9 @@ def built_project(
     if not is_package(project):
         key = content_key(project.digest, project.root.name, python)
         return _kept(key, store, lambda scratch: _put_on_path(project, python, scratch / "installed"))
+
+    if project.commit:
+        environment = replace(environment, apt=needed_to_build(environment.apt))
 
     def build(scratch: Path) -> None:
         if project.commit:

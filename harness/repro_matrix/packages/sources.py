@@ -2,6 +2,7 @@
 
 import email
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -9,6 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import BrokenError
+from repro_matrix.frameworks import needed_to_build
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import CondaPackages
 from repro_matrix.packages.index import File
@@ -44,6 +46,8 @@ class Sources(ExitStack):
     ) -> None:
         super().__init__()
         self._store = source.store
+        if not source.trusted:  # a report's run adds libraries one by one, which must not build all again
+            environment = replace(environment, apt=needed_to_build(environment.apt))
         self._sealed = None if source.trusted else partial(source.sealed_builder, environment, conda)
         self._with_compiler = partial(open_uv, source, environment, conda, compiler=True)
         self._compiler: Uv | None = None
