@@ -16,6 +16,7 @@ from repro_matrix.search.shrink.syntax import called_name, own_nodes, root_name
 from repro_matrix.search.shrink.unwrapping import is_main_guard
 
 CHECKS = re.compile(r"(?i)_?assert\w*|fail|gradcheck|raises")
+ABSENCES = ("KeyError", "FileNotFoundError", "StopIteration", "UnboundLocalError", "ZeroDivisionError")
 EXITS = ("exit", "_exit", "quit", "SystemExit")
 
 
@@ -39,6 +40,15 @@ def claims(script: Script, failure: Failure, place: Place) -> list[ast.stmt]:
         return failing
     is_own = failure.asserted and (place.beyond is None or place.is_in_neighbour)
     return failing if is_own or (failure.kind == "exception" and any(map(_checks, failing))) else []
+
+
+def is_absence(failure: Failure) -> bool:
+    """Whether something is missing, as it also would be if the code that makes it were taken away."""
+    if failure.kind != "exception" or failure.asserted:
+        return False
+    return (
+        failure.type in ABSENCES or "NoneType" in failure.message or "index out of range" in failure.message
+    )
 
 
 def _operands(script: Script, condition: ast.expr) -> Iterator[ast.expr]:

@@ -22,7 +22,7 @@ class Reach(IntEnum):
     CHANGES = 2
     """Also one that may change the object: `x[0] = 1`, `model.half()`, `shuffle(x)`."""
     MENTIONS = 3
-    """Also any other that mentions it, such as one that hands it to a thread."""
+    """Also any other that has it in a call, such as one that hands it to a thread."""
 
 
 class _Tracer:
@@ -164,13 +164,14 @@ class _Tracer:
         calls = [node for node in own_nodes(statement) if isinstance(node, ast.Call)]
         inner = [each for one in calls for each in self._changes_within(one, name, depth)]
         is_foreign = isinstance(call, ast.Call) and not self._callees(call)
-        if isinstance(call, ast.Call) and called_name(call) in ("append", "extend", "add", "write"):
-            is_foreign = is_foreign and root_name(call) == name
+        is_shared = self._reach is Reach.MENTIONS and bool(calls)
+        if call and called_name(call) in ("append", "extend", "add", "write") and root_name(call) != name:
+            is_foreign = is_shared = False  # it is only stored away
         attributes = {node.attr for node in own_nodes(statement) if isinstance(node, ast.Attribute)}
-        if stored or inner or is_foreign or attributes & TRAINABLE or self._reach is Reach.MENTIONS:
+        if stored or inner or is_foreign or attributes & TRAINABLE or is_shared:
             yield statement
             yield from inner
-        if depth and (attributes & TRAINABLE or self._reach is Reach.MENTIONS):  # an optimiser, a thread
+        if depth and (attributes & TRAINABLE or is_shared):  # an optimiser, a thread
             for holder in self._binds[statement] - {name}:
                 users = [each for each in self._script.statements if holder in self._reads[each]]
                 yield from (found for each in users for found in self._changes(each, holder, depth - 1))

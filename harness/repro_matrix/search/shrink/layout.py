@@ -14,6 +14,7 @@ from repro_matrix.search.shrink.text import Edit
 
 SHORT = 10
 """A script of this many lines is read at a glance. No line is spent that would make it longer."""
+SPARE_SEMICOLON = re.compile(r";[ \t]*(?=\n)")
 DECORATION = re.compile(r"#!|#.*coding[:=]|#.*([-=#*~_])\1{2}|#\s*(%%|In\[|$)")
 
 
@@ -65,6 +66,9 @@ def _laid_out(script: Script, comments: Collection[str], *, with_gaps: bool) -> 
             is_heading = any(first < end <= last for first, last in wanted.items())
             if not line or (line.startswith("#") and not (is_heading and line in comments)):
                 edits.append(Edit(start, end))
+    for statement in script.statements:
+        if spare := SPARE_SEMICOLON.match(script.source, script.span(statement)[1]):
+            edits.append(Edit(*spare.span()))
     for earlier, later in pairwise(script.tree.body) if with_gaps else ():
         ends_imports = isinstance(earlier, IMPORTS) and not isinstance(later, IMPORTS)
         is_apart = isinstance(earlier, DEFINITIONS) or isinstance(later, DEFINITIONS)

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from repro_matrix.search.shrink import inlining, names, values
@@ -29,6 +30,15 @@ class Judge(Protocol):
 def _is_seeding(statement: ast.stmt) -> bool:
     is_simple = isinstance(statement, ast.Expr | ast.Assign)
     return is_simple and any(SEEDING.search(called_name(node)) for node in own_nodes(statement))
+
+
+def _is_long(script: Script) -> bool:
+    """Whether it would be, without its comments, its seeds and the imports that it does not use."""
+    read = {name for statement in script.statements for name in names.reads(statement)}
+    unused = [each for each in script.tree.body if isinstance(each, IMPORTS) and not names.binds(each) & read]
+    seeds = [each for each in script.statements if isinstance(each, ast.Expr) and _is_seeding(each)]
+    lines = (without(script, [*unused, *seeds]) or script).source.split("\n")
+    return sum(line.strip()[:1] not in ("", "#") for line in lines) >= SHORT
 
 
 class Reducer:
@@ -64,7 +74,10 @@ class Reducer:
             script = self._with_settings(script)
             if script is start:
                 script = self._try_each(script, self._simplifications)
-            if script is start and not self._is_finishing:
+            if script is start and _is_long(script) and not self._is_finishing:
+                if self._sameness.is_absence and self._sameness.claimed:
+                    self._sameness = replace(self._sameness, claimed=frozenset())
+                    continue
                 script = self._with_values(script)
             if script is start:
                 return script
@@ -128,7 +141,8 @@ class Reducer:
             if statement in script.masked:
                 continue
             # A claim's `if`, `try` or `with` may be all that makes it true.
-            if statement not in kept or isinstance(statement, ast.For) or is_main_guard(statement):
+            is_loop = isinstance(statement, LOOPS) and not script.origins(statement) & self._sameness.claimed
+            if statement not in kept or is_loop or is_main_guard(statement):
                 yield from ([edit] for edit in unwrappings(script, statement))
             if statement not in kept and statement in failing:
                 yield from ([edit] for edit in heads(script, statement))
@@ -166,9 +180,7 @@ class Reducer:
 
     def _with_values(self, script: Script) -> Script:
         """Write a value in place of its computation. It comes last, since that may be the cause."""
-        read = {name for statement in script.statements for name in names.reads(statement)}
-        needed = [s for s in script.statements if not isinstance(s, IMPORTS) or names.binds(s) & read]
-        if len(needed) < SHORT or self._sameness.claimed:
+        if self._sameness.claimed:
             return script
         nodes = values.replaceable(script)
         watched = self._watch(script, nodes)

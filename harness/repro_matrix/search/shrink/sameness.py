@@ -11,7 +11,7 @@ from repro_matrix.results.observation import Failure, Observation
 from repro_matrix.results.output import MISSING
 from repro_matrix.search.criterion import Criterion
 from repro_matrix.search.probes import Probe
-from repro_matrix.search.shrink.claims import claims, deciding, examined
+from repro_matrix.search.shrink.claims import claims, deciding, examined, is_absence
 from repro_matrix.search.shrink.dependencies import Reach, needed_by
 from repro_matrix.search.shrink.place import Place, place_of
 from repro_matrix.search.shrink.script import Script
@@ -66,6 +66,8 @@ class Sameness:
     """The origins of the statements that the innermost frame may be at."""
     claimed: frozenset[int] = frozenset()
     """The origins of the statements that declare the failure. All that they depend on is kept."""
+    is_absence: bool = False
+    """Whether `claimed` is only a line that misses a key or the like. That is given up for a long script."""
     deciding: frozenset[int] = frozenset()
     """The origins of the statements whose values are compared."""
     reach: Reach = Reach.CHANGES
@@ -85,6 +87,8 @@ class Sameness:
             found, compares_library=not wanders and failure.kind != "timeout", printed=seen.printed
         )
         claimed = claims(script, failure, place)
+        if not claimed and is_absence(failure):
+            return replace(found, claimed=place.innermost, is_absence=True)
         found = replace(found, claimed=_origins(script, claimed))
         if failure.kind == "timeout":
             return replace(found, reach=Reach.MENTIONS)

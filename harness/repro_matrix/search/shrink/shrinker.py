@@ -210,7 +210,7 @@ class Shrinker:
         wanted = {*imported, *(each.name for each in request.environment.requests)}
         if self._tries > 1:
             notes.append("It fails only at times.")
-        if self._sameness.claimed:
+        if self._sameness.claimed and not self._sameness.is_absence:
             notes.append(
                 "The code that the failure's values come from was kept, so that it keeps its meaning."
             )
