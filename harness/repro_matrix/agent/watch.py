@@ -37,6 +37,8 @@ def _for_writing(value: Any) -> Dict[str, Any]:
         array = {"library": library, "shape": list(value.shape), "dtype": str(value.dtype)}
         device, has_gradient = str(getattr(value, "device", "cpu")), getattr(value, "requires_grad", False)
         return {"array": dict(array, device=device, requires_grad=has_gradient)}
+    if library != "builtins":
+        return {"class": type(value).__name__}
     text = _literal(value)
     return {"literal": text} if text and len(text) <= LONGEST_LITERAL else {}
 
@@ -59,7 +61,7 @@ class Watch:
     def start(self) -> None:
         setattr(builtins, WATCH, self._see)
         sys.meta_path.insert(0, self)
-        atexit.register(self._note_last)
+        atexit.register(self.note_last)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         note(self._record, "imported", name=name)
@@ -77,6 +79,6 @@ class Watch:
             description = {}
         note(self._record, "value", key=key, description=description)
 
-    def _note_last(self) -> None:
+    def note_last(self) -> None:
         for key, value in list(self._last.items()):
             self._note(key, value)

@@ -36,6 +36,8 @@ class Candidates:
         self._observed = CellObservation(cell, session.facts(cell))
         self._own = {part.removesuffix(".py") for name in case.files for part in name.split("/")}
         self.timeout = case.settings.timeout or cell.environment.limits.timeout
+        self.skips_shutdown = False
+        """Whether a candidate ends with its last line. With a framework, shutting down takes far longer."""
         folders = self._next("ready")["providers"]
         self.providers: Mapping[str, Sequence[str]] = {
             canonicalize_name(folder.partition("-")[0]): modules for folder, modules in folders.items()
@@ -57,6 +59,7 @@ class Candidates:
         """
         self._session.monitor.checkpoint()
         order = {"source": source, "timeout": timeout, "preload": list(preload), "literals": literals}
+        order["skips_shutdown"] = self.skips_shutdown
         self._orders.append(json.dumps(order).encode() + b"\n")
         event = self._next("observation")
         outcome = event["outcome"]

@@ -26,6 +26,10 @@ def editable(script: Script, statement: ast.stmt) -> list[ast.expr]:
     return [node for node in nodes if isinstance(node, ast.expr) and node not in hidden]
 
 
+def is_called(script: Script, node: ast.expr) -> bool:
+    return getattr(script.parents[node], "func", None) is node
+
+
 def substitution(script: Script, old: ast.expr, new: ast.expr, text: Text | None = None) -> Edit:
     """Put one expression in place of another, in brackets where it needs them."""
     text, parent = text or script.text_of(new), script.parents[old]
@@ -112,8 +116,7 @@ def _parts(script: Script, node: ast.expr) -> list[ast.expr]:
         receiver = [each for each in receiver if not _is_module_path(script, each)]
         return [*receiver, *(each for each in node.args if not isinstance(each, ast.Starred))]
     if isinstance(node, ast.Attribute | ast.Subscript):
-        is_called = getattr(script.parents[node], "func", None) is node
-        return [] if is_called or _is_module_path(script, node.value) else [node.value]
+        return [] if is_called(script, node) or _is_module_path(script, node.value) else [node.value]
     if isinstance(node, ast.ListComp | ast.GeneratorExp | ast.SetComp):
         return [node.generators[0].iter, node.elt]
     if isinstance(node, ast.BinOp | ast.BoolOp | ast.UnaryOp | ast.Compare | ast.IfExp | ast.Await):
@@ -175,7 +178,7 @@ def simplifications(script: Script, statement: ast.stmt) -> Iterator[Edit]:
         yield script.replacing(statement, script.text_of(value))
     if is_named and value in nodes:
         inputs = [node for node in nodes if isinstance(node, ast.Name) and _is_read(node)]
-        inputs = [node for node in inputs if not _is_module_path(script, node)]
+        inputs = [node for node in inputs if not (_is_module_path(script, node) or is_called(script, node))]
         yield from (substitution(script, value, node) for node in inputs[:MAX_SINGLY])
     yield from (edit for _, edit in fewer_pairs(script, statement))
     yield from _plainer_definition(script, statement)

@@ -34,7 +34,7 @@ def _bindings(script: Script, function: Function, given: Mapping[str, ast.expr])
     values = names.defaults(function) | dict(given)
     used = [each for each in names.parameters(function) if names.uses(function, each.arg)]
     return [
-        joined([f"{each.arg} = ", script.text_of(values[each.arg])])
+        joined([f"{each.arg} = ", script.value_text(values[each.arg])])
         for each in used
         if each.arg in values and getattr(values[each.arg], "id", "") != each.arg
     ]
@@ -66,15 +66,19 @@ def _inlined(script: Script, user: ast.stmt, call: ast.Call, function: Function)
     exits = [node for node in exits if script.scope(node) is function and node is not last]
     if given is None or exits or function in script.ancestors(user) or function.name == "__init__":
         return None
-    edits = []
+    edits: Change = []
+    lines: list[Text] = []
     if names.is_method(script, function) and names.parameters(function):
         is_named = isinstance(call.func, ast.Attribute) and call.func.attr == function.name
         receiver = script.text_of(getattr(call.func, "value", call.func) if is_named else call.func)
+        if "(" in receiver.characters:  # it must be made only once
+            variable = getattr(script.parents[function], "name", "").lower()
+            lines, receiver = [joined([f"{variable} = ", receiver])], Text.new(variable)
         own = names.uses(function, names.parameters(function)[0].arg)
         edits = [script.replacing(name, receiver.characters) for name in own if _has_place(script, name)]
     indent = script.indent(user)
     body = function.body[:-1] if isinstance(last, ast.Return) else function.body
-    lines = [*_bindings(script, function, given), *([script.moved(body, indent, edits)] if body else [])]
+    lines += [*_bindings(script, function, given), *([script.moved(body, indent, edits)] if body else [])]
     if isinstance(last, ast.Return) and last.value:
         lines += map(Text.new, script.heading(last))
         lines += _with_result(script, user, call, last.value, edits)
@@ -186,6 +190,9 @@ def _items(value: ast.expr) -> dict[str, ast.expr]:
 def inlined_items(script: Script) -> Iterator[Change]:
     """Remove `table = {"a": x}` if it is only looked up, and write `x` for `table["a"]`."""
     for statement in script.statements:
+        for node in editable(script, statement):
+            if isinstance(node, ast.Subscript) and (item := _items(node.value).get(ast.unparse(node.slice))):
+                yield [substitution(script, node, item)]
         if not (isinstance(statement, ast.Assign) and isinstance(target := statement.targets[0], ast.Name)):
             continue
         items, edits = _items(statement.value), []

@@ -44,6 +44,7 @@ class CandidateJudge:
         self._timeout = self._longest = candidates.timeout
         self._seconds = 0.0
         self._hangs = sameness.failure.kind == "timeout"
+        candidates.skips_shutdown = sameness.failure.kind == "exception"
 
     def _run(self, source: str, *, literals: bool = False) -> Ran:
         left = self._budget.deadline - time.monotonic()

@@ -74,8 +74,8 @@ class Reducer:
             script = self._with_settings(script)
             if script is start:
                 script = self._try_each(script, self._simplifications)
-            if script is start and _is_long(script) and not self._is_finishing:
-                if self._sameness.is_absence and self._sameness.claimed:
+            if script is start and not self._is_finishing:
+                if self._sameness.is_absence and self._sameness.claimed and _is_long(script):
                     self._sameness = replace(self._sameness, claimed=frozenset())
                     continue
                 script = self._with_values(script)
@@ -179,15 +179,23 @@ class Reducer:
         return self._try_each(script, changes) if watched else script
 
     def _with_values(self, script: Script) -> Script:
-        """Write a value in place of its computation. It comes last, since that may be the cause."""
-        if self._sameness.claimed:
+        """Write a value in place of its computation. That may be the cause, so a short script keeps it."""
+        own = {each.name for each in script.statements if isinstance(each, ast.ClassDef)}
+        if self._sameness.claimed or not (own or _is_long(script)):
             return script
-        nodes = values.replaceable(script)
-        watched = self._watch(script, nodes)
-        for node in nodes:
-            for edit in values.literals(script, node, watched):
-                candidate = script.with_edits([edit])
-                candidate = candidate and without_unused(candidate)
-                if candidate and candidate.size[:2] < script.size[:2] and self._accepted(script, candidate):
-                    return candidate
+        watched = self._watch(script, values.replaceable(script))
+
+        def candidates(current: Script) -> Iterator[Script]:
+            """The earliest first, so that the steps which lead up to the failure are the last to go."""
+            is_long = _is_long(current)
+            for node in values.replaceable(current):
+                value = watched.get(values.key_of(current, node), {})
+                for edit in values.literals(current, node, watched):
+                    candidate = current.with_edits([edit]) if is_long or value.get("class") in own else None
+                    candidate = candidate and without_unused(candidate)
+                    if candidate and ("array" not in value or candidate.size[:2] < current.size[:2]):
+                        yield candidate
+
+        while smaller := next((each for each in candidates(script) if self._accepted(script, each)), None):
+            script = self._remove(smaller, smaller.tree.body)
         return script

@@ -28,7 +28,8 @@ def _emptied(script: Script, owner: ast.AST, block: list[ast.stmt]) -> Edit:
         return Edit(0, len(script.source))
     if block is getattr(owner, "orelse", None):
         earlier = list(blocks(owner))
-        return Edit(script.extent(earlier[earlier.index(block) - 1][-1])[1], end)
+        start = script.extent(earlier[earlier.index(block) - 1][-1])[1]
+        return Edit(script.source.index("\n", start) + 1, script.source.index("\n", end) + 1)
     return Edit(script.extent(block[0])[0], end, "pass")
 
 
@@ -45,11 +46,7 @@ def removals(script: Script, removed: Collection[ast.stmt]) -> Iterator[Edit]:
 
 
 def without(script: Script, removed: Collection[ast.stmt]) -> Script | None:
-    edits = sorted(removals(script, removed), key=lambda edit: edit.start)
-    for number, edit in enumerate(edits[:-1]):  # the cut of an `else` starts before the line break
-        if edit.end > edits[number + 1].start:
-            edits[number] = Edit(max(0, edit.start - 1), edits[number + 1].start, edit.text)
-    return script.with_edits(edits)
+    return script.with_edits(removals(script, removed))
 
 
 def without_unused(script: Script) -> Script:

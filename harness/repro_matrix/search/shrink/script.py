@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from repro_matrix.search.shrink.syntax import DEFINITIONS, MASK, blocks, own_nodes, readable
-from repro_matrix.search.shrink.text import NEW, Edit, Text, edited
+from repro_matrix.search.shrink.text import NEW, Edit, Text, edited, joined
 
 Node = ast.stmt | ast.expr | ast.keyword | ast.alias | ast.arg
 
@@ -95,6 +95,12 @@ class Script:
     def text_of(self, node: Node) -> Text:
         return self.text[slice(*self.span(node))]
 
+    def value_text(self, node: ast.expr) -> Text:
+        """Its text, fit to stand outside the brackets that let it run over several lines."""
+        text = self.text_of(node)
+        is_open = isinstance(node, ast.BinOp | ast.BoolOp | ast.Compare | ast.IfExp | ast.Constant)
+        return joined(["(", text, ")"]) if is_open and "\n" in text.characters else text
+
     def replacing(self, node: Node, text: Text | str) -> Edit:
         """Plain text counts as a part of the statement that it is put in."""
         start, end = self.span(node)
@@ -164,7 +170,7 @@ class Script:
         """Every accepted edit makes this less, so shrinking ends."""
         compound = sum(any(blocks(statement)) for statement in self.statements)
         real = sum(not isinstance(statement, ast.Pass) for statement in self.statements)
-        return compound, real, sum(not isinstance(node, ast.Pass) for node in ast.walk(self.tree))
+        return compound, real, sum(1 for _ in ast.walk(self.tree))
 
     @cached_property
     def undefined(self) -> set[str]:

@@ -39,7 +39,7 @@ def _first_items(script: Script, loop: ast.For) -> Iterator[list[Text]]:
         start = script.text_of(items.args[0]) if len(items.args) > 1 else "0"
         yield [*first, assignment(script, target, start)]
     elif isinstance(items, ast.List | ast.Tuple):
-        yield from ([*first, assignment(script, target, script.text_of(each))] for each in items.elts[:10])
+        yield from ([*first, assignment(script, target, script.value_text(each))] for each in items.elts[:10])
     else:
         yield [*first, assignment(script, target, joined(["next(iter(", script.text_of(items), "))"]))]
 
@@ -73,6 +73,6 @@ def heads(script: Script, statement: ast.stmt) -> Iterator[Edit]:
     if isinstance(statement, ast.With):
         head = statement.items[0].context_expr
     if head and not isinstance(statement, ast.Assert):
-        yield script.replacing(statement, script.text_of(head))
+        yield script.replacing(statement, script.value_text(head))
         if isinstance(statement, ast.For):
             yield script.replacing(statement, joined(["list(", script.text_of(head), ")"]))

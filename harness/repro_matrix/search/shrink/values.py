@@ -104,10 +104,13 @@ def _arrays(script: Script, array: Mapping[str, Any]) -> Iterator[str]:
 
 
 def literals(script: Script, node: ast.expr, watched: Watched) -> Iterator[Edit]:
-    """Write the expression's value in its place, or else an array of the same shape and type."""
+    """Write the expression's value in its place, or else another of the same shape or class."""
     value = watched.get(key_of(script, node), {})
     if text := value.get("literal"):
         is_operand = isinstance(script.parents[node], ast.Attribute | ast.BinOp)
         yield script.replacing(node, f"({text})" if is_operand and text[0] in "-0123456789" else text)
     elif value.get("array"):
         yield from (script.replacing(node, text) for text in _arrays(script, value["array"]))
+    elif value.get("class"):
+        made = [call for call in replaceable(script) if called_name(call) == value["class"]]
+        yield from (script.replacing(node, script.text_of(call).characters) for call in made)
