@@ -12,6 +12,7 @@ from .record import note
 
 WATCH = "__repro_watch__"
 LONGEST_LITERAL = 60
+MAX_ITEMS = 8
 ARRAYS = {("numpy", "ndarray"), ("torch", "Tensor")}
 
 
@@ -31,7 +32,7 @@ def _literal(value: Any, depth: int = 2) -> Optional[str]:
     return "[{}]".format(inside) if kind is list else "({})".format(inside + ("," if len(items) == 1 else ""))
 
 
-def _for_writing(value: Any) -> Dict[str, Any]:
+def _for_writing(value: Any, depth: int = 1) -> Dict[str, Any]:
     library = type(value).__module__
     if (library, type(value).__name__) in ARRAYS:
         array = {"library": library, "shape": list(value.shape), "dtype": str(value.dtype)}
@@ -40,7 +41,10 @@ def _for_writing(value: Any) -> Dict[str, Any]:
     if library != "builtins":
         return {"class": type(value).__name__}
     text = _literal(value)
-    return {"literal": text} if text and len(text) <= LONGEST_LITERAL else {}
+    if text and len(text) <= LONGEST_LITERAL:
+        return {"literal": text}
+    is_batch = depth and type(value) in (list, tuple) and len(value) <= MAX_ITEMS
+    return {"items": [_for_writing(item, depth - 1) for item in value]} if is_batch else {}
 
 
 def _for_comparing(value: Any) -> Dict[str, Any]:

@@ -89,7 +89,7 @@ def test_arguments_items_and_imports_are_dropped(source, simpler):
             "class N:\n  def __init__(self):\n    self.w = 1\nn = N()\nn.w.x\n",
             "w = 1\nw.x\n",
         ),
-        (inlining.fewer_parameters, "def f(a, b=(1)):\n    b\nf(x, b=y)\n", "def f(b=1):\n    b\nf(b=y)\n"),
+        (inlining.fewer_parameters, "def f(a, b=1):\n    b\nf(x, b=y)\n", "def f(b=1):\n    b\nf(b=y)\n"),
         (inlining.inlined_items, "c = {'a': 1, 'b': g()}\nf(c['a'], c['a'])\n", "f(1, 1)\n"),
     ],
 )

@@ -89,21 +89,35 @@ def _has_place(script: Script, node: ast.expr) -> bool:
     return node in editable(script, next(script.ancestors(node)))
 
 
+def _wrapped_list(owner: ast.ClassDef) -> str:
+    """For a data set that only hands out `self.items[index]`: the name of that attribute."""
+    methods = {getattr(each, "name", ""): each for each in owner.body}
+    getter = methods.get("__getitem__")
+    if methods.keys() - {"__init__", "__len__", "__getitem__"} or not isinstance(getter, FUNCTIONS):
+        return ""
+    result = getattr(getter.body[0], "value", None)
+    return getattr(result.value, "attr", "") if isinstance(result, ast.Subscript) else ""
+
+
 def _dissolved(script: Script, user: ast.stmt, call: ast.Call, constructor: Function) -> Change | None:
-    """For a class that has only `__init__`: plain variables in place of its one object's attributes."""
+    """For a class that only holds values: plain variables in place of its one object's attributes."""
     owner, given = script.parents[constructor], names.arguments(script, call, constructor)
-    if not (isinstance(owner, ast.ClassDef) and owner.body == [constructor] and given is not None):
+    if not (isinstance(owner, ast.ClassDef) and given is not None and names.parameters(constructor)):
         return None
-    if not (isinstance(user, ast.Assign | ast.Expr) and user.value is call and names.parameters(constructor)):
+    wrapped = _wrapped_list(owner)
+    is_made_alone = isinstance(user, ast.Assign | ast.Expr) and user.value is call
+    if not (wrapped or (is_made_alone and owner.body == [constructor])):
         return None
     objects = names.uses(constructor, names.parameters(constructor)[0].arg)
-    if isinstance(user, ast.Assign):
+    if isinstance(user, ast.Assign) and not wrapped:
         objects += names.uses(script.tree, getattr(user.targets[0], "id", ""))
     members = [script.parents[each] for each in objects if _has_place(script, each)]
     edits = [script.replacing(each, each.attr) for each in members if isinstance(each, ast.Attribute)]
     calls_base = [each for each in constructor.body if "super" in names.reads(each)]
     indent = script.indent(user)
     body = [script.moved([each], indent, edits) for each in constructor.body if each not in calls_base]
+    if wrapped:
+        body.append(edited(script.text, [script.replacing(call, wrapped)], *script.span(user)))
     text = joined([*_bindings(script, constructor, given), *body] or ["pass"], f"\n{indent}")
     return [script.replacing(user, text), *removals(script, [owner]), *edits]
 

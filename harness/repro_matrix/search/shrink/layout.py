@@ -78,8 +78,11 @@ def _laid_out(script: Script, comments: Collection[str], *, with_gaps: bool) -> 
     return script.with_edits(edits) or script
 
 
-def tidied(script: Script, original: Script, failing: Collection[int]) -> Script:
-    """A comment stays if all the code below it does, or if it stands above the failure."""
+def tidied(script: Script, original: Script, failing: Collection[int], room: int = SHORT) -> Script:
+    """A comment stays if all the code below it does, or if it stands above the failure.
+
+    Comments and gaps are given up where that fits the script into `room` lines.
+    """
     left = {origin for statement in script.statements for origin in script.origins(statement)}
     true, vital = set(), set()
     for heading, origins in _paragraphs(original):
@@ -95,4 +98,4 @@ def tidied(script: Script, original: Script, failing: Collection[int]) -> Script
         _laid_out(script, vital, with_gaps=False),
         _laid_out(script, (), with_gaps=False),
     ]
-    return next((form for form in forms if line_count(form.source) <= SHORT), forms[0])
+    return next((form for form in forms if line_count(form.source) <= room), forms[0])

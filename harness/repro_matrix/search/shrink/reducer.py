@@ -193,7 +193,9 @@ class Reducer:
                 for edit in values.literals(current, node, watched):
                     candidate = current.with_edits([edit]) if is_long or value.get("class") in own else None
                     candidate = candidate and without_unused(candidate)
-                    if candidate and ("array" not in value or candidate.size[:2] < current.size[:2]):
+                    if candidate and (
+                        value.keys() <= {"literal", "class"} or candidate.size[:2] < current.size[:2]
+                    ):
                         yield candidate
 
         while smaller := next((each for each in candidates(script) if self._accepted(script, each)), None):

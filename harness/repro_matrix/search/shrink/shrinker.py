@@ -14,7 +14,7 @@ from repro_matrix.search.criterion import Learner, doubt
 from repro_matrix.search.probes import Probe, Prober, ProbeRequest
 from repro_matrix.search.shrink import names
 from repro_matrix.search.shrink.judge import Budget, CandidateJudge, OutOfTimeError
-from repro_matrix.search.shrink.layout import line_count, tidied
+from repro_matrix.search.shrink.layout import SHORT, line_count, tidied
 from repro_matrix.search.shrink.packages import fewest_packages, imported_packages
 from repro_matrix.search.shrink.reducer import Reducer
 from repro_matrix.search.shrink.sameness import Sameness
@@ -174,7 +174,12 @@ class Shrinker:
     def _best(self) -> Script:
         assert self._sameness
         original, last = self.subject.script, self._history[-1]
-        tidy = original if last is original else tidied(last, original, self._sameness.within)
+        if last is original:
+            return original
+        before = line_count(self.subject.typed)
+        for room in (min(SHORT, before), before):
+            if line_count((tidy := tidied(last, original, self._sameness.within, room)).source) <= before:
+                break
         return tidy if line_count(tidy.source) <= line_count(original.source) else original
 
     def _confirm(self) -> ProbeRequest | None:

@@ -2,7 +2,7 @@
 
 import ast
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from repro_matrix.agent.watch import WATCH
@@ -103,6 +103,23 @@ def _arrays(script: Script, array: Mapping[str, Any]) -> Iterator[str]:
     yield from (f"{module}.{fill}({', '.join(arguments)})" for fill in ("zeros", "ones"))
 
 
+def _unpacked(script: Script, node: ast.expr, items: Sequence[Mapping[str, Any]]) -> Iterator[Edit]:
+    """For `images, labels = batch`: an assignment for each of those names that is read."""
+    statement = script.parents[node]
+    if not (isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Tuple)):
+        return
+    read = {name for each in script.statements for name in names.reads(each)}
+    pairs = zip(map(ast.unparse, statement.targets[0].elts), items, strict=False)
+    texts = {
+        target: item.get("literal") or ("array" in item and next(_arrays(script, item["array"]), ""))
+        for target, item in pairs
+        if target in read
+    }
+    if texts and all(texts.values()):
+        lines = (f"{target} = {text}" for target, text in texts.items())
+        yield script.replacing(statement, f"\n{script.indent(statement)}".join(lines))
+
+
 def literals(script: Script, node: ast.expr, watched: Watched) -> Iterator[Edit]:
     """Write the expression's value in its place, or else another of the same shape or class."""
     value = watched.get(key_of(script, node), {})
@@ -111,6 +128,8 @@ def literals(script: Script, node: ast.expr, watched: Watched) -> Iterator[Edit]
         yield script.replacing(node, f"({text})" if is_operand and text[0] in "-0123456789" else text)
     elif value.get("array"):
         yield from (script.replacing(node, text) for text in _arrays(script, value["array"]))
+    elif value.get("items"):
+        yield from _unpacked(script, node, value["items"])
     elif value.get("class"):
         made = [call for call in replaceable(script) if called_name(call) == value["class"]]
         yield from (script.replacing(node, script.text_of(call).characters) for call in made)
