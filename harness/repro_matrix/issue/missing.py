@@ -159,7 +159,7 @@ def _data(said: str, failure: Failure) -> Missing | None:
             f"the file or data set {code(name)}" if name else f"a file or data set ({code(headline(said))})"
         )
         question = (
-            f"It needs {what}, which is not here. Could you post a small one, or make the code create it?"
+            f"It needs {what}, which is not here. Could you make the code create a small file of that kind?"
         )
         return Missing("file", name, question)
     return None
