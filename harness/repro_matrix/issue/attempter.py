@@ -17,6 +17,7 @@ from repro_matrix.issue.repairs import (
     with_debian,
     with_imports,
     with_opengl,
+    without_tracker_process,
 )
 from repro_matrix.issue.settle import settle
 from repro_matrix.issue.text.guess import Guess
@@ -57,8 +58,12 @@ class Attempter:
         """None if it comes to an environment that has been tried."""
         prober = replace(self.prober, device=guess.device)
         monitor, settled = prober.session.monitor, settle(guess, prober)
-        if self._installs_debian and settled.lock and (more := with_build_needs(guess, settled.lock)):
-            guess, settled = more, settle(more, prober)
+        if settled.lock:
+            more = without_tracker_process(guess, settled.lock)
+            if self._installs_debian:
+                more = with_build_needs(more, settled.lock) or more
+            if more != guess:
+                guess, settled = more, settle(more, prober)
         lock = settled.lock
         code_run = ([source.rev for source in guess.repositories], guess.env)
         key = content_key(lock.contents if lock else settled.trouble, guess.device, guess.apt, code_run)

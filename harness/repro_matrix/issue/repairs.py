@@ -12,6 +12,7 @@ from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.results.observation import Failure, Observation
 from repro_matrix.spec.device import Device
+from repro_matrix.spec.request import satisfies
 
 DEBIAN_PROGRAMS = {
     # With the headers, since nearly every Python program that it starts needs mpi4py built.
@@ -62,6 +63,14 @@ def with_debian(guess: Guess, *packages: str | None) -> Guess | None:
 def with_build_needs(guess: Guess, lock: Lock) -> Guess | None:
     sources = [name for name, package in lock.packages.items() if package.via == "source"]
     return with_debian(guess, *map(DEBIAN_TO_BUILD.get, sources))
+
+
+def without_tracker_process(guess: Guess, lock: Lock) -> Guess:
+    """An old wandb gives up if its own process takes 30 s to start, as it does on a busy machine."""
+    wandb = lock.packages.get("wandb")
+    if "WANDB_MODE" not in guess.env or not wandb or not satisfies(wandb.version, "<0.16"):
+        return guess
+    return replace(guess, env={**guess.env, "WANDB_DISABLE_SERVICE": "true", "WANDB_START_METHOD": "thread"})
 
 
 def with_opengl(guess: Guess) -> Guess | None:
