@@ -136,6 +136,8 @@ class Sameness:
         if not self.claimed:
             return set()
         start = [*script.made_from(self.claimed), *self.failing(script)]
+        unread = [node for each in script.masked for node in ast.walk(each)]  # what they bind is not known
+        start += [node for node in unread if isinstance(node, ast.stmt)]
         if self.failure.kind in ("exit", "output") or not self.place.statements:
             return needed_by(script, start, self.reach, with_callers=True)
         return needed_by(script, start, self.reach)
