@@ -143,9 +143,11 @@ def judge(guess: Guess, trial: Trial, plan: Plan, case: Case) -> Attempt:
     failed = [seen for seen in run if seen.failure and not doubt(seen, case)]
     if seen := next((each for each in failed if matcher.matches(each) and _is_in_place(each, plan)), None):
         assert seen.failure
-        return Attempt(
-            guess, trial, Reproduction.REPRODUCED, brief(seen.failure), seen, line=matcher.line_of(seen)
-        )
+        line = matcher.line_of(seen)
+        if reading.script and _merely_waits(seen, line):
+            reason = brief(seen.failure)
+            return Attempt(guess, trial, Reproduction.INCOMPLETE, reason, seen, ASK_NOT_TO_WAIT, line)
+        return Attempt(guess, trial, Reproduction.REPRODUCED, brief(seen.failure), seen, line=line)
     for seen in run:
         if reason := doubt(seen, case):
             return _doubtful(guess, trial, seen, reason)
