@@ -53,6 +53,8 @@ def _heading(triage: Triage) -> str:
         heading = f"This could not be reproduced yet: it needs {', and '.join(kinds)}"
     elif verdict is Reproduction.INCOMPLETE and attempt and attempt.verdict is Reproduction.NOT_REPRODUCED:
         heading = "The {what} passes here, but perhaps not in your environment"
+    elif verdict is Reproduction.INCOMPLETE and attempt and attempt.trial.probe.runs:
+        heading = "The {what} was run, but that does not settle it"
     elif verdict is Reproduction.NOT_REPRODUCED and any(each.value for each in triage.reading.symptoms):
         heading = "Not reproduced: the {what} does not give the wrong result here"
     others = [f"{each.package} {each.ran} in place of {span(each.stated)}" for each in triage.substitutions]

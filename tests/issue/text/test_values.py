@@ -20,6 +20,7 @@ GOT_4_FOR_5 = [
     SCRIPT + "The result is 4, not 5.",
     SCRIPT + "The sum is 4 rather than 5",
     SCRIPT + "It should be 5. However, I get 4.",
+    SCRIPT + "I should be getting 5 here but instead I'm seeing 4.",
     SCRIPT + "It used to return 5, but now it returns 4.",
     SCRIPT + "The sum is 4 but I expected 5.",
     SCRIPT + "This outputs 4 while R gives 5.",

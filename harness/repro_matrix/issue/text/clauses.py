@@ -10,7 +10,8 @@ from repro_matrix.issue.text.mentions import VERSION
 SENTENCE = re.compile(r"[.;!?](?:\s|$)|[。；！？]")
 CONTRAST = re.compile(r"(?i)\b(?:but|while|whereas|however|(?:al)?though|pero|mais|aber|но)\b|但")
 COMMA = re.compile(r",(?:\s|$)|[，、]")
-TURN = re.compile(r"\band\b|(?<=\))\s|(?<=\d)\s(?=(?:not|[A-Za-z]{2,12}:)\s)")
+TURN = re.compile(r"\band\b|(?<=\))\s|(?<=\d)\s(?=(?:not|[A-Za-z]{2,12}:)\s)|\s(?:[/|–—-]|vs)\s")
+MARKS = "[✅✔✓👍❌✗✘👎]"
 HAS_VERSION = re.compile(r"\d\.\d")
 ONLY_VERSIONS = re.compile(rf" ?(?:(?:and |or )?(?:[A-Za-z][\w-]{{0,40}}[ =]{{1,3}})?v?{VERSION} ?){{1,3}}")
 THE_PAST = re.compile(r"(?i)\b(?:before|previous(?:ly)?|used to|until|earlier|older|worked|was|should)\b")
@@ -29,9 +30,12 @@ class Clause:
 
 def _parts(text: str) -> list[str]:
     """A clause is cut in two where it says both things, as in "fine on 1.2 and wrong on 1.3"."""
-    parts = TURN.split(text)
-    healths = {health_of(part) for part in parts if HAS_VERSION.search(part)}
-    return parts if {True, False} <= healths else [text]
+    marks_come_first = not HAS_VERSION.search(re.split(MARKS, text)[0])
+    at_marks = re.split(f"(?={MARKS})" if marks_come_first else f"(?<={MARKS})", text)
+    for parts in (TURN.split(text), at_marks):
+        if {True, False} <= {health_of(part) for part in parts if HAS_VERSION.search(part)}:
+            return parts
+    return [text]
 
 
 def _brackets_apart(text: str) -> list[str]:

@@ -8,23 +8,23 @@ ALL_CLEAR = re.compile(
     r"|affected|present)\b"
     rf"|\b(no|without) (such |any |an? |this |the )?{_TROUBLE}s?\b"
     rf"|(not|n['’]t) (have|get|show|give) (this|that|the|any|such an?) {_TROUBLE}"
-    r"|\blast (known )?(good|working)\b|\bunaffected\b|\bregress\w+ (from|compared|relative)\b|[✅✔✓]",
+    r"|\blast (known )?(good|working)\b|\bunaffected\b|\bregress\w+ (from|compared|relative)\b|[✅✔✓👍]",
     re.IGNORECASE,
 )
 """These hold a negative word or a word for trouble, and yet say that all is well."""
 DOES_NOT = re.compile(
     r"\b(not|no|never|cannot|stop\w*|fail\w*|br(eak|oke)\w*|crash\w*|nicht|pas|plus|não|не)\b"
-    r"|n['’]t|不|无法|报错|ません|ない|[❌✗✘]",
+    r"|n['’]t|不|无法|报错|ません|ない|[❌✗✘👎]",
     re.IGNORECASE,
 )
 CURED = re.compile(
     r"\b(downgrad\w+|revert\w*|roll(ed|ing)? back|(go|going|went) back|fix(es|ed)|(re)?solve[sd]|workaround"
-    r"|(goes|went) away|disappear\w*|is gone)\b",
+    r"|(go|goes|went) away|disappear\w*|is gone)\b",
     re.IGNORECASE,
 )
 GOES_WRONG = re.compile(
     r"\b(wrong\w*|incorrect\w*|bad|buggy|\w{0,40}errors?|exception|raises?|throws?"
-    r"|segfault\w*|hangs|blows up)\b",
+    r"|segfault\w*|hangs|blows up|die[sd]|chokes?|explodes?|KO)\b",
     re.IGNORECASE,
 )
 WORKS = re.compile(

@@ -20,7 +20,7 @@ BARE_SCALAR = re.compile(rf"({SCALAR})(?:(?<=[Nn][Aa][Nn])s)?\*{{0,2}}{AFTER_A_S
 OPENING = re.compile(rf"(?:[\w.]{{1,30}}\()?[\[({{]{{0,9}}(?<=[\[({{]) ?(?:[-\d'\"\]]|{WORDS})")
 FILLER = re.compile(
     r"(?:[\s:=*]|\b(?:me|us|back|just|only|simply|always|now|still|exactly|actually|instead|an?|the|of|to|is|was"
-    r"|be|been|get|see|value|result|output|answer|number|string"
+    r"|be|been|get|getting|see|seeing|value|result|output|answer|number|string"
     r"|list|array|tensor|empty|wrong|incorrect|equal)\b){0,16}",
     re.IGNORECASE,
 )
@@ -32,7 +32,7 @@ CUE = re.compile(
             | (?P<printed> print(?:s|ed|ing)? | outputs? | displays? | shows? )
             | (?P<seen> got | gets? | getting | return(?:s|ed|ing)? | gives? | gave | yields? | produces?
                 | evaluates\ to | results?\ in | comes?\ out\ as | came\ out\ as | becomes? | obtain(?:ed)?
-                | result | answer | actual | observed | I\ see | reports? )
+                | result | answer | actual | observed | (?:I|we)\ see | seeing | reports? )
             | (?P<plain> is | was | are | equals )
     )\b""",
     re.IGNORECASE | re.VERBOSE,
