@@ -21,7 +21,7 @@ def shrunk_section(shrunk: Shrunk) -> Iterator[str]:
     if shrunk.lines_after < shrunk.lines_before:
         yield f"The script's {_lines(shrunk.lines_before)} come down to {shrunk.lines_after}:"
     else:
-        yield f"The script could not be made shorter than its {_lines(shrunk.lines_after)}."
+        yield f"The least script that was found to fail has {_lines(shrunk.lines_after)}:"
     lines = shrunk.script.rstrip("\n").split("\n")
     cut = [f"# and {len(lines) - MAX_SHOWN_LINES} more lines"] if len(lines) > MAX_SHOWN_LINES else []
     yield fenced(printable("\n".join([*lines[:MAX_SHOWN_LINES], *cut])), "python")

@@ -160,6 +160,41 @@ def test_a_notebook_runs_as_a_script_and_its_outputs_are_evidence(tmp_path, way,
     assert {("six", "1.16.0"), ("python", "3.9.7")} <= {(m.name, m.version) for m in reading.mentions}
 
 
+def notebook_script(folder, *cells):
+    (folder / "a.ipynb").write_text(notebook(*cells))
+    return read(read_report(str(folder / "a.ipynb"), Monitor())).script
+
+
+def markdown(text):
+    return {"cell_type": "markdown", "source": text}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [cell("import six"), cell("x = 1"), cell("six.b(x)")],
+        [cell("import six"), cell("x = [1]"), cell("x.pop()"), cell("x.pop()")],
+        [cell("import six\nx = 1"), cell("import os\nos.getcwd()"), cell("six.b(x)")],
+        [cell("import six\nx = 1"), markdown("Take bytes instead:"), cell("six.b(x)")],
+        [cell("import six\nx = [1]\nx.pop()"), markdown("Again, on 1.16.0:"), cell("x.pop()")],
+        [cell("import six\nprint(six.__version__)"), cell("x = 1"), cell("six.b(x)")],
+    ],
+    ids=["one line each", "repeated", "one stands alone", "after 'instead'", "after a version", "version"],
+)
+def test_every_cell_of_a_notebook_is_run_in_order(tmp_path, cells):
+    failing = cells[-1] | {"outputs": [{"output_type": "error", "ename": "KeyError", "evalue": "1"}]}
+    script = notebook_script(tmp_path, *cells[:-1], failing)
+    typed = "\n".join("".join(each["source"]) for each in cells if each["cell_type"] == "code")
+    assert script.code.split() == typed.split()
+
+
+def test_a_cell_that_does_not_parse_is_missed_unless_it_was_a_slip(tmp_path):
+    slip = {"output_type": "error", "ename": "SyntaxError", "evalue": "invalid syntax"}
+    first, last = cell("import six"), cell("six.b(1)")
+    assert notebook_script(tmp_path, first, cell("x = $1"), last).cut_at == "x = $1"
+    assert not notebook_script(tmp_path, first, cell("x = $1", slip), last).cut_at
+
+
 def test_a_notebooks_stored_traceback_is_the_symptom(tmp_path):
     lines = [
         "\x1b[31mKeyError\x1b[0m   Traceback (most recent call last)",

@@ -36,6 +36,8 @@ class Session:
     code: str
     positions: Sequence[int]
     outputs: Sequence[Output]
+    cut_at: str = ""
+    """An entry that was left out because it does not parse here, although it did for the reporter."""
 
 
 @dataclass
@@ -129,12 +131,21 @@ def _merged(entries: Sequence[_Entry]) -> Iterator[tuple[_Entry, str]]:
             index = end
 
 
+def _first_unread(lines: Sequence[Line], entries: Sequence[_Entry], read: set[int]) -> str:
+    """An entry under which the report shows a syntax error was a slip, and is not missed."""
+    for entry in entries:
+        below = "\n".join(lines[at].text for at in entry.below)
+        if entry.positions[0] not in read and not re.search(r"(Syntax|Indentation)Error", below):
+            return entry.typed[0].strip()
+    return ""
+
+
 def read_session(lines: Sequence[Line], positions: Sequence[int], taken: set[int]) -> Session:
     """The first position holds a prompt. `taken` are the positions of tracebacks and warnings."""
     entries = _entries(lines, positions)
-    typed = [
-        (entry, code) for entry, code in _merged(entries) if not re.fullmatch(r"(exit|quit)(\(\))?", code)
-    ]
+    merged = list(_merged(entries))
+    cut_at = _first_unread(lines, entries, {at for entry, _ in merged for at in entry.positions})
+    typed = [(entry, code) for entry, code in merged if not re.fullmatch(r"(exit|quit)(\(\))?", code)]
     last = next((entry for entry, code in typed[::-1] if code.strip()), None)
     parts, outputs = [], []
     for entry, code in typed:
@@ -148,4 +159,5 @@ def read_session(lines: Sequence[Line], positions: Sequence[int], taken: set[int
         if body and shown:
             remark = code.split("\n")[(body[-1].end_lineno or 1) - 1].encode()[body[-1].end_col_offset :]
             outputs.append(Output(key_of(body[-1]), shown + remark.decode().lstrip(";")))
-    return Session("\n".join(parts).strip(), [at for entry in entries for at in entry.positions], outputs)
+    code_positions = [at for entry in entries for at in entry.positions]
+    return Session("\n".join(parts).strip(), code_positions, outputs, cut_at)

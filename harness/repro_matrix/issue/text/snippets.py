@@ -18,6 +18,8 @@ STATEMENT = re.compile(
     | \( | [rf]?(?:\"\"\"|\'\'\')""",
     re.VERBOSE,
 )
+NUMBERED_PROMPT = re.compile(r"\s*(?:In|Out) ?\[[\d *]*\]:")
+"""To Python, `In [1]: x = 2` is an assignment with an annotation."""
 SAME_STATEMENT = re.compile(r"(?:else|elif|except|finally)\b|[)\]}]")
 UNFINISHED = re.compile(r"never closed|unterminated triple|unexpected EOF|expected an indented block")
 ONE_LINER = re.compile(r"\bpython[\d.]* (?:-\w \w+ |-[a-bd-z] )*-c ([\"'].*)")
@@ -106,7 +108,7 @@ class _Finder:
             if found := ONE_LINER.search(text[:2000]):
                 yield from self._one_liner(found[1], at)
         free = [at for at in positions if at not in self._taken]
-        may_be_whole = self._lines[positions[0]].fence and free and not any(map(OUT.match, texts))
+        may_be_whole = self._lines[positions[0]].fence and free and not any(map(NUMBERED_PROMPT.match, texts))
         whole = self._parse(self._code(free)) if may_be_whole else ""
         if isinstance(whole, ast.Module):
             yield from [self._snippet(self._code(free), free, "fenced")] * _acts(whole)
@@ -151,8 +153,9 @@ class _Finder:
 
     def _prompted(self, positions: Sequence[int]) -> Iterator[Snippet]:
         session = read_session(self._lines, positions, self._taken)
-        if session.code:
-            yield replace(self._snippet(session.code, session.positions, "prompts"), outputs=session.outputs)
+        if session.code or session.cut_at:
+            snippet = self._snippet(session.code, session.positions, "prompts", session.cut_at)
+            yield replace(snippet, outputs=session.outputs)
 
     def _statement_end(self, positions: Sequence[int], start: int) -> int | None:
         """The index after the statement that begins at this one, if one does."""
