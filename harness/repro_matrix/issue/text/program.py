@@ -15,6 +15,7 @@ from repro_matrix.issue.text.shell import python_files, python_target, runs_pyte
 from repro_matrix.issue.text.syntax import parse
 from repro_matrix.issue.text.tracebacks import Frame
 from repro_matrix.spec.command import Command
+from repro_matrix.spec.text import decode
 
 FOUND_BY_PYTEST = ("conftest.py", "pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")
 READS_ARGUMENTS = re.compile(r"\b(argv|argparse|optparse|click|typer|fire|absl|hydra|docopt|tyro)\b")
@@ -197,7 +198,7 @@ def named_script(name: str, listings: Mapping[str, Listing], folder: Path | None
     data = read_beside(folder, name) if name.endswith(".py") else None
     if data is None:
         return None
-    return Script(data.decode("utf-8-sig", "replace"), f"{name}, beside the report", name=name)
+    return Script(decode(data, f"{folder}/{name}", "replace"), f"{name}, beside the report", name=name)
 
 
 def assemble(
