@@ -17,7 +17,7 @@ def test_each_violent_end_gets_its_own_result(repro, runtime, python):
     repro.write("matrix.yaml", f"environments: {{e: {{python: '{python}', limits: {limits}}}}}")
     repro.write("cases/violent/case.yaml", f"env: {{MARKER: {uuid.uuid4().hex}}}")
 
-    run = repro("run", *runtime)
+    run = repro("run", *runtime, "--repeat", "1")
 
     results = run.by_check
     assert run.status == 1
