@@ -54,10 +54,12 @@ class Installed:
     tooling: Mapping[str, str] = field(default_factory=dict)
     links: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By package: the addresses in its metadata, by label."""
+    left_out: Sequence[str] = ()
+    """Those of `packages` that are only placeholders."""
 
     @classmethod
     def from_event(cls, event: Event) -> "Installed":
-        return cls(event["python"], event["packages"], event["conda"], event["tooling"], event["links"])
+        return cls(*(event[name] for name in ("python", "packages", "conda", "tooling", "links", "left_out")))
 
     def versions(self, environment: Environment) -> dict[str, str]:
         """Python distributions, and the conda packages that were asked for by name."""
