@@ -102,6 +102,8 @@ def tox_cell(
     cell: Cell, lock: Lock, facts: Facts, work: Sequence[Assignment], others: Sequence[Path], root: Path
 ) -> ToxCell:
     """`others` are the places of all the matrix's cases. Paths are written from `root`."""
+    if lock.addressed:
+        return ToxCell(cell, "it installs no package from git, a URL or a path")
     cases, left_out = [], []
     for assignment in work:
         case = assignment.case

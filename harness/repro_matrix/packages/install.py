@@ -6,6 +6,7 @@ from typing import Literal
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.packages.index import File, Index
+from repro_matrix.packages.locked_sources import locked_wheel
 from repro_matrix.packages.lockfile import TOOLING, Lock, Package
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.uv import Uv, free_space
@@ -88,9 +89,10 @@ def _pip_alone(uv: Uv, lock: Lock) -> str:
 def _require_room_for(uv: Uv, lock: Lock) -> None:
     """Refuse a build whose packages cannot fit, by the sizes that the indexes list."""
     if (free := free_space(uv.builder)) < AMPLE_ROOM:
-        uv.index.list_ahead(lock.packages)
+        listed = {name: package for name, package in lock.packages.items() if not package.is_addressed}
+        uv.index.list_ahead(listed)
         download = 0
-        for name, package in lock.packages.items():
+        for name, package in listed.items():
             files = uv.index.files(name, package.version)
             sizes = [file.size or 0 for file in files if file.digests.get("sha256") in package.sha256]
             download += min(sizes, default=0)
@@ -103,7 +105,14 @@ def _install(
     command = ("pip", "install", "--no-deps", *into)
     _install_wheels(uv, packages, into)
     for name, package in packages.items():
-        if package.via:
+        if package.is_addressed:
+            wheel = locked_wheel(name, uv.environment, lock, uv.source)
+            uv.builder.put({f"addressed/{name}/{wheel.name}": wheel})
+            found = ("--no-index", "--no-cache", "--link-mode", "copy", "--find-links", f"addressed/{name}")
+            uv.run(*command, *found, f"{name}=={package.version}").require(
+                f"install {name} {package.version}"
+            )
+        elif package.via:
             folder = sources.wheel_folder(uv, _locked_file(uv.index, name, package), numpy, package.sha256[0])
             wanted = ("--no-index", "--find-links", folder, name)
             if package.via == "source":

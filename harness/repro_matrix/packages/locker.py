@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from repro_matrix.errors import UnavailableError
+from repro_matrix.errors import UnavailableError, listed
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.lockfile import Lock, LockFile
 from repro_matrix.packages.resolver import Resolver
@@ -53,6 +53,9 @@ class FileLocks(LockSource):
         if isinstance(found, Lock) and not resolver.suits_project(found):
             monitor.note(f"The project's requirements changed, so {environment.id} is locked afresh.")
             found = None
+        if isinstance(found, Lock) and (changed := resolver.changed_paths(found)):
+            monitor.note(f"The files of {listed(changed, 3)} changed, so {environment.id} is locked afresh.")
+            found = None
         if found is None or (isinstance(found, Lock) and self.needs_pytest and found.tooling is None):
             with monitor.step(f"resolve {environment.id}"):
                 try:
@@ -100,6 +103,12 @@ def _floats(environment: Environment) -> bool:
     kinds = {request.kind for request in environment.requests}
     if not all(source.is_fixed for source in environment.repositories):
         return True
-    has_own_date = "exact" in kinds or bool(environment.repositories)
+    addresses = [request.address for request in environment.packages if request.address]
+    if not all(address.is_fixed for address in addresses):
+        return True
+    has_commit = bool(environment.repositories) or any(address.kind == "git" for address in addresses)
+    has_own_date = "exact" in kinds or has_commit
     dated = environment.as_of not in (None, "now") or (environment.as_of is None and has_own_date)
-    return not dated or bool(kinds & {"latest", "series"}) or environment.python.kind == "latest"
+    return (
+        not dated or environment.follows_releases or "series" in kinds or environment.python.kind == "latest"
+    )

@@ -46,13 +46,37 @@ class CondaPackage(Model):
     sha256: Sha256
 
 
+def _plain_folder(text: str) -> str:
+    if not text.isprintable() or {"", ".", ".."} & set(text.split("/")):
+        raise ValueError(f"{text!r} is not a folder inside the package.")
+    return text
+
+
+def _is_none(value: object) -> bool:
+    return value is None
+
+
+Commit = Annotated[str, matching(FULL_HASH, "a commit's full hash")]
+
+
 class Package(Model):
     version: Annotated[
         str, matching(r"(\d+!)?\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[\w.]+)?", "a version")
     ]
     sha256: Annotated[list[Sha256], Field(min_length=1)]
-    via: Literal["source", "pip"] | None = None
-    """`source`: built from a source distribution. `pip`: its metadata is too loose for uv."""
+    via: Literal["source", "pip", "git", "url", "path"] | None = None
+    """`source`: built from a source distribution. `pip`: its metadata is too loose for uv. The others are
+    kinds of address. Then `sha256` is the hash of the file, or of an archive of the folder or the commit."""
+    origin: Word | None = Field(default=None, exclude_if=_is_none, repr=False)
+    """A hash of its address."""
+    commit: Commit | None = Field(default=None, exclude_if=_is_none, repr=False)
+    subdirectory: Annotated[str, AfterValidator(_plain_folder)] | None = Field(
+        default=None, exclude_if=_is_none, repr=False
+    )
+
+    @property
+    def is_addressed(self) -> bool:
+        return self.via in ("git", "url", "path")
 
 
 class ProjectLock(Model):
@@ -61,7 +85,7 @@ class ProjectLock(Model):
     name: Word | None = None
     """None if it is not a package."""
     requires: list[str] = Field(default_factory=list)
-    commit: Annotated[str, matching(FULL_HASH, "a commit's full hash")] | None = None
+    commit: Commit | None = None
     """If it is from git."""
 
 
@@ -87,6 +111,15 @@ class Lock(Model):
     def commits(self) -> list[str]:
         """Of the project and its siblings, if they are from git."""
         return [project.commit for project in self.projects if project.commit]
+
+    @property
+    def addressed(self) -> dict[str, Package]:
+        """The packages that come from git, a URL or a path."""
+        return {name: package for name, package in self.packages.items() if package.is_addressed}
+
+    @property
+    def package_commits(self) -> dict[str, str]:
+        return {name: package.commit for name, package in self.packages.items() if package.commit}
 
     @property
     def minor(self) -> int:

@@ -1,6 +1,6 @@
 """Finds the release that each pin means, and the date that the rest resolves at."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -65,6 +65,8 @@ def matching_releases(request: Request, index: Index) -> list[Release]:
         )
     matches = [release for release in releases if request.allows(str(release.version))]
     finals = [release for release in matches if not release.version.is_prerelease]
+    if request.takes_prereleases:
+        finals = matches
     if request.kind == "latest":
         matches = finals
     if request.kind != "exact":
@@ -109,12 +111,14 @@ def find_conda_pin(request: Request, conda: Conda, elsewhere: Conda) -> CondaPin
 
 
 def cutoff_of(
-    environment: Environment, pins: Sequence[Pin], conda_pins: Sequence[CondaPin]
+    environment: Environment,
+    pins: Sequence[Pin],
+    conda_pins: Sequence[CondaPin],
+    commits: Mapping[Request, datetime | None],
 ) -> datetime | None:
-    """None means now."""
-    dates = {pin.request: pin.release.date for pin in pins} | {
-        pin.request: pin.first_built() for pin in conda_pins
-    }
+    """None means now. `commits` has the dates of the packages that come from git."""
+    dates = {pin.request: pin.release.date for pin in pins} | dict(commits)
+    dates |= {pin.request: pin.first_built() for pin in conda_pins}
     known = [date for date in (*dates.values(), *(each.date for each in environment.checkouts)) if date]
     as_of = environment.as_of
     if as_of == "now":
@@ -128,7 +132,7 @@ def cutoff_of(
         cutoff = date + GRACE
     elif as_of:
         cutoff = datetime.fromisoformat(as_of)
-    elif known and not any(request.kind == "latest" for request in environment.requests):
+    elif known and not environment.follows_releases:
         cutoff = max(known) + GRACE
     else:
         return None
@@ -139,7 +143,7 @@ def undated(environment: Environment, pins: Sequence[Pin], conda_pins: Sequence[
     """The pins that should give the environment its date, if none of them has one."""
     dates = {pin.request: pin.release.date for pin in pins}
     dates |= {pin.request: pin.first_built() for pin in conda_pins}
-    if environment.as_of or any(dates.values()) or any(r.kind == "latest" for r in environment.requests):
+    if environment.as_of or any(dates.values()) or environment.follows_releases:
         return []
     return [request for request in dates if request.kind != "range"]
 

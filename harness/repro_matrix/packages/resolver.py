@@ -4,18 +4,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from packaging.markers import Marker
 
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
 from repro_matrix.packages import interpreter, pins
+from repro_matrix.packages.addressed import Addressed, Gatherer
+from repro_matrix.packages.addressed_wheels import AddressedWheels
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import Conda, CondaPackages
+from repro_matrix.packages.fetching import Fetcher
 from repro_matrix.packages.index import Index, index_for
 from repro_matrix.packages.interpreter import tools_date
 from repro_matrix.packages.lockfile import CondaPackage, Lock, Package, ProjectLock
+from repro_matrix.packages.lowest import Lowest, lower_bounds
 from repro_matrix.packages.pins import CondaPin, Pin
 from repro_matrix.packages.project import built_project
 from repro_matrix.packages.required import on_the_index, refuse_absent
@@ -78,24 +82,42 @@ class Resolver:
     def _conda_pins(self) -> list[CondaPin]:
         return [pins.find_conda_pin(r, self._conda, self._conda_elsewhere) for r in self.environment.conda]
 
+    @cached_property
+    def _fetcher(self) -> Fetcher:
+        return Fetcher(self._index, self.store, self.source.trusted)
+
+    def _checkouts_of(self, requests: Sequence[Request]) -> dict[Request, Checkout]:
+        """The files of the packages that come from a repository or a folder."""
+        fetched = {request: self._fetcher.fetch(request) for request in requests if request.address}
+        return {request: each.checkout for request, each in fetched.items() if each.checkout}
+
+    def _cutoff(self, pinned: Sequence[Pin], requests: Sequence[Request]) -> datetime | None:
+        dates = {request: checkout.date for request, checkout in self._checkouts_of(requests).items()}
+        return pins.cutoff_of(self.environment, pinned, self._conda_pins, dates)
+
     def resolve(self) -> Lock:
         environment = self.environment
-        pinned, likely, cutoff = self._settle(
-            [request for request in environment.packages if not request.marker]
-        )
+        requests = [request for request in environment.packages if not request.marker]
+        pinned, likely, cutoff = self._settle(requests)
         records = self._conda.records("python")
         pythons = interpreter.offered(environment.python, records)
         if not pythons:
             elsewhere = self._conda_elsewhere.records("python")
             raise interpreter.no_such_python(environment.python, records, elsewhere, self.platform)
-        if environment.project:
-            allowed = declared_python(environment.project)
+        for checkout in (*environment.checkouts[:1], *self._checkouts_of(requests).values()):
+            allowed = declared_python(checkout)
             pythons = {m: version for m, version in pythons.items() if satisfies(version, allowed)} or pythons
         wants = interpreter.Wants(environment.python, pinned, self._conda_pins, likely)
+        minors = wants.candidates(set(pythons), self.platform, cutoff or datetime.now(UTC))
+        if environment.resolution == "lowest" and len(minors) > 1:  # the lower bounds choose the Python
+            conda = self._solve_conda(pythons[minors[0]], Target(minors[0], self.platform), cutoff)
+            lines = [line for needs in self._project_needs(conda) for line in needs.requires]
+            lines += [_line(pin.request, pin.request.specifier) for pin in likely]
+            bounds = lower_bounds(lines, [r.name for r in requests if r.kind != "range"], self._index)
+            when = self._cutoff([*pinned, *bounds], requests) or datetime.now(UTC)
+            minors = replace(wants, likely=bounds).candidates(set(pythons), self.platform, when)
         refusals: list[ReproError] = []
-        for minor in wants.candidates(set(pythons), self.platform, cutoff or datetime.now(UTC))[
-            :PYTHONS_TO_TRY
-        ]:
+        for minor in minors[:PYTHONS_TO_TRY]:
             try:
                 return self._resolve_on(pythons[minor], Target(minor, self.platform))
             except (ConfigError, UnavailableError) as refusal:
@@ -104,8 +126,12 @@ class Resolver:
 
     def _settle(self, requests: Sequence[Request]) -> tuple[list[Pin], list[Pin], datetime | None]:
         """The releases that are fixed, those that ranges will probably get, and the cutoff."""
-        pinned = [pins.find_pin(request, self._index) for request in requests if request.kind != "range"]
-        cutoff = pins.cutoff_of(self.environment, pinned, self._conda_pins)
+        pinned = [
+            pins.find_pin(request, self._index)
+            for request in requests
+            if request.kind not in ("range", "address")
+        ]
+        cutoff = self._cutoff(pinned, requests)
         ranges = [
             pins.range_at(request, self._index, cutoff) for request in requests if request.kind == "range"
         ]
@@ -128,9 +154,8 @@ class Resolver:
             )
 
     def _resolve_on(self, python: str, target: Target) -> Lock:
-        pinned, likely, cutoff = self._settle(
-            [r for r in self.environment.packages if _applies(r, python, target)]
-        )
+        requests = [r for r in self.environment.packages if _applies(r, python, target)]
+        pinned, likely, cutoff = self._settle(requests)
         self._report_undated(pinned)
         conda = self._solve_conda(python, target, cutoff)
         provided = self._conda.distributions(conda)
@@ -138,21 +163,24 @@ class Resolver:
         fixed = {p.request.name: str(p.release.version) for p in pinned if p.request.kind != "range"}
         fixed |= {request.name: conda[request.name].version for request in self.environment.conda}
         all_needs, required = self._project_needs(conda), []
+        lowest = self._lowest(requests, pinned, all_needs, [*fixed, *provided], target)
+        when = (lowest.cutoff if lowest else None) or when
+        addressed = self._gather(conda, all_needs, when, self._fetcher)
+        fixed |= {each.request.name: each.package.version for each in addressed}
         for needs in all_needs:
             self._require_python(needs, conda["python"].version)
             usable = on_the_index(needs, self._index, self.store.monitor)
             required += beside_pins(usable, self.environment, fixed)
         projects = self._locked(all_needs)
+        exact = [(pin.request, f"=={pin.release.version}") for pin in pinned]
+        exact += [(each.request, f"=={each.package.version}") for each in addressed]
         problem = Problem(
-            [_line(pin.request, f"=={pin.release.version}") for pin in pinned]
+            [_line(*each) for each in exact]
             + [_line(pin.request, pin.request.specifier) for pin in likely]
             + [*required, *SEEDS],
             cutoff,
-            overrides=[
-                _line(pin.request, f"=={pin.release.version}")
-                for pin in pinned
-                if pin.request.name in self.environment.force
-            ],
+            overrides=[_line(*each) for each in exact if each[0].name in self.environment.force],
+            resolution="pre" if self.environment.resolution == "pre" else "highest",
             own_cutoffs={seed: tools_date(target.minor, when) for seed in SEEDS},
         )
         problem.own_cutoffs |= {pin.request.name: None for pin in pinned}
@@ -162,7 +190,8 @@ class Resolver:
         trouble = "these packages" + " and the project's requirements" * bool(required) + " conflict"
         try:
             with self._solver(conda, target, when, numpy, trouble) as solver:
-                packages = solver.solve(problem, provided)
+                solve = partial(lowest.solve, solver) if lowest else solver.solve
+                packages = solve(problem, provided, addressed)
         except ConfigError as error:
             if self.environment.repositories:
                 refuse_absent(required, error.packages, self._index, self.environment.place)
@@ -176,6 +205,61 @@ class Resolver:
             project=projects[0] if projects else None,
             siblings=projects[1:],
         )
+
+    def _lowest(
+        self,
+        requests: Sequence[Request],
+        pinned: Sequence[Pin],
+        all_needs: Sequence[Needs],
+        fixed: Sequence[str],
+        target: Target,
+    ) -> Lowest | None:
+        if self.environment.resolution != "lowest":
+            return None
+        lines = [_line(request, request.specifier) for request in requests if request.kind == "range"]
+        lines += [line for needs in all_needs for line in beside_pins(needs, self.environment, {})]
+        settled = [*fixed, *(request.name for request in self._addressed(requests, all_needs))]
+        bounds = lower_bounds(lines, settled, self._index, target)
+        cutoff = self._cutoff([*pinned, *bounds], requests)
+        return Lowest(bounds, settled, cutoff and tools_date(target.minor, cutoff))
+
+    def _addressed(self, requests: Sequence[Request], all_needs: Sequence[Needs]) -> list[Request]:
+        """The requests from addresses. The environment's own come before its project's."""
+        return [request for request in requests if request.address]
+
+    def _gather(
+        self, conda: CondaPackages, all_needs: Sequence[Needs], when: datetime, fetcher: Fetcher
+    ) -> list[Addressed]:
+        environment, python = self.environment, conda["python"].version
+        target = Target(int(python.split(".")[1]), self.platform)
+        requests = [request for request in environment.requests if _applies(request, python, target)]
+        if not (wanted := self._addressed(requests, all_needs)):
+            return []
+        native = conda if self.platform == self.source.platform() else self._bare_python(target)
+        wheels = AddressedWheels(self.source, environment, native, when)
+        taken = [request.name for request in requests if not request.address]
+        taken += [needs.name for needs in all_needs if needs.name]
+        taken += environment.repositories[0].without if environment.repositories else ()
+        return list(
+            Gatherer(wheels, fetcher, target, _markers(python, target)).gather(wanted, taken).values()
+        )
+
+    def fetch_locked(self, lock: Lock) -> None:
+        """Bring what the lock has from addresses into the store."""
+        fetcher = replace(self._fetcher, locked={each.origin: each for each in lock.addressed.values()})
+        self._gather(lock.conda, self._project_needs(lock.conda), datetime.fromisoformat(lock.as_of), fetcher)
+
+    def changed_paths(self, lock: Lock) -> list[str]:
+        """The packages from a path whose files are not those that were locked."""
+        locked = {each.origin: name for name, each in lock.addressed.items() if each.via == "path"}
+        all_needs = self._project_needs(lock.conda) if locked else []
+        return [
+            name
+            for request in self._addressed(self.environment.packages, all_needs)
+            if request.address
+            and (name := locked.get(request.address.key))
+            and self._fetcher.fetch(request).sha256 not in lock.packages[name].sha256
+        ]
 
     def _project_needs(self, conda: CondaPackages) -> list[Needs]:
         environment, python = self.environment, conda["python"].version

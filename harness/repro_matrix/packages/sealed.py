@@ -20,11 +20,16 @@ from repro_matrix.system.processes import Completed
 
 UNPACK = """\
 import glob, os, shutil, sys
-for earlier in ("unpacked", "source", "dist"):
+if os.path.islink("source"):
+    os.remove("source")
+for earlier in ("unpacked", "whole", "source", "dist"):
     shutil.rmtree(earlier, ignore_errors=True)
 shutil.unpack_archive(sys.argv[1], "unpacked")
 found = glob.glob("unpacked/*")
 os.rename(found[0] if len(found) == 1 else "unpacked", "source")
+if sys.argv[2]:
+    os.rename("source", "whole")
+    os.symlink(os.path.join("whole", sys.argv[2]), "source")
 os.mkdir("dist")
 """
 # The links to Python lead to the other builder's, so they are made again.
@@ -50,6 +55,8 @@ class SealedBuild:
     """uv's options for the date of the build tools."""
     env: Mapping[str, str] = field(default_factory=dict)
     """Variables for the source's own code."""
+    subdirectory: str = ""
+    """The folder to build, if it is not the archive's top one."""
 
     @property
     def python(self) -> str:
@@ -60,9 +67,7 @@ class SealedBuild:
         """Build with the tools that the source asks for."""
         hook = Path(__file__).with_name("build_hook.py")
         self.sealed.put({self.archive.name: self.archive, hook.name: hook})
-        self.sealed.run([self.sealed.python, "-c", UNPACK, f"./{self.archive.name}"]).require(
-            f"unpack {self.archive.name}"
-        )
+        self._unpack()
         try:
             declared = tomllib.loads(self.sealed.run(["cat", "source/pyproject.toml"]).stdout)
             system = BuildSystem.model_validate(declared.get("build-system", {}))
@@ -83,9 +88,12 @@ class SealedBuild:
         """Build with pip and these tools, whatever the source asks for."""
         self._provide(tools, options).require(f"install the tools to build {self.archive.name}")
         flags = ("--no-deps", "--no-build-isolation", "--no-index", "--wheel-dir", "dist")
-        return self.sealed.run(
-            [self.python, "-m", "pip", "wheel", *flags, f"./{self.archive.name}"], self.env
-        )
+        self._unpack()
+        return self.sealed.run([self.python, "-m", "pip", "wheel", *flags, "./source/"], self.env)
+
+    def _unpack(self) -> None:
+        command = [self.sealed.python, "-c", UNPACK, f"./{self.archive.name}", self.subdirectory]
+        self.sealed.run(command).require(f"unpack {self.archive.name}")
 
     def wheel(self) -> tuple[str, bytes]:
         """The name and content of what was built. Nothing else leaves the sealed builder."""

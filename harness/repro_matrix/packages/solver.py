@@ -2,13 +2,14 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from packaging.version import Version
 
 from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
+from repro_matrix.packages.addressed import Addressed
 from repro_matrix.packages.index import File, Release
 from repro_matrix.packages.lockfile import Package
 from repro_matrix.packages.sources import Sources
@@ -28,27 +29,36 @@ class Solver:
     """The requirement that sources are compiled against."""
     _unreadable: set[tuple[str, str]] = field(default_factory=set)
 
-    def solve(self, problem: Problem, provided: Mapping[str, str]) -> dict[str, Package]:
+    def solve(
+        self, problem: Problem, provided: Mapping[str, str], addressed: Sequence[Addressed] = ()
+    ) -> dict[str, Package]:
         """`provided` is already installed: it must be respected, and is left out. Raises ConfigError."""
         problem.constraints += [
             f"{name} @ {self._stand_in(name, version)}" for name, version in provided.items()
         ]
+        built = {each.request.name: each.package for each in addressed}
+        for each in addressed:
+            stand_in = self._stand_in(each.request.name, each.package.version, each.fields)
+            problem.constraints.append(f"{each.request.name} @ {stand_in}")
         for _ in range(MAX_ATTEMPTS):
             answer = self.uv.compile(problem, self.target)
             if isinstance(answer, Refusal):
                 self._recover(problem, answer)
                 continue
-            answer = {name: resolved for name, resolved in sorted(answer.items()) if name not in provided}
+            answer = {
+                name: resolved for name, resolved in sorted(answer.items()) if name not in {*provided, *built}
+            }
             moved = [self._adjust(problem, name, resolved) for name, resolved in answer.items()]
             if not any(moved):
                 self._report_doubts(problem, answer)
-                return {name: self._package(name, resolved) for name, resolved in answer.items()}
+                packages = {name: self._package(name, resolved) for name, resolved in answer.items()}
+                return dict(sorted((packages | built).items()))
         raise BrokenError(f"found no solution in {MAX_ATTEMPTS} attempts. Pin more packages, or set as_of.")
 
-    def _stand_in(self, name: str, version: str) -> str:
-        """An empty wheel, since the index may not have this version, and its dependencies are settled."""
+    def _stand_in(self, name: str, version: str, fields: Sequence[str] = ()) -> str:
+        """An empty wheel with these lines of metadata, since the index may not have this version."""
         stem = f"{name.replace('-', '_')}-{version}"
-        self.uv.builder.put({f"provided/{stem}-py3-none-any.whl": _empty_wheel(stem, name, version)})
+        self.uv.builder.put({f"provided/{stem}-py3-none-any.whl": _empty_wheel(stem, name, version, fields)})
         return f"./provided/{stem}-py3-none-any.whl"
 
     def _recover(self, problem: Problem, refusal: Refusal) -> None:
@@ -209,12 +219,11 @@ class Solver:
             return self.uv.index.download(file, scratch)[1]
 
 
-def _empty_wheel(stem: str, name: str, version: str) -> bytes:
+def _empty_wheel(stem: str, name: str, version: str, fields: Sequence[str]) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as wheel:
-        wheel.writestr(
-            f"{stem}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-        )
+        metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *fields, ""]
+        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(metadata))
         wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr(f"{stem}.dist-info/RECORD", "")
     return content.getvalue()

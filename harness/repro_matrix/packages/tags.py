@@ -26,6 +26,10 @@ class Target:
     def wheels(self, files: Iterable[File]) -> list[File]:
         return [file for file in files if tags_of(file) & _supported(self) and self.allowed_by(file)]
 
+    def takes(self, wheel: str) -> bool:
+        """Whether a wheel with this file name can be installed."""
+        return bool(_tags_in(wheel) & _supported(self))
+
     def allowed_by(self, file: File) -> bool:
         try:
             wanted = SpecifierSet(file.requires_python or "")
@@ -47,9 +51,13 @@ def _supported(target: Target) -> frozenset[Tag]:
     )
 
 
+def _tags_in(wheel: str) -> frozenset[Tag]:
+    parts = wheel.removesuffix(".whl").split("-")
+    return parse_tag("-".join(parts[-3:])) if len(parts) > 4 else frozenset()
+
+
 def tags_of(file: File) -> frozenset[Tag]:
-    parts = file.filename.removesuffix(".whl").split("-")
-    return parse_tag("-".join(parts[-3:])) if file.package_type == "wheel" and len(parts) > 4 else frozenset()
+    return _tags_in(file.filename) if file.package_type == "wheel" else frozenset()
 
 
 def has_linux_wheels(files: Iterable[File]) -> bool:

@@ -21,11 +21,12 @@ from repro_matrix.packages.index import Index, index_for
 from repro_matrix.packages.network import certificates, patience, proxies
 from repro_matrix.packages.tags import GLIBC, Target
 from repro_matrix.results.run_result import timestamp
-from repro_matrix.spec.cell import Environment
+from repro_matrix.spec.cell import Environment, Resolution
 from repro_matrix.store.store import Store, require_room
 from repro_matrix.system.machine import Platform, host_platform
 from repro_matrix.system.processes import Completed
 
+RESOLUTIONS = {"highest": [], "lowest": ["--resolution", "lowest-direct"], "pre": ["--prerelease", "allow"]}
 NO_BUILDS = {"UV_NO_BUILD_ISOLATION": "1", "PYTHONHASHSEED": "builds-are-refused"}
 """uv builds a source to learn what it requires. Python will not start with this seed, so uv reports the
 source as unbuildable, and the solver has it built apart. uv's own --no-build would choose another release."""
@@ -70,6 +71,7 @@ class Problem:
     """Per package. None exempts it."""
     metadata: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     """The requirements of releases whose own metadata uv cannot get."""
+    resolution: Resolution = "highest"
 
 
 @dataclass(frozen=True)
@@ -201,6 +203,7 @@ class Uv:
         )
         arguments = ["pip", "compile", "wanted.in", "--constraints", "held.in", "--format", "pylock.toml"]
         arguments += ["--python-platform", f"{target.machine}-manylinux_2_{GLIBC}"]
+        arguments += RESOLUTIONS[problem.resolution]
         if problem.overrides:
             arguments += ["--overrides", "forced.in"]
         if problem.cutoff:

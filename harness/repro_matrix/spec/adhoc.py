@@ -10,6 +10,7 @@ from repro_matrix.frameworks import family_of
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment, parse_as_of
 from repro_matrix.spec.device import Device, find_device
+from repro_matrix.spec.git_source import without_login
 from repro_matrix.spec.matrix import Matrix, read_matrix
 from repro_matrix.spec.request import Request, conda_request, line_request, python_request
 
@@ -32,7 +33,7 @@ class Adhoc:
     @property
     def flags(self) -> list[str]:
         pairs = [
-            *(("--with", text) for text in self.requirements),
+            *(("--with", without_login(text)) for text in self.requirements),
             ("--python", self.python),
             *(("--device", name) for name in self.devices),
             *(("--index", re.sub(r"//[^/@$]*@", "//****@", url)) for url in self.indexes),
@@ -71,7 +72,10 @@ class Adhoc:
         return replace(matrix, cells=tuple({cell.id: cell for cell in cells}.values()), exclude=exclude)
 
     def over(self, base: Environment) -> Environment:
-        wanted = [line_request(text, f"--with {text}") for text in self.requirements]
+        wanted = [
+            line_request(text, f"--with {without_login(text)}", Path("matrix.yaml"))
+            for text in self.requirements
+        ]
         for position, request in enumerate(wanted):
             if request.name == "python":
                 raise request.error("choose Python with --python.")
@@ -103,5 +107,7 @@ def _moved(held: Request, wanted: Sequence[Request]) -> Request:
     """A flag that names one of the environment's conda packages changes its version and keeps its build."""
     for request in wanted:
         if _same(request, held):
+            if request.address:
+                raise request.error(f"this environment has {held.name} from conda. Give a version of it.")
             return conda_request(held.name, f"{request.text} {held.build}", request.place)
     return held

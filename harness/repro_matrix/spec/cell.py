@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from packaging.utils import canonicalize_name
 from pydantic import Field
@@ -18,9 +18,13 @@ from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.device import Device
 from repro_matrix.spec.document import Model, Seconds, Size
 from repro_matrix.spec.git_source import GitSource, without_login
-from repro_matrix.spec.request import Request
+from repro_matrix.spec.request import PRE, Request
 from repro_matrix.spec.selector import Facts
 from repro_matrix.system.machine import Platform
+
+Resolution = Literal["highest", "lowest", "pre"]
+RESOLUTION_AXIS = "(resolution)"
+"""Among an environment's `axes`. No package can have this name."""
 
 
 class Limits(Model):
@@ -58,15 +62,22 @@ class Environment:
     repositories: tuple[GitSource, ...] = ()
     """A project from git, then its siblings. `Session.checked_out` makes them `project` and `siblings`."""
     siblings: tuple[Checkout, ...] = ()
+    resolution: Resolution = "highest"
 
     @cached_property
     def id(self) -> str:
         labels = [request.label for request in (self.python, *self.requests) if request.name in self.axes]
+        labels += [f"resolution-{self.resolution}"] if RESOLUTION_AXIS in self.axes else []
         return "/".join(filter(None, [self.name, ",".join(labels)]))
 
     @property
     def requests(self) -> tuple[Request, ...]:
         return (*self.packages, *self.conda)
+
+    @property
+    def follows_releases(self) -> bool:
+        """Whether it asks for the newest of something, so that its date is now."""
+        return self.resolution == "pre" or any(request.kind == "latest" for request in self.requests)
 
     @property
     def checkouts(self) -> tuple[Checkout, ...]:
@@ -77,7 +88,8 @@ class Environment:
         """Covers all that resolving depends on. Stored in lock files, so its recipe must not change."""
 
         def essence(request: Request) -> list[str]:
-            version = request.specifier or request.kind
+            version = PRE if request.takes_prereleases else request.specifier or request.kind
+            version = request.address.key if request.address else version
             return [request.name, version, ",".join(request.extras), request.marker, request.build]
 
         parts = [
@@ -87,6 +99,7 @@ class Environment:
             self.index,
             self.as_of,
             *([sorted(self.force)] if self.force else []),
+            *([{"resolution": self.resolution}] if self.resolution != "highest" else []),
             # What it requires is not here, as only a build may tell. The lock records that itself.
             *([{"project": self.project.extras}] if self.project and not self.repositories else []),
             *(

@@ -4,20 +4,21 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from repro_matrix.agent.names import glob_matches
 from repro_matrix.errors import ConfigError, did_you_mean
-from repro_matrix.spec.cell import Cell, Environment, parse_as_of
+from repro_matrix.spec.cell import RESOLUTION_AXIS, Cell, Environment, Resolution, parse_as_of
 from repro_matrix.spec.checkout import Checkout, extra_names, read_checkout
 from repro_matrix.spec.device import Device, built_in_device, find_device
 from repro_matrix.spec.document import Document
 from repro_matrix.spec.git_source import GitSource
 from repro_matrix.spec.limits import within_limits
 from repro_matrix.spec.matrix_schema import EnvironmentModel, GitProjectModel, MatrixModel
-from repro_matrix.spec.request import Request, conda_request, package_request, python_request
+from repro_matrix.spec.request import Request, conda_request, matrix_request, python_request
 from repro_matrix.spec.requirements import read_requirements
 from repro_matrix.spec.selector import Selector
 from repro_matrix.spec.yaml_text import Location, Node
@@ -182,7 +183,7 @@ class _Expander:
     def _listed(self) -> list[Request]:
         name, known = self._model.requirements, self._shared.requirements
         if name and name not in known:
-            known[name] = read_requirements(self._folder / name)
+            known[name] = read_requirements(self._folder / name, self._document.path)
         return known[name] if name else []
 
     def _count(self, cells: int, packages_each: int) -> None:
@@ -197,10 +198,15 @@ class _Expander:
 
     def cells(self, custom: Mapping[str, Device]) -> list[Cell]:
         devices, choices, listed = self._devices(custom), self._all_choices(), self._listed()
-        self._count(math.prod(len(c.requests) for c in choices) * len(devices), len(choices) + len(listed))
+        resolutions = self._model.resolution
+        if len(set(resolutions)) < len(resolutions):
+            raise ConfigError(f"{self._place('resolution')}: a value is listed twice. Keep one.")
+        combinations = math.prod(len(c.requests) for c in choices) * len(resolutions)
+        self._count(combinations * len(devices), len(choices) + len(listed))
         environments = (
-            self._environment(choices, chosen, listed)
+            self._environment(choices, chosen, listed, resolution)
             for chosen in itertools.product(*(c.requests for c in choices))
+            for resolution in resolutions
         )
         return [Cell(environment, device) for environment in environments for device in devices]
 
@@ -218,7 +224,8 @@ class _Expander:
     def _all_choices(self) -> list[_Choices]:
         model = self._model
         choices = [self._choices(("python",), model.python, lambda _, text, at: python_request(text, at))]
-        choices += [self._choices(("packages", k), v, package_request) for k, v in model.packages.items()]
+        package = partial(matrix_request, matrix=self._document.path)
+        choices += [self._choices(("packages", k), v, package) for k, v in model.packages.items()]
         choices += [self._choices(("conda", k), v, conda_request) for k, v in model.conda.items()]
         seen: set[str] = set()
         for request in (choice.requests[0] for choice in choices):
@@ -233,13 +240,18 @@ class _Expander:
         self, at: tuple[str, ...], texts: list[str], parse: Callable[[str, str, str], Request]
     ) -> _Choices:
         requests = [parse(at[-1], text, self._place(*at, i)) for i, text in enumerate(texts)]
-        seen: set[str] = set()
+        seen: dict[str, Request] = {}
         for request in requests:
+            earlier = seen.get(request.label)
+            if earlier and request.address and request.address != earlier.address:  # such as a fork's main
+                request = replace(request, text=f"{request.text}-{request.address.key[:6]}")
             if request.label in seen:
                 raise request.error(f"'{request.text}' is listed twice. Keep one.")
-            seen.add(request.label)
-        written_as_list = self._place(*at, 0) != self._place(*at)
-        return _Choices(at[0], requests, written_as_list)
+            seen[request.label] = request
+        return _Choices(at[0], list(seen.values()), self._is_list(*at))
+
+    def _is_list(self, *at: str) -> bool:
+        return self._place(*at, 0) != self._place(*at)
 
     def _forced(self, packages: Sequence[Request]) -> tuple[str, ...]:
         pinned = [request.name for request in packages if request.kind != "range"]
@@ -251,7 +263,11 @@ class _Expander:
         return names
 
     def _environment(
-        self, choices: list[_Choices], chosen: tuple[Request, ...], listed: list[Request]
+        self,
+        choices: list[_Choices],
+        chosen: tuple[Request, ...],
+        listed: list[Request],
+        resolution: Resolution,
     ) -> Environment:
         model = self._model
         picks = list(zip(choices, chosen, strict=True))
@@ -259,9 +275,11 @@ class _Expander:
         packages = [request for choice, request in picks if choice.section == "packages"]
         packages += [request for request in listed if request.name not in named]
         conda = tuple(request for choice, request in picks if choice.section == "conda")
+        axes = [request.name for choice, request in picks if choice.is_axis]
         return Environment(
             name=self._name,
-            axes=tuple(request.name for choice, request in picks if choice.is_axis),
+            axes=(*axes, RESOLUTION_AXIS) if self._is_list("resolution") else tuple(axes),
+            resolution=resolution,
             python=chosen[0],
             packages=tuple(packages),
             conda=conda,

@@ -4,12 +4,13 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidatorFunctionWrapHandler, WrapValidator
 
-from repro_matrix.spec.cell import Limits
+from repro_matrix.spec.cell import Limits, Resolution
 from repro_matrix.spec.device import DeviceModel
 from repro_matrix.spec.document import Many, Model, Name, Text, Variables, matching
 from repro_matrix.spec.git_source import FOLDER_NAME
 from repro_matrix.spec.selector import Selector, Selectors
 
+HIGHEST: Resolution = "highest"
 Axis = Annotated[Many[Text], Field(min_length=1)]
 AptPackage = Annotated[str, matching(r"[a-z0-9][a-z0-9+.-]+(=[\w.+:~*-]+)?", "a Debian package's name")]
 IndexUrl = Annotated[
@@ -45,6 +46,7 @@ class EnvironmentModel(Model):
     requirements: Text | None = None
     index: Many[IndexUrl] = Field(default_factory=list)
     as_of: str | None = None
+    resolution: Annotated[Many[Resolution], Field(min_length=1)] = Field(default_factory=lambda: [HIGHEST])
     force: Many[Name] = Field(default_factory=list)
     apt: Many[AptPackage] = Field(default_factory=list)
     base: Image | None = None

@@ -85,12 +85,12 @@ def lines_in(path: Path, inside: Path | None = None) -> list[RequirementLine]:
     return _limited(_kept_inside(_in_file(path, ()), inside), path)
 
 
-def read_requirements(path: Path) -> list[Request]:
-    """Read a file that a matrix names. It may hold only packages from an index."""
+def read_requirements(path: Path, matrix: Path | None = None) -> list[Request]:
+    """Read a file that a matrix names. With `matrix` it may hold addresses, whose paths start beside that."""
     requests = []
     for line in lines_in(path):
         if re.match(r"-i|--(extra-)?index-url", line.text):
             raise ConfigError(f"{line.place}: move this index to the environment's `index` list.")
         if not line.includes:
-            requests.append(line_request(line.text, line.place))
+            requests.append(line_request(line.text, line.place, matrix))
     return requests

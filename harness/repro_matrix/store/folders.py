@@ -17,6 +17,7 @@ DOWNLOADS = ("conda/packages", "conda/repodata", "local/uv", "local/uv-probes")
 ENTRIES = (
     *(f"{folder}/*{KEY}*" for folder in ("envs", "projects", "emulator", "probes", "reports", "locks")),
     *(f"{folder}/{KEY}*" for folder in ("local/wheels", "conda/distributions", "repositories", "checkouts")),
+    *(f"{folder}/{KEY}*" for folder in ("sources", "built")),
     "tools/uv-*-linux-*",
 )
 
