@@ -8,6 +8,8 @@ from repro_matrix.errors import BrokenError
 from repro_matrix.packages.index import File, Index
 from repro_matrix.packages.locked_sources import locked_wheel
 from repro_matrix.packages.lockfile import TOOLING, Lock, Package
+from repro_matrix.packages.small.choice import SmallLock
+from repro_matrix.packages.small.placeholders import install_placeholders
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.uv import Uv, free_space
 from repro_matrix.store.store import require_room
@@ -58,6 +60,8 @@ def install(
     with Sources(uv.source, uv.environment, lock.conda, when) as sources:
         _install(uv, sources, lock.packages, ("--prefix", prefix), lock, numpy)
         _install(uv, sources, lock.tooling or {}, ("--target", f"{prefix}/{TOOLING}"), lock, numpy)
+    if isinstance(lock, SmallLock):
+        install_placeholders(uv, lock, _site(prefix, lock))
 
 
 def compile_bytecode(uv: Uv, lock: Lock, prefix: str) -> None:
