@@ -47,6 +47,7 @@ def log_results(
             values=seen.values,
             tolerances=_tolerances(judged, by_id[seen.case]),
             needs_company=judged.needs_company,
+            accepted=(cell, seen.check) in by_id[seen.case].accepted,
         )
         crash = [str(seen.failure)] if seen.failure and seen.failure.kind != "exception" else []
         folder.write_log(result, "\n".join([seen.output, *crash, ""]))

@@ -46,15 +46,31 @@ class Judged:
 
 def judge_cell(observed: CellObservation, cases: Sequence[Case]) -> list[Judged]:
     by_id = {case.id: case for case in cases}
-    return [_judge(seen, by_id[seen.case], observed) for seen in observed.observations]
+    observations = [*observed.observations, *_imported_again(observed, cases)]
+    return [_judge(seen, by_id[seen.case], observed) for seen in observations]
+
+
+def _imported_again(observed: CellObservation, cases: Sequence[Case]) -> Iterator[Observation]:
+    """A pass for each file whose failure to import is accepted, and whose tests have now been collected."""
+    for case in cases:
+        due = {check.partition("::")[0] for check in observed.due.get(case.id, ())}
+        answered = {seen.check for seen in observed.observations if seen.case == case.id}
+        for cell, check in case.accepted:
+            if cell == observed.cell.id and check in due and check not in answered:
+                yield Observation(case.id, check)
 
 
 def _judge(seen: Observation, case: Case, observed: CellObservation) -> Judged:
-    expected = case.expected(seen.check, observed.facts)
+    accepted = case.accepted.get((observed.cell.id, seen.check), ())
+    expected = [*case.expected(seen.check, observed.facts), *accepted]
     verdict, reason = (
         judge_emulated(seen, expected, case.ignores_values) if seen.emulation else judge(seen, expected)
     )
-    if verdict is Verdict.CHANGED and seen.later_failures:
+    failures = [failure for failure in (seen.failure, *seen.later_failures) if failure]
+    absent = [each for each in accepted if not any(map(each.matches, failures))]
+    if verdict is Verdict.REPRODUCED and absent:
+        verdict, reason = Verdict.CHANGED, f"it still fails, but {absent[0]} is gone"
+    elif verdict is Verdict.CHANGED and seen.later_failures:
         # Reports and the history show one failure, which must be the one that was not expected.
         seen = replace(seen, failure=ExpectedFailure(expected).first_other(seen))
     return Judged(observed, seen, verdict, reason, with_pytest=_uses_pytest(case, seen.check))

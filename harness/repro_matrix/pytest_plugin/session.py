@@ -74,7 +74,7 @@ class MatrixSession:
         try:
             opened = ExitStack()
             config.add_cleanup(opened.close)
-            session, plan = opened.enter_context(open_matrix(self._path, filters, options))
+            session, plan = opened.enter_context(open_matrix(self._path, filters, options, accepting=True))
             self._run = OnDemandRun(session, plan, options, Path(self._shared))
             if not self._given:
                 self._run.list_units()

@@ -70,6 +70,8 @@ class CheckResult:
     """It did not run this time: it is an earlier run's, whose inputs were the same."""
     needs_company: bool = False
     """It ends so only beside the other tests of its case."""
+    accepted: bool = False
+    """It was judged against a failure that `repro accept` had recorded."""
 
     @property
     def key(self) -> Key:

@@ -4,7 +4,7 @@ import builtins
 import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from repro_matrix.agent.names import covers
 from repro_matrix.agent.texts import plain
 from repro_matrix.errors import did_you_mean
+from repro_matrix.results.accepted import AcceptedFailure
 from repro_matrix.results.observation import FailureKind
 from repro_matrix.results.signature import Signature
 from repro_matrix.spec.command import Command, parse_command
@@ -188,6 +189,8 @@ class Case:
     """What pytest is told to collect, from `folder`. With none, it goes by its `testpaths`."""
     empty_folders: tuple[str, ...] = ()
     """These are made beside `files`, and are relative to `root` too."""
+    accepted: Mapping[tuple[str, str], Sequence[AcceptedFailure]] = field(default_factory=dict)
+    """By cell and check: the failures that `repro accept` recorded."""
 
     @property
     def commands(self) -> dict[str, Command]:
@@ -224,10 +227,11 @@ class Case:
     def signatures(self, check: str) -> list[Signature]:
         """Every failure that is expected of this check, in any cell."""
         entries = self.entries(check)
-        return [fails.signature for entry in entries for expected in entry.expect for fails in expected.fails]
+        own = [fails.signature for entry in entries for expected in entry.expect for fails in expected.fails]
+        return [*own, *(each for key, found in self.accepted.items() if key[1] == check for each in found)]
 
     def expected(self, check: str, facts: Facts) -> Sequence[Signature]:
-        """The failures that this check should show here. With none, it must pass."""
+        """The failures that case.yaml expects of this check here. With none, it must pass or be accepted."""
         for glob, entry in self.settings.checks.items():
             for expectation in entry.expect if covers(glob, check) else ():
                 if any_matches(expectation.when, facts):

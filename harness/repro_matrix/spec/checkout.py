@@ -75,7 +75,7 @@ def read_checkout(text: str, matrix: Path, place: str) -> Checkout:
         lacking = "no pyproject.toml or setup.py, and no requirements.txt or environment.yml"
         advice = "Name the project's top folder, as in `project: .` or `project: .[test]`."
         raise ConfigError(f"{place}: '{path}' has {lacking}. {advice}")
-    own = {matrix.resolve(), matrix.with_suffix(".lock").resolve()}
+    own = {path.resolve() for path in (matrix, *map(matrix.with_suffix, (".lock", ".accepted.yaml")))}
     found = {name for name in _tracked(root) or files_on_disk(root) if not re.search(r"(^|/)\.repro\b", name)}
     files = sorted(name for name in found if root / name not in own and (root / name).is_file())
     sizes = {name: (root / name).stat().st_size for name in files}

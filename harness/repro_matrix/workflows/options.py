@@ -13,6 +13,7 @@ from repro_matrix.monitor import Monitor
 from repro_matrix.packages.locker import FileLocks, GivenLocks, LockSource
 from repro_matrix.packages.lockfile import LockFile
 from repro_matrix.session import Session
+from repro_matrix.spec.accepted import with_accepted
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.idle_folders import refuse_idle_folders
 from repro_matrix.spec.matrix import Matrix, read_matrix
@@ -68,9 +69,13 @@ def open_project(path: Path, filters: Filters, options: Options, *, needs_cases:
 
 
 @contextmanager
-def open_matrix(path: Path, filters: Filters, options: Options) -> Iterator[tuple[Session, RunPlan]]:
+def open_matrix(
+    path: Path, filters: Filters, options: Options, *, accepting: bool = False
+) -> Iterator[tuple[Session, RunPlan]]:
+    """With `accepting`, the cases also expect the failures that `repro accept` recorded."""
     project = open_project(path, filters, options, needs_cases=True)
     matrix = project.matrix.path
+    cases = with_accepted(project.cases, matrix) if accepting else project.cases
     command = [
         "repro",
         "run",
@@ -80,5 +85,5 @@ def open_matrix(path: Path, filters: Filters, options: Options) -> Iterator[tupl
     with options.session(project.locks) as session:
         selection = select_cells(project.matrix, filters, session.platform)
         never_run = check_selectors(project.cases, project.matrix, session.facts)
-        plan = RunPlan(selection, project.cases, filters.checks, matrix.parent / ".repro", command)
+        plan = RunPlan(selection, cases, filters.checks, matrix.parent / ".repro", command)
         yield session, replace(plan, never_run=never_run)

@@ -18,7 +18,7 @@ ONE_NIGHT = timedelta(hours=12)
 
 def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> RunResult:
     folder = folder_of(matrix)
-    parts = _read(sources or [_last(folder)])
+    parts = _read(sources or [last_run(folder)])
     sharded = any(part.shard for part in parts.values())
     if len(parts) == 1 and not sharded:
         ((path, only),) = parts.items()
@@ -41,7 +41,8 @@ def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> RunResult
     return whole
 
 
-def _last(folder: Path) -> Path:
+def last_run(folder: Path) -> Path:
+    """The results file of the run that began last, even if it has not finished."""
     found = [path for name in (RESULTS, UNFINISHED) for path in folder.glob(f"runs/*/{name}")]
     if not found:
         raise ConfigError(f"{folder}: no run is here. Type `repro run`, or name its --json file.")

@@ -21,7 +21,7 @@ class RunOptions:
 
 
 def run(path: Path, filters: Filters, asked: RunOptions, options: Options) -> RunResult:
-    with open_matrix(path, filters, options) as (session, work):
+    with open_matrix(path, filters, options, accepting=True) as (session, work):
         environments = {cell.id: cell.environment for cell in work.selection.cells}
         if asked.shard:
             work = _shard_of(work, *asked.shard)
