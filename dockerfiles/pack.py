@@ -1,24 +1,26 @@
 """Turns installed wheels into image layers. It runs in a builder, on the environment's Python: 3.6 or newer.
 
-    pack.py survey ROOT SITE...       what is installed below ROOT, as JSON
-    pack.py write ROOT PLAN SITE...   for each list of files in PLAN: a line with a size, then a tar that long
+    pack.py survey ROOT SITE...             what is installed below ROOT, as JSON
+    pack.py write ROOT PLAN CACHE SITE...   for each list of files in PLAN: a line with a size, then a tar
 
-ROOT stands for / in the image, and its files may be symbolic links. Modules in a SITE get bytecode.
+ROOT stands for / in the image, and its files may be symbolic links. Modules in a SITE get bytecode,
+from bytecode.py and its CACHE.
 """
 
 import csv
 import hashlib
 import importlib.util
 import json
-import marshal
 import os
-import struct
 import sys
 import tarfile
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from functools import partial
+
+sys.path.append(os.path.dirname(__file__))  # Python's -I leaves it out
+from bytecode import bytecode_of
 
 MTIME = 1000000000
 """Of every file, so that a layer's bytes do not depend on when it was made. Bytecode must name it too."""
@@ -68,17 +70,12 @@ def padding(size):
     return bytes(-size % tarfile.BLOCKSIZE)
 
 
-def bytecode(name):
+def bytecode(cache, name):
     """As a member of a tar. Many packages ship a file that does not compile, and that one gets none."""
     with open(name, "rb") as file:
-        source = file.read()
-    warnings.simplefilter("ignore")
-    try:
-        code = marshal.dumps(compile(source, "/" + name, "exec", dont_inherit=True))
-    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError, SystemError):
+        content = bytecode_of(cache, file.read(), MTIME)
+    if not content:
         return b""
-    flags = bytes(4) if sys.version_info[:2] != (3, 6) else b""
-    content = importlib.util.MAGIC_NUMBER + flags + struct.pack("<II", MTIME, len(source)) + code
     return header(importlib.util.cache_from_source(name), len(content)) + content + padding(len(content))
 
 
@@ -121,12 +118,12 @@ def write_layer(out, names, sources, compiled):
     out.flush()
 
 
-def write(plan, sites):
+def write(plan, cache, sites):
     """Later layers compile while the engine takes the earlier ones."""
     with open(plan, encoding="utf-8") as file:
         layers = [(names, modules(names, sites)) for names in json.load(file)]
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool, open(1, "wb", 1 << 20) as out:
-        started = [pool.map(bytecode, sources, chunksize=24) for _, sources in layers]
+        started = [pool.map(partial(bytecode, cache), sources, chunksize=24) for _, sources in layers]
         for number, (names, sources) in enumerate(layers):
             write_layer(out, names, sources, started[number])
 
@@ -136,4 +133,4 @@ if __name__ == "__main__":
     if sys.argv[1] == "survey":
         survey(sys.argv[3:])
     else:
-        write(sys.argv[3], sys.argv[4:])
+        write(sys.argv[3], sys.argv[4], sys.argv[5:])

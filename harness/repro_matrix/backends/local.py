@@ -10,12 +10,13 @@ from pathlib import Path
 
 from repro_matrix.backends.apt import apt_versions_here
 from repro_matrix.backends.base import Backend
+from repro_matrix.backends.bytecode import compile_bytecode
 from repro_matrix.backends.prepared import EnvironmentInfo, PreparedEnvironment
 from repro_matrix.backends.process import LocalBuilder, ProcessEnvironment
 from repro_matrix.errors import UnavailableError
 from repro_matrix.packages.builder import Builder
 from repro_matrix.packages.conda import Conda, CondaPackages
-from repro_matrix.packages.install import compile_bytecode, install
+from repro_matrix.packages.install import install
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.packages.uv import Uv
 from repro_matrix.spec.cell import Environment

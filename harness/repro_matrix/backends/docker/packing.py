@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from pydantic import TypeAdapter
 
+from repro_matrix.backends import bytecode
 from repro_matrix.backends.docker.builder import DockerBuilder
 from repro_matrix.backends.docker.engine import Engine
 from repro_matrix.backends.docker.images import MAX_LAYERS, Image, Images, Loan
@@ -22,6 +23,7 @@ ROOT = f"{DockerBuilder.scratch}/root"
 """Where the wheels must have been installed, as if it were /."""
 KEYS = "repro-matrix.layers"
 """The label that lists the keys of an image's layers of wheels, lowest first."""
+BYTECODE = f"{DockerBuilder.store}/uv/bytecode"
 PACK = (f"{PREFIX}/bin/python", "-IS", f"{DockerBuilder.scratch}/pack.py")
 
 
@@ -41,17 +43,19 @@ def pack(
     """The new image's parent is the builder's own."""
     images, script = Images(engine), (FOLDER / "pack.py").read_bytes()
     sites = importable(PREFIX.lstrip("/"), lock)
-    builder.put({"pack.py": script})
+    compiler = bytecode.SCRIPT.read_bytes()
+    builder.put({"pack.py": script, bytecode.SCRIPT.name: compiler})
     listing = builder.run([*PACK, "survey", ROOT, *sites]).require("list what was installed").stdout
     below = images.contents(builder.image).layers
     survey = TypeAdapter(Survey).validate_python(json.loads(listing))
-    slices = divide(survey, lock, content_key(below, sha256(script).hexdigest()), MAX_LAYERS - len(below))
+    start = content_key(below, sha256(script + compiler).hexdigest())
+    slices = divide(survey, lock, start, MAX_LAYERS - len(below))
     labels = {**labels, KEYS: " ".join(each.key for each in slices)}
 
     def load(loan: Loan | None) -> Image:
         plan = [each.files for each in slices[loan.count if loan else 0 :]]
         builder.put({"plan.json": json.dumps(plan).encode()})
-        command = [*PACK, "write", ROOT, f"{builder.scratch}/plan.json", *sites]
+        command = [*PACK, "write", ROOT, f"{builder.scratch}/plan.json", BYTECODE, *sites]
         with closing(layers_from(engine, builder.container, command)) as layers:
             return images.add_layers(builder.image, layers, tag, labels, loan)
 

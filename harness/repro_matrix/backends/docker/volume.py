@@ -3,22 +3,21 @@
 A check mounts the volume read-only. Their files are hard links into the probes' cache.
 """
 
-import json
 import posixpath
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
+from repro_matrix.backends.bytecode import compile_bytecode
 from repro_matrix.backends.docker.builder import DockerBuilder, docker_builder
 from repro_matrix.backends.docker.conda_layer import conda_layer
 from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.layout import FOLDER
 from repro_matrix.errors import BrokenError, Interrupted
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import CondaPackages
-from repro_matrix.packages.install import importable, install
+from repro_matrix.packages.install import install
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.packages.uv import Uv
 from repro_matrix.spec.cell import Environment
@@ -30,15 +29,6 @@ PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || test -d "$1"; }'
 MERGE = 'cp -al --remove-destination "$0"/. "$1" && rm -rf "$0" && touch "$1"'
 # Those of a process that was killed are removed a day later.
 SWEEP = 'mkdir -p "$0" && find "$0" -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {} +'
-
-
-def _give_bytecode(uv: Uv, lock: Lock, prefix: str, imported: Sequence[str]) -> None:
-    """A check cannot keep any, and compiling every file would take longer than it does. It may fail."""
-    uv.builder.put(
-        {"bytecode.py": (FOLDER / "bytecode.py").read_bytes(), "imported.json": json.dumps(imported).encode()}
-    )
-    arguments = (f"{uv.cache}/bytecode", "imported.json", *importable(prefix, lock))
-    uv.shell(*uv.launcher, uv.python, "-IS", "bytecode.py", *arguments)
 
 
 def _outlast(thread: threading.Thread) -> None:
@@ -120,8 +110,8 @@ def installed_in_volume(
             # Python. So a stranger's packages join it last.
             target = prefix if source.trusted else f"{prefix}/.staged"
             install(uv, lock, target, files="hardlink")
-            if imported:
-                _give_bytecode(uv, lock, target, imported)
+            if imported:  # compiling every file would take longer than the check does
+                compile_bytecode(uv, lock, target, imported)
             if target != prefix:
                 builder.run(["sh", "-c", MERGE, target, prefix]).require("put the packages in place")
         yield prefix
