@@ -4,12 +4,15 @@ import json
 import os
 import re
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from repro_matrix.agent.facts import installed
 from repro_matrix.errors import BrokenError, ConfigError
@@ -23,6 +26,8 @@ from repro_matrix.system.processes import run_process
 
 SUBDIRS: dict[Platform, str] = {"linux-x86_64": "linux-64", "linux-aarch64": "linux-aarch64"}
 COMPILER_RUNTIME = ("libstdcxx", "libgcc", "libgomp", "_libgcc_mutex", "_openmp_mutex", "ld_impl")
+FRESH_SECONDS = 20 * 60
+"""How long an answer about Python alone is used again. Every lock asks two such questions."""
 CondaPackages = Mapping[str, CondaPackage]
 _ANSWERS: dict[str, list["CondaRecord"]] = {}
 
@@ -36,6 +41,9 @@ class CondaRecord:
     date: datetime | None
     minors: Sequence[int]
     """The Pythons that it can be installed with."""
+
+
+_RECORDS = TypeAdapter(list[CondaRecord])
 
 
 def _exactly(name: str, package: CondaPackage) -> str:
@@ -66,17 +74,26 @@ class Conda:
                 r"(?<=://)[^/@\s]+(?=@)|(?<=/t/)[^/\s]+", "****", answer["error"]
             )  # a mirror's token
             raise BrokenError(f"could not fetch from conda-forge: {said}\n{advice}")
-        return [
-            CondaRecord(**r | {"date": r["date"] and datetime.fromisoformat(r["date"])})
-            for r in answer["records"]
-        ]
+        return _RECORDS.validate_python(answer["records"])
 
     def _remembered(self, action: str, specs: Sequence[str], **fields: Any) -> list[CondaRecord]:
         """Each answer takes a process and a second or two, and many environments ask the same."""
         key = content_key(self._store.root, self.platform, action, specs, fields)
         if key not in _ANSWERS:
-            _ANSWERS[key] = self._call(action, specs, **fields)
+            only_python = all(spec.split()[0] == "python" for spec in specs)
+            _ANSWERS[key] = (self._recent if only_python else self._call)(action, specs, **fields)
         return _ANSWERS[key]
+
+    def _recent(self, action: str, specs: Sequence[str], **fields: Any) -> list[CondaRecord]:
+        """The answer that another command got a short while ago, or else a new one."""
+        key = content_key(os.environ.get("REPRO_CONDA_CHANNEL"), self.platform, action, specs, fields)
+        path = self._store.folder("conda/repodata/answers") / key
+        with suppress(OSError, ValueError):
+            if 0 <= time.time() - path.stat().st_mtime < FRESH_SECONDS:
+                return _RECORDS.validate_json(path.read_bytes())
+        records = self._call(action, specs, **fields)
+        write_whole(path, _RECORDS.dump_json(records))
+        return records
 
     def records(self, spec: str) -> list[CondaRecord]:
         """Those that match, oldest version first."""

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,8 @@ from typing import Any
 import rattler
 from rattler import exceptions
 from rattler.package_streaming import download_to_path
+
+from repro_matrix.system.files import write_whole
 
 Records = list[rattler.RepoDataRecord]
 ANY_DRIVER = "99"
@@ -77,6 +80,31 @@ async def _unlisted(client: rattler.Client, stems: list[str], sha256: str, folde
     return []
 
 
+def _keep_records(folder: Path, records: Records) -> None:
+    """Keep them by hash, since reading the channel's listing takes longer than installing a Python."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for record in records:
+        fields = json.loads(record.to_json())
+        del fields["url"], fields["channel"]  # they may hold a token
+        write_whole(folder / fields["sha256"], json.dumps(fields).encode())
+
+
+def _kept_records(folder: Path, files: dict[str, str], channel: rattler.Channel) -> Records:
+    """Those that were kept of these files, which are names without a suffix, by hash."""
+    records = []
+    for sha256, stem in files.items():
+        with suppress(*FAULTS, ValueError):
+            fields = json.loads((path := folder / sha256).read_bytes())
+            if fields["fn"] not in (f"{stem}.conda", f"{stem}.tar.bz2"):
+                continue
+            url = f"{channel.base_url}{fields['subdir']}/{fields['fn']}"
+            package = rattler.PackageRecord.from_index_json(
+                path, fields["size"], fields["sha256"], fields.get("md5")
+            )
+            records.append(rattler.RepoDataRecord(package, fields["fn"], url, channel.base_url))
+    return records
+
+
 async def _serve(request: dict[str, Any]) -> Records:
     cache, subdirs = Path(request["cache"]), [rattler.Subdir(request["subdir"]), rattler.Subdir("noarch")]
     # The channel is not an argument, because it may hold a token.
@@ -94,25 +122,33 @@ async def _serve(request: dict[str, Any]) -> Records:
             timestamp_policy="allow-missing",
         )
         return await _solve(request, solve)
-    listed = await gateway.query([channel], subdirs, request["specs"], recursive=False)
-    records = sorted((record for source in listed for record in source), key=lambda record: record.version)
-    if request["action"] == "install":
-        by_hash = {(record.sha256 or b"").hex(): record for record in records}
-        records = [record for sha256, record in by_hash.items() if sha256 in request["files"]]
-        for sha256 in request["files"].keys() - by_hash.keys():
-            stems = [f"{channel.base_url}{subdir}/{request['files'][sha256]}" for subdir in subdirs]
+
+    async def listed() -> Records:
+        found = await gateway.query([channel], subdirs, request["specs"], recursive=False)
+        return sorted((record for source in found for record in source), key=lambda record: record.version)
+
+    if request["action"] == "list":
+        return await listed()
+    files, kept = request["files"], cache / "repodata" / "records" / request["subdir"]
+    records = _kept_records(kept, files, channel)
+    if len(records) < len(files):
+        by_hash = {(record.sha256 or b"").hex(): record for record in await listed()}
+        records = [record for sha256, record in by_hash.items() if sha256 in files]
+        _keep_records(kept, records)
+        for sha256 in files.keys() - by_hash.keys():
+            stems = [f"{channel.base_url}{subdir}/{files[sha256]}" for subdir in subdirs]
             records += await _unlisted(client, stems, sha256, Path(request["downloads"]))
-        if len(records) == len(request["files"]):
-            await rattler.install(
-                records,
-                request["prefix"],
-                cache_dir=cache / "packages",
-                platform=rattler.Subdir(request["subdir"]),
-                alternative_target_prefix=request["final_prefix"],
-                execute_link_scripts=False,
-                show_progress=False,
-                client=client,
-            )
+    if len(records) == len(files):
+        await rattler.install(
+            records,
+            request["prefix"],
+            cache_dir=cache / "packages",
+            platform=rattler.Subdir(request["subdir"]),
+            alternative_target_prefix=request["final_prefix"],
+            execute_link_scripts=False,
+            show_progress=False,
+            client=client,
+        )
     return records
 
 
