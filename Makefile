@@ -13,8 +13,11 @@ FOUNDING_BUGS := tf-add-float64 paddle-share-vars paddle-impala-multi-device tor
 
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable
 PYTEST := PATH="$(CURDIR)/$(BIN):$$PATH" pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
+
+# Python compiles each module when it is first imported, and must keep the result.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run setup lint test test-all system-packages clean
 .NOTPARALLEL:
@@ -30,9 +33,8 @@ lint: $(VENV)/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Hundreds of tests start `repro`. With PYTHONDONTWRITEBYTECODE set, each would compile it again.
 test: lint
-	PYTHONDONTWRITEBYTECODE= $(PYTEST) -m "not marked" --cov --cov-report= $(ARGS)
+	$(PYTEST) -m "not marked" --cov --cov-report= $(ARGS)
 	@echo "Coverage: $$($(BIN)/coverage report --format=total)% of lines, not counting what tests run in a subprocess"
 
 # Needs root and a Docker engine. Without them it fails: no test is skipped.

@@ -37,6 +37,12 @@ def closed_network():
 
 
 @pytest.fixture(autouse=True)
+def _no_plugins_in_child_pytests(monkeypatch):
+    """Loading this venv's plugins takes a third of the time of each check that runs on this Python."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
+@pytest.fixture(autouse=True)
 def _offline_unless_marked(request, monkeypatch, closed_network, tmp_path_factory):
     """Hides the engine and the network from an unmarked test, and fails it if it asks for the network.
 
@@ -70,10 +76,10 @@ def pytest_sessionfinish(session):
 
 
 @pytest.fixture
-def repro(tmp_path, home, request):
+def repro(tmp_path, home):
     folder = tmp_path / "a projéct"  # every test has a space and an accent in its path
     folder.mkdir()
-    return Project(folder, home, may_fork=not needs_of(request.node))
+    return Project(folder, home)
 
 
 @pytest.fixture

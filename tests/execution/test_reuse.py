@@ -48,8 +48,7 @@ def test_a_mistake_in_a_case_is_never_reused_as_a_pass(project):
 def test_a_killed_run_shows_no_earlier_green_and_resume_keeps_its_finished_cells(project, tmp_path):
     reached, go = tmp_path / "reached", tmp_path / "go"
     files = ("--json", "out.json", "--junit", "out.xml")
-    with project.start("run", *HOST, *files) as process:
-        process.communicate()
+    project.plain("run", *HOST, *files)
     assert project("report", "out.json").status == 0
     project.write("cases/a/repro.py", "pass")
     project.write(

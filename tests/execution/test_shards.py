@@ -57,9 +57,7 @@ def project(repro):
 
 def run_shard(project, name, *flags):
     path = f"shards/{name.replace('/', '-')}.json"
-    with project.start("run", *HOST, "--shard", name, "--json", path, *flags) as process:
-        process.communicate(timeout=600)
-    return process.returncode
+    return project.plain("run", *HOST, "--shard", name, "--json", path, *flags)[0]
 
 
 def test_merged_shards_equal_a_plain_run_and_a_missing_one_is_noticed(project):
@@ -140,9 +138,8 @@ def test_every_input_but_our_own_reports_is_in_the_plan(repro):
     assert len(set(plans)) == 5
 
     reports = ("--json", "c/r.json", "--junit", "c/r.xml", "--html", "c/r.html", "--markdown", "c/r.md")
-    with repro.start("report", FIXTURES / "results-1/results.json", *reports) as process:
-        process.communicate()
-    assert (process.returncode, plan()) == (1, plans[-1])
+    status, *_ = repro.plain("report", FIXTURES / "results-1/results.json", *reports)
+    assert (status, plan()) == (1, plans[-1])
 
 
 def test_shards_that_had_different_locks_are_refused(repro, index, tmp_path):

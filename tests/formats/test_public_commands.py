@@ -20,11 +20,12 @@ def test_every_flag_is_still_in_the_help(repro, command):
     program, *words = command.split()
     if program == "pytest":
         repro.program = [sys.executable, "-m", "pytest"]
+        del repro.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
 
-    with repro.start(*words, "--help", env={"COLUMNS": "200"}) as process:
-        text = re.sub(r"\x1b\[[\d;]*m", "", process.communicate()[0])
+    status, text, _ = repro.plain(*words, "--help", env={"COLUMNS": "200"})
 
-    assert process.returncode == 0
+    text = re.sub(r"\x1b\[[\d;]*m", "", text)
+    assert status == 0
     assert set(FLAGS[command].split()) - set(re.findall(r"(?<![\w-])--?\w[\w-]*", text)) == set()
 
 
@@ -95,10 +96,9 @@ def run_all(repro, commands):
     for command in commands:
         words = shlex.split(command)
         end = words.index("--") if "--" in words else len(words)
-        with repro.start(*words[:end], "--json", "-", *words[end:]) as process:
-            stdout, stderr = process.communicate(timeout=1200)
+        status, stdout, stderr = repro.plain(*words[:end], "--json", "-", *words[end:])
         print(stderr)
-    return process.returncode, json.loads(stdout)
+    return status, json.loads(stdout)
 
 
 def keys_of(value, prefix=""):

@@ -22,9 +22,12 @@ class Session:
 def run_pytest(repro, *arguments, env=None):
     report = repro.folder / "report.xml"
     command = [sys.executable, "-m", "pytest", "--junit-xml", report, "-o", "junit_family=xunit1", *arguments]
-    done = subprocess.run(
-        command, cwd=repro.folder, env=repro.env | (env or {}), capture_output=True, text=True
-    )
+    plugins = {
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "",
+        "PYTEST_ADDOPTS": "-p no:hypothesispytest -p no:pytest_cov",
+    }
+    variables = repro.env | plugins | (env or {})
+    done = subprocess.run(command, cwd=repro.folder, env=variables, capture_output=True, text=True)
     print(text := done.stdout + done.stderr)
     items = {}
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():

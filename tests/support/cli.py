@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.forked import run_forked
+from support.forked import can_fork, run_forked
 
 PYTHON = "3.11"
 """One Python for nearly every test, so that they share its layer."""
@@ -64,10 +64,9 @@ def log_of(result):
 
 
 class Project:
-    def __init__(self, folder, home, *, may_fork=False):
-        """With `may_fork`, a plain call need not start a new Python. `start` always does."""
+    def __init__(self, folder, home):
+        """A call is forked from a Python that has imported the command. `start` always starts a new one."""
         self.folder = folder
-        self._may_fork = may_fork
         self.env = os.environ | {"REPRO_HOME": str(home), "REPRO_PULL": os.environ.get("REPRO_PULL", "never")}
         self.program = list(REPRO)
 
@@ -88,14 +87,17 @@ class Project:
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
         return subprocess.Popen(command, cwd=self.folder, env=self.env | (env or {}), text=True, **pipes)
 
+    def plain(self, *arguments, env=None):
+        """Run it to its end. Returns its exit status, its standard output and its standard error."""
+        variables = self.env | (env or {})
+        if tuple(self.program) == REPRO and can_fork(variables):
+            return run_forked(arguments, self.folder, variables, timeout=1200)
+        with self.start(*arguments, env=env) as process:
+            stdout, stderr = process.communicate(timeout=1200)
+        return process.returncode, stdout, stderr
+
     def __call__(self, command, *arguments, env=None):
-        arguments = (*command.split(), "--json", "-", *arguments)
-        if self._may_fork and not env and tuple(self.program) == REPRO:
-            status, stdout, stderr = run_forked(arguments, self.folder, self.env, timeout=1200)
-        else:
-            with self.start(*arguments, env=env) as process:
-                stdout, stderr = process.communicate(timeout=1200)
-            status = process.returncode
+        status, stdout, stderr = self.plain(*command.split(), "--json", "-", *arguments, env=env)
         print(stderr)
         assert "Traceback (most recent call last)" not in stderr
         data = json.loads(stdout)

@@ -1,20 +1,32 @@
-"""Runs the command in a copy of a process that has already imported it, which saves half a second."""
+"""Runs the command in a copy of a process that has already imported it, which saves a second."""
 
+import gc
 import multiprocessing
 import os
+import pkgutil
 import sys
 import tempfile
 from pathlib import Path
 
+from repro_matrix import workflows
+
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["repro_matrix.cli", *(f"repro_matrix.workflows.{name}" for name in ("run", "report", "issue"))]
-)
+_WORKFLOWS = [f"workflows.{module.name}" for module in pkgutil.iter_modules(workflows.__path__)]
+_OTHERS = ["cli", "cli.formats", "cli.views", "backends.host", "backends.local", "backends.docker.backend"]
+_CONTEXT.set_forkserver_preload([f"repro_matrix.{name}" for name in _WORKFLOWS + _OTHERS])
+READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ")
+
+
+def can_fork(env):
+    """Whether a new Python with these variables would start as this one did."""
+    changed = {name for name, _ in env.items() ^ os.environ.items()}
+    return not any(name.startswith(READ_AT_START) for name in changed)
 
 
 def _main(arguments, folder, env, outputs):
     from repro_matrix.cli import main
 
+    gc.freeze()  # or a collection would copy every page of the parent
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
