@@ -81,6 +81,7 @@ def _about(observed: CellObservation) -> dict[str, Any]:
         "cell": observed.cell.id,
         "device": observed.cell.device.summary,
         "python": observed.installed.python if observed.installed else None,
+        "left_out": tuple(observed.installed.left_out) if observed.installed else (),
         "image": info.image,
         "base": info.base,
         "apt": info.apt,

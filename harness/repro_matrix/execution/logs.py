@@ -25,7 +25,12 @@ def _slug(name: str) -> str:
 
 def _heading(result: CheckResult) -> str:
     verdict = ": ".join(filter(None, [result.verdict, result.reason]))
-    return f"{result.cell}  {result.case}  {result.check}\n{verdict}\n\n"
+    left_out = (
+        f"left out in whole or in part, as no real GPU is used: {', '.join(result.left_out)}\n"
+        if result.left_out
+        else ""
+    )
+    return f"{result.cell}  {result.case}  {result.check}\n{verdict}\n{left_out}\n"
 
 
 def _write_log(path: Path, result: CheckResult, body: str) -> None:

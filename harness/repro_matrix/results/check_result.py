@@ -72,6 +72,8 @@ class CheckResult:
     """It ends so only beside the other tests of its case."""
     accepted: bool = False
     """It was judged against a failure that `repro accept` had recorded."""
+    left_out: tuple[str, ...] = ()
+    """Those of `packages` that were left out in whole or in part, since only a real GPU needs them."""
 
     @property
     def key(self) -> Key:
