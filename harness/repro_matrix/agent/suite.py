@@ -62,7 +62,8 @@ class Suite:
         self._finished: Optional[Tuple[str, Event]] = None
         self._position: Dict[str, int] = {}
         self._failures: List[Event] = []  # of the running test
-        task = {"files": self._files, "targets": self._runner.case["targets"]}
+        case = self._runner.case
+        task = {"files": self._files, "targets": case["targets"], "is_project": case["is_project"]}
         self._runner.run(self._worker, "tester", task, self._answer, self._warm)
         self._settle()
 
@@ -139,8 +140,11 @@ class Suite:
             failed = [*self._uncollected, *self._unimported]
             whole = [name for name in self._files if not any(check.startswith(name) for check in failed)]
             emit("collected", case=self._runner.case["id"], files=whole, checks=checks, due=self._pending)
+            for check, outcome in event["never"].items():
+                if check.split("::")[0] in whole and self._runner.wants(check):
+                    self._runner.report(check, outcome)
             for name in event["empty"]:
-                if name in whole and self._runner.wants(name):
+                if name in whole and self._runner.wants(name) and name not in event["never"]:
                     self._report_empty(name)
         self._position = _positions(self._known, self._identities, checks, identities)
 

@@ -9,7 +9,7 @@ from typing import Any, Dict, Iterator, Optional, Set
 
 import pytest
 
-from . import parameters
+from . import parameters, unrun
 from .channel import Channel, exception_report, unwrapped
 from .template import Template
 from .values import Properties
@@ -47,7 +47,12 @@ class Reporter:
                 path = os.path.dirname(path)
                 self._folders.add(path)
         self._outcome: Dict[str, Any] = {}
-        self._modules: Set[str] = set()  # the files that pytest searched for test functions
+        self._modules: Dict[str, Any] = {}  # the files that pytest searched for test functions
+        self._reached: Set[str] = set()  # the paths of all the files that it began to collect
+        self._unimported: Set[str] = set()
+        self._missed = unrun.MissedImports([self._root, os.environ.get("PYTHONUSERBASE", "")])
+        if channel.task["is_project"]:
+            sys.meta_path.append(self._missed)
         self._with_tests: Set[str] = set()
         self._called = self._has_failed = False
         self._error: Optional[BaseException] = None
@@ -75,7 +80,7 @@ class Reporter:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: Any, args: Any) -> Iterator[None]:
         if early_config.pluginmanager.hasplugin("xdist"):
-            args.extend(["-n", "0"])  # tests must run in this process, whatever addopts says
+            args.extend(["-n", "0", "--dist", "no"])  # tests must run in this process, whatever addopts says
         excinfo = (yield).excinfo  # type: ignore[attr-defined]
         if excinfo and excinfo[0].__name__ == "ConftestImportFailure":
             self._channel.send("uncollected", check="", **self._failed(excinfo[1], ""))
@@ -85,8 +90,9 @@ class Reporter:
             collector.collect = list  # type: ignore[method-assign]  # testpaths names it, but it is not ours
         else:
             self._channel.send("collecting", check=collector.nodeid)
+            self._reached.add(_path(collector))
             if type(collector) is pytest.Module and "*.py" not in collector.config.getini("python_files"):
-                self._modules.add(collector.nodeid)
+                self._modules[collector.nodeid] = collector
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_generate_tests(self, metafunc: Any) -> None:
@@ -101,8 +107,38 @@ class Reporter:
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
             outcome = _skipped(report) if report.skipped else self._failed(self._error, report.longrepr)
+            if (
+                report.skipped
+                or isinstance(self._error, ImportError)
+                or "ImportError" in str(report.longrepr)
+            ):
+                outcome["missing_imports"] = self._missed.behind(
+                    outcome.get("skipped") or str(report.longrepr)
+                )
+            if "::" not in report.nodeid:
+                outcome["uncollected"] = len(unrun.written_tests(os.path.join(self._root, report.nodeid)))
+            self._unimported.add(report.nodeid)
             self._channel.send("uncollected", check=report.nodeid, **outcome)
         self._error = None
+
+    def _never_collected(self, config: Any) -> Dict[str, Any]:
+        """Outcomes for the tests that a missing import kept from pytest, which it does not mention."""
+        found = {}
+        for name, collector in self._modules.items():
+            if name not in self._unimported:
+                path, has_tests = _path(collector), name in self._with_tests
+                for ending, outcome in unrun.left_undefined(
+                    collector.obj, path, has_tests, self._missed
+                ).items():
+                    found[name + ending] = outcome
+        ignored = tuple(os.path.abspath(path) for path in config.getoption("ignore") or ())
+        for path in sorted(self._files - self._reached):
+            outcome = not path.startswith(ignored) and unrun.ignored_by_conftest(
+                path, self._root, self._missed
+            )
+            if outcome:
+                found[os.path.relpath(path, self._root)] = outcome
+        return found
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool:
@@ -113,7 +149,8 @@ class Reporter:
             "collected",
             checks=[item.nodeid for item in ours],
             identities=[parameters.identity(item) for item in ours],
-            empty=sorted(self._modules - self._with_tests),
+            empty=sorted(set(self._modules) - self._with_tests),
+            never=self._never_collected(session.config) if self._channel.task["is_project"] else {},
         )
         forked = None
         if self._template and chosen["fork"]:
@@ -156,6 +193,7 @@ class Reporter:
             self._outcome = dict(self._failed(self._error, report.wasxfail), xfail=True)
         elif report.skipped and not self._called:
             self._outcome = _skipped(report)
+            self._outcome["missing_imports"] = self._missed.behind(self._outcome["skipped"])
         elif report.when == "call":
             self._called = True
 

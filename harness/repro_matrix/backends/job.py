@@ -257,6 +257,8 @@ def observation_from(case: str, check: str, outcome: Event) -> Observation:
         forked=bool(outcome.get("forked")),
         later_failures=tuple(failures[1:]),
         missing_program=outcome.get("missing_program"),
+        missing_imports=tuple(outcome.get("missing_imports", ())),
+        uncollected=outcome.get("uncollected", 0),
         printed=outcome.get("printed", ""),
         printed_is_cut=bool(outcome.get("printed_is_cut")),
         warnings=tuple(map(_warned, outcome.get("warnings", ()))),

@@ -47,6 +47,8 @@ def log_results(
             values=seen.values,
             tolerances=_tolerances(judged, by_id[seen.case]),
             needs_company=judged.needs_company,
+            missing_imports=seen.missing_imports,
+            uncollected=seen.uncollected,
             accepted=(cell, seen.check) in by_id[seen.case].accepted,
         )
         crash = [str(seen.failure)] if seen.failure and seen.failure.kind != "exception" else []

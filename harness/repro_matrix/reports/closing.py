@@ -9,7 +9,7 @@ from rich.text import Text
 from repro_matrix.backends import BACKENDS
 from repro_matrix.backends.choose import backend_class
 from repro_matrix.errors import listed, shortened
-from repro_matrix.reports import digest
+from repro_matrix.reports import digest, unrun
 from repro_matrix.reports.brief import brief_lines
 from repro_matrix.reports.digest import Story, counted, moment
 from repro_matrix.reports.tables import tables
@@ -141,7 +141,8 @@ def _last_sentence(report: RunResult) -> str:
     elif problem := digest.problem(report):
         outcome = problem.removesuffix(".")
     else:
-        outcome = OUTCOMES[report.exit_status]
+        warning = unrun.warning(results)
+        outcome = OUTCOMES[report.exit_status] + f", but {warning}" * bool(warning and not report.exit_status)
     is_plain = runtime in BACKENDS and not backend_class(runtime).features.is_container
     where = printable(runtime) + (", with no container" if is_plain else "")
     cells = counted(len({result.cell for result in results}), "cell")
@@ -161,8 +162,10 @@ def render(report: RunResult, width: int, *, fold: bool = True, brief: bool = Fa
     yield from _news(report, fold=fold)
     yield from brief_lines(results) if brief else tables(results, width)
     yield from (Text(note, "dim") for note in _notes(report))
+    yield from _lines("NOT RUN", "bold yellow", list(unrun.lines(results)))
+    if any(result.missing_imports for result in results):
+        yield Text(f"{'':<10} {unrun.ADVICE}")
     if report.folder:
         yield Text(f"Logs: {report.folder}", "dim")
-    yield Text(
-        _last_sentence(report), {0: "bold green", 1: "bold red"}.get(report.exit_status, "bold yellow")
-    )
+    styles = {1: "bold red"} if unrun.warning(results) else {0: "bold green", 1: "bold red"}
+    yield Text(_last_sentence(report), styles.get(report.exit_status, "bold yellow"))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from more_itertools import map_reduce
 
+from repro_matrix.reports import unrun
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.news import Change, Move
@@ -64,6 +65,11 @@ def new_failures(report: RunResult) -> list[Change]:
 
 
 def headline(report: RunResult) -> str:
+    warning = unrun.warning(report.results)
+    return _headline(report) + f", but {warning}" * bool(warning and not report.exit_status)
+
+
+def _headline(report: RunResult) -> str:
     news, new = report.news, len(new_failures(report))
     parts = [
         new and counted(new, "new failure" if news.since else "surprise"),

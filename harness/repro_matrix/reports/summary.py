@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from repro_matrix.errors import listed, shortened
-from repro_matrix.reports import digest
+from repro_matrix.reports import digest, unrun
 from repro_matrix.reports.digest import Story, counted, legible, moment
 from repro_matrix.reports.markdown import code, failure_block, fenced, span
 from repro_matrix.results.check_result import CheckResult
@@ -140,6 +140,11 @@ def _table(results: Sequence[CheckResult]) -> str:
 
 
 def _notes(report: RunResult) -> Iterator[str]:
+    if counts := list(unrun.lines(report.results)):
+        yield from (
+            "### Tests that did not run",
+            fenced(legible("\n".join(shortened(counts, MAX_ROWS))), "text"),
+        )
     skips = dict.fromkeys(r.reason for r in report.results if r.verdict is Verdict.SKIPPED)
     if skips:
         yield _folded("Why checks were skipped", "\n".join(shortened(map(span, skips), MAX_NAMES, "- ")))

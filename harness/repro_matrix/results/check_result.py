@@ -70,6 +70,10 @@ class CheckResult:
     """It did not run this time: it is an earlier run's, whose inputs were the same."""
     needs_company: bool = False
     """It ends so only beside the other tests of its case."""
+    missing_imports: tuple[str, ...] = ()
+    """The modules for want of which it was skipped, or was not collected."""
+    uncollected: int = 0
+    """How many test functions it stands for, if pytest never collected them."""
     accepted: bool = False
     """It was judged against a failure that `repro accept` had recorded."""
     left_out: tuple[str, ...] = ()

@@ -108,3 +108,7 @@ class Observation:
     """Those of a script or a command, each once."""
     frames: tuple[Frame, ...] = ()
     """The traceback of `failure`, if that is an exception. The innermost frame is last."""
+    missing_imports: tuple[str, ...] = ()
+    """The modules for want of which it was skipped, or was not collected."""
+    uncollected: int = 0
+    """How many test functions it stands for, if pytest never collected them."""
