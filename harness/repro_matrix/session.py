@@ -152,7 +152,7 @@ class Session:
         def prepare() -> PreparedEnvironment:
             prepared = self._environments.enter_context(self.backend.prepare(environment, lock))
             if lock and (whole := self.checked_out(environment)).project:
-                return replace(prepared, project=installed_projects(whole, lock.conda, self.backend))
+                return replace(prepared, project=installed_projects(whole, lock, self.backend))
             return prepared
 
         return self.once(("prepare", environment.id), prepare)

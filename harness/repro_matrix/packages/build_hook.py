@@ -1,4 +1,4 @@
-"""Calls one hook of a source tree's build back end. It runs in a sealed builder, on Python 3.6 or newer.
+"""Calls one hook of a source tree's build back end. It runs in a builder, on Python 3.6 or newer.
 
     build_hook.py WORK BACKEND HOOK [BACKEND_PATH...]
 

@@ -201,7 +201,7 @@ class Resolver:
             as_of=timestamp(when),
             conda=conda,
             provided=provided,
-            packages=_without(packages, projects),
+            packages=_without(_not_members(packages, all_needs), projects),
             project=projects[0] if projects else None,
             siblings=projects[1:],
         )
@@ -354,6 +354,12 @@ def _without(packages: dict[str, Package], projects: Sequence[ProjectLock]) -> d
     """A release of the project, which a dependency or pytest may bring, would be tested in its place."""
     own = {project.name for project in projects}
     return {name: package for name, package in packages.items() if name not in own}
+
+
+def _not_members(packages: dict[str, Package], all_needs: Sequence[Needs]) -> dict[str, Package]:
+    """The members of the project's workspace are built from its files, whoever requires them."""
+    members = {name for needs in all_needs for name in needs.members}
+    return {name: package for name, package in packages.items() if name not in members}
 
 
 def _python_spec(version: str, target: Target) -> str:

@@ -9,13 +9,15 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.projects import poetry
 from repro_matrix.projects.listing import Listing, from_file, from_lines
 from repro_matrix.projects.pyproject import declared_metadata, dependency_groups, group_names, python_range
-from repro_matrix.spec.checkout import read_toml
+from repro_matrix.projects.unpackaged import is_package, listed_requirements, requirements_file
+from repro_matrix.spec.checkout import Checkout, read_toml
 from repro_matrix.spec.limits import OverLimitError, within_limits
 from repro_matrix.spec.python_text import parse_python
 from repro_matrix.spec.text import MAX_SETTINGS_BYTES, ini_lines
@@ -25,13 +27,18 @@ from repro_matrix.spec.text import MAX_SETTINGS_BYTES, ini_lines
 class Declared:
     sources: list[str] = field(default_factory=list)
     installable: bool = False
+    """Whether `project: .` brings its requirements and its extras."""
     name: str = ""
+    members: list[str] = field(default_factory=list)
+    """The names of its workspace's members."""
+    pinned: list[Requirement] = field(default_factory=list)
+    """The exact versions in the requirements file of a project that is not a package."""
     python: str = ""
     requires: Listing = field(default_factory=Listing)
     extras: dict[str, Listing] = field(default_factory=dict)
     """With its dependency groups, since `project` names either alike."""
     groups: dict[str, Listing] = field(default_factory=dict)
-    """Those that `project` cannot name: Poetry's, and `tests_require`."""
+    """Those that `project` cannot name: Poetry's, PDM's, uv's older one, and `tests_require`."""
 
     def take(self, path: Path, name: str, python: str, requires: Any, extras: Mapping[str, Any]) -> None:
         """What an earlier file said stands."""
@@ -91,6 +98,10 @@ def _pyproject(path: Path, declared: Declared) -> None:
     if own := tool.get("poetry"):
         declared.take(path, own.get("name", ""), poetry.python(own), poetry.required(own), poetry.extras(own))
         declared.groups = {name: _listed(lines, path) for name, lines in poetry.groups(own).items()}
+    pdm_groups = tool.get("pdm", {}).get("dev-dependencies", {})
+    for name, lines in (*pdm_groups.items(), ("dev", tool.get("uv", {}).get("dev-dependencies"))):
+        if lines:
+            declared.groups[canonicalize_name(name)] = _listed(lines, path)
     unpackaged = False in (tool.get("poetry", {}).get("package-mode"), tool.get("uv", {}).get("package"))
     declared.installable = (
         bool(declared.name or data.get("project") or "build-system" in data) and not unpackaged
@@ -157,4 +168,36 @@ def read_declared(folder: Path) -> Declared:
         if (folder / name).is_file():
             with well_formed(folder / name):
                 read(folder / name, declared)
+    return declared
+
+
+def _add_member(declared: Declared, member: Declared) -> None:
+    declared.members.append(member.name)
+    declared.python = ",".join(filter(None, [declared.python, member.python]))
+    declared.requires += member.requires
+    for own, theirs in ((declared.extras, member.extras), (declared.groups, member.groups)):
+        own |= {name: own.get(name, Listing()) + listing for name, listing in theirs.items()}
+
+
+def _run_from_its_root(declared: Declared, project: Checkout) -> None:
+    declared.installable = True
+    if not declared.requires.requirements and (file := requirements_file(project)):
+        listed = listed_requirements(project)
+        declared.sources.append(file)
+        declared.python = declared.python or listed.python
+        declared.requires = from_lines(listed.requires, project.root / file, file)
+        declared.pinned = [each for each in declared.requires.requirements if "==" in str(each.specifier)]
+
+
+def declared_by(project: Checkout, *, has_suite: bool) -> Declared:
+    """With its workspace's members. One that is not a package counts if it has code or tests to run."""
+    declared = read_declared(project.root)
+    if not is_package(project):
+        only_lists = requirements_file(project) in (None, "requirements.txt")
+        if has_suite or project.members or not only_lists:
+            _run_from_its_root(declared, project)
+    for member in project.members:
+        _add_member(declared, read_declared(member.root))
+    requirements = declared.requires.requirements
+    declared.requires.requirements = [each for each in requirements if each.name not in declared.members]
     return declared

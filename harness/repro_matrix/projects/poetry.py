@@ -5,12 +5,13 @@ from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from poetry.core.factory import Factory
 
 Table = Mapping[str, Any]
 
 
 def _line(name: str, entry: Any) -> str:
+    from poetry.core.factory import Factory
+
     entry = entry[-1] if entry and isinstance(entry, list) else entry
     entry = {"version": entry} if isinstance(entry, str) else entry
     if {"git", "path", "url"} & set(entry):

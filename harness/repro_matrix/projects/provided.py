@@ -13,7 +13,11 @@ FOLDER_OF_MODULES = re.compile(r"(\w+)/\w+\.py")
 
 
 def provided_names(project: Checkout) -> set[str]:
-    """Its distribution's name, and those of its top-level modules."""
+    """Its distribution's name, and those of its top-level modules. Likewise for its workspace's members."""
+    return set().union(*map(_own_names, (project, *project.members)))
+
+
+def _own_names(project: Checkout) -> set[str]:
     modules = {found[1] for found in map(MODULE.fullmatch, project.files) if found}
     if not is_package(project):
         return modules | {found[1] for found in map(FOLDER_OF_MODULES.fullmatch, project.files) if found}

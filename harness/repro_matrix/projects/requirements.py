@@ -10,6 +10,8 @@ from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import ConfigError, RequirementError, did_you_mean
 from repro_matrix.frameworks import family_of
+from repro_matrix.projects import poetry
+from repro_matrix.projects.declared import well_formed
 from repro_matrix.projects.pyproject import (
     Metadata,
     declared_metadata,
@@ -35,6 +37,8 @@ class Needs:
     """The names that were written for conda. The index may lack such a package, or its version."""
     unusable: Sequence[str] = ()
     """Where each line of its requirements file is that names no package of an index."""
+    members: Sequence[str] = ()
+    """The names of its workspace's members, whose requirements are among its own."""
 
 
 def site_of(folder: Path) -> Path:
@@ -57,15 +61,24 @@ def _place(project: Checkout) -> str:
 
 def declared_python(project: Checkout) -> str:
     """The Pythons that it allows or prefers, as far as that is known without building it."""
-    declared = declared_metadata(project.pyproject, _place(project)).python
+    ranges = (declared_metadata(each.pyproject, _place(each)).python for each in (project, *project.members))
+    declared = ",".join(filter(None, ranges))
     return declared or ("" if is_package(project) else listed_requirements(project).python)
+
+
+def _unbuilt(project: Checkout, metadata: Metadata) -> Metadata:
+    """Poetry's own tables are otherwise read from a build."""
+    with well_formed(project.root / "pyproject.toml"):
+        if not metadata.requires and (own := project.pyproject.get("tool", {}).get("poetry")):
+            return Metadata("", poetry.python(own), poetry.required(own), poetry.extras(own))
+    return replace(metadata, name="")
 
 
 def _metadata(project: Checkout, build: Callable[[Checkout], Path]) -> tuple[Metadata, Listed]:
     """What it declares, and what its files list if it declares no requirement."""
     metadata = declared_metadata(project.pyproject, _place(project))
     if not is_package(project):
-        metadata = replace(metadata, name="")
+        metadata = _unbuilt(project, metadata)
     elif not metadata.is_complete:
         metadata = _built(build(project))
     # Research code often has a setup.py with no requirements, and a README that says to install the file.
@@ -82,12 +95,45 @@ def needs_of(
     without: Collection[str] = (),
 ) -> list[Needs]:
     """What each of a project and its siblings requires, apart from each other and from `without`."""
-    read = [_metadata(project, build) for project in projects]
-    omitted = {*without, *(canonicalize_name(metadata.name) for metadata, _ in read)}
-    return [
-        _needs(project, metadata, listed, markers, omitted)
-        for project, (metadata, listed) in zip(projects, read, strict=True)
-    ]
+    read = {each: _metadata(each, build) for project in projects for each in (project, *project.members)}
+    omitted = {*without, *(canonicalize_name(metadata.name) for metadata, _ in read.values())}
+    return [_with_members(project, read, markers, omitted) for project in projects]
+
+
+def _with_members(
+    project: Checkout,
+    read: Mapping[Checkout, tuple[Metadata, Listed]],
+    markers: Mapping[str, str],
+    omitted: Collection[str],
+) -> Needs:
+    """An extra or a group is taken from each member of a workspace that has one of that name."""
+    if not project.members:
+        return _needs(project, *read[project], markers, omitted)
+    every = (project, *project.members)
+    offered = {each: {*read[each][0].extras, *group_names(each.pyproject, _place(each))} for each in every}
+    names = {each: canonicalize_name(declared_metadata(each.pyproject, _place(each)).name) for each in every}
+    unknown = set(project.extras).difference(*offered.values())
+    extras = {each: offered[each].intersection(project.extras) for each in every}
+    extras[project] |= unknown  # so that it is reported
+
+    def needs_with(each: Checkout, left_out: Collection[str]) -> Needs:
+        return _needs(replace(each, extras=tuple(sorted(extras[each]))), *read[each], markers, left_out)
+
+    # Members may require each other with extras, and those extras may require more.
+    by_name, pending = {name: each for each, name in names.items()}, list(every)
+    for each in pending:
+        for requirement in map(Requirement, needs_with(each, set(omitted) - set(by_name)).requires):
+            other = by_name.get(canonicalize_name(requirement.name))
+            if other and (new := set(map(canonicalize_name, requirement.extras)) - extras[other]):
+                extras[other] |= new
+                pending.append(other)
+    parts = [needs_with(each, {*omitted, *by_name}) for each in every]
+    return replace(
+        parts[0],
+        python=",".join(part.python for part in parts if part.python),
+        requires=sorted({line for part in parts for line in part.requires}),
+        members=[names[each] for each in project.members],
+    )
 
 
 def _needs(

@@ -6,7 +6,7 @@ import re
 import subprocess
 import tomllib
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +17,16 @@ from packaging.utils import canonicalize_name
 from repro_matrix.errors import ConfigError
 from repro_matrix.spec.limits import MAX_DEPTH, within_limits
 from repro_matrix.spec.text import MAX_SETTINGS_BYTES, read_text
+from repro_matrix.spec.workspace import member_folders
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-REQUIREMENT_FILES = ("requirements.txt", "environment.yml", "environment.yaml")
+CONDA_FILES = ("environment.yml", "environment.yaml")
+ELSEWHERE = (
+    *(f"requirements/{name}.txt" for name in ("requirements", "base", "common", "main", "runtime")),
+    *(f"{folder}/requirements.txt" for folder in ("env", "environment", "install", "setup", "src")),
+)
+"""Where a project keeps its requirements, if not at its top."""
+REQUIREMENT_FILES = ("requirements.txt", *CONDA_FILES, *ELSEWHERE)
 """A project needs no packaging if it has one of these."""
 MAX_BYTES = 512 * 2**20
 LITTER = ("__pycache__", "node_modules")
@@ -40,13 +47,35 @@ class Checkout:
     """The full hash, if the files are those of a commit and not of a working tree."""
     date: datetime | None = None
     """The commit's."""
+    is_member: bool = False
+    """It is one of another checkout's `members`."""
 
     @cached_property
     def digest(self) -> str:
         digest = hashlib.sha256(self.tagged.encode())
         for name in self.files:
             digest.update(os.fsencode(name) + hashlib.sha256((self.root / name).read_bytes()).digest())
+        for member in self.members:
+            if self.root not in member.root.parents:
+                digest.update(member.digest.encode())
         return digest.hexdigest()[:16]
+
+    @cached_property
+    def members(self) -> tuple["Checkout", ...]:
+        """The other projects of its uv workspace that are installed with it."""
+        if self.is_member or "pyproject.toml" not in self.files:
+            return ()
+        folders = member_folders(self.root, read_toml, look_above=not self.commit)
+        return tuple(member for member in map(self._member, folders) if "pyproject.toml" in member.files)
+
+    def _member(self, folder: Path) -> "Checkout":
+        if self.root.resolve() in folder.parents:
+            below = f"{folder.relative_to(self.root.resolve()).as_posix()}/"
+            files = [name.removeprefix(below) for name in self.files if name.startswith(below)]
+        else:
+            files = _files_of(folder)
+        tagged = tagged_version(folder, files, lambda: "" if self.commit else _described(folder))
+        return replace(self, root=folder, files=tuple(files), extras=(), tagged=tagged, is_member=True)
 
     @cached_property
     def pyproject(self) -> dict[str, Any]:
@@ -76,16 +105,24 @@ def read_checkout(text: str, matrix: Path, place: str) -> Checkout:
         advice = "Name the project's top folder, as in `project: .` or `project: .[test]`."
         raise ConfigError(f"{place}: '{path}' has {lacking}. {advice}")
     own = {path.resolve() for path in (matrix, *map(matrix.with_suffix, (".lock", ".accepted.yaml")))}
-    found = {name for name in _tracked(root) or files_on_disk(root) if not re.search(r"(^|/)\.repro\b", name)}
-    files = sorted(name for name in found if root / name not in own and (root / name).is_file())
+    files = [name for name in _files_of(root) if root / name not in own]
     sizes = {name: (root / name).stat().st_size for name in files}
     if sum(sizes.values()) > MAX_BYTES:
         raise ConfigError(
             f"{place}: the project is copied into each cell, and is over {MAX_BYTES >> 20} MiB. Have git "
             f"ignore large files such as '{max(sizes, key=sizes.__getitem__)}', and give them as `data`."
         )
-    tagged = tagged_version(root, files, lambda: git(root, "describe", "--tags", "--long"))
+    tagged = tagged_version(root, files, lambda: _described(root))
     return Checkout(root, tuple(files), extra_names([extras]), tagged, place)
+
+
+def _files_of(root: Path) -> list[str]:
+    found = {name for name in _tracked(root) or files_on_disk(root) if not re.search(r"(^|/)\.repro\b", name)}
+    return sorted(name for name in found if (root / name).is_file())
+
+
+def _described(root: Path) -> str:
+    return git(root, "describe", "--tags", "--long")
 
 
 def extra_names(texts: Iterable[str]) -> tuple[str, ...]:

@@ -52,10 +52,9 @@ def cases_of(matrix: Matrix, *, required: bool) -> list[Case]:
     return cases
 
 
-def has_suite(project: Checkout) -> bool:
-    return any(
-        not name.startswith("cases/") for name in _test_files(project.root, project.files, PurePosixPath())
-    )
+def suite_files(project: Checkout) -> list[str]:
+    files = _test_files(project.root, project.files, PurePosixPath())
+    return [name for name in files if not name.startswith("cases/")]
 
 
 def _holds_anything(entry: Path) -> bool:

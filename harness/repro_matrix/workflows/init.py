@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from repro_matrix.exports.starter.draft import Draft, draft_matrix
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.network import Indexes
-from repro_matrix.spec.checkout import read_checkout
-from repro_matrix.spec.suite import has_suite
+from repro_matrix.spec.checkout import Checkout, read_checkout
+from repro_matrix.spec.suite import suite_files
 
 MATRIX = "matrix.yaml"
 
@@ -30,13 +29,19 @@ class Started:
     notes: Sequence[str]
 
 
-def _suite(draft: Draft, folder: Path, notes: list[str]) -> list[str]:
+def _project(folder: Path) -> Checkout | None:
+    try:
+        return read_checkout(".", folder / MATRIX, str(folder))
+    except ConfigError:  # it has no packaging or requirements, or is too large, which `run` explains
+        return None
+
+
+def _suite(draft: Draft, folder: Path, project: Checkout | None, notes: list[str]) -> list[str]:
     """The `cases` entries. With a project there need be none: its own suite is found."""
     if draft.declared.installable:
-        with suppress(ConfigError):  # `run` names it, with its place in the matrix
-            if not has_suite(read_checkout(".", folder / MATRIX, "")):
-                notes.append("The project has no pytest file. Once it has, remove `cases` from the matrix.")
-                return ["cases"]
+        if project and not suite_files(project):
+            notes.append("The project has no pytest file. Once it has, remove `cases` from the matrix.")
+            return ["cases"]
         return []
     suites = [name for name in ("tests", "test") if any((folder / name).rglob("test_*.py"))]
     if not suites:
@@ -45,7 +50,8 @@ def _suite(draft: Draft, folder: Path, notes: list[str]) -> list[str]:
     if any(path.parent.name != suites[0] for path in code):
         notes.append(
             f"{suites[0]}/ is not in the matrix, as the code that it tests cannot be installed. "
-            "Give pyproject.toml a [project] table, then add `project: .` to the environment."
+            "Add a requirements.txt, or a [project] table to pyproject.toml, "
+            "and then `project: .` to the environment."
         )
         return []
     return [suites[0], "cases"]
@@ -82,9 +88,10 @@ def init(folder: Path, package: str | None, source: str | None, monitor: Monitor
     sources, notes, matrix = [], [], None
     if not os.path.lexists(folder / MATRIX):
         with monitor.step("choose versions"):
-            draft = draft_matrix(folder, package, Index(Indexes.expand((), "repro init"), monitor))
+            project = _project(folder)
+            draft = draft_matrix(folder, project, package, Index(Indexes.expand((), "repro init"), monitor))
         sources, notes = draft.sources, draft.notes
-        matrix = texts.matrix_text(draft, _suite(draft, folder, notes))
+        matrix = texts.matrix_text(draft, _suite(draft, folder, project, notes))
         if not any(path.is_file() for path in (folder / "cases").rglob("*.py")):
             files["cases/example/test_example.py"] = texts.example_test(draft, folder)
             files["cases/example/case.yaml"] = texts.EXAMPLE_CASE

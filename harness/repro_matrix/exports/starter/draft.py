@@ -11,15 +11,19 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from repro_matrix.errors import ConfigError
+from repro_matrix.errors import ConfigError, listed
 from repro_matrix.exports.starter import versions
+from repro_matrix.frameworks import frameworks_among
 from repro_matrix.packages.index import Index
 from repro_matrix.packages.interpreter import MINORS
-from repro_matrix.projects.declared import Declared, read_declared
-from repro_matrix.projects.for_tests import NOT_FOR_TESTS, Needs, find_needs
+from repro_matrix.projects.declared import Declared, declared_by, read_declared
+from repro_matrix.projects.for_tests import NOT_FOR_TESTS, Needs, add_used, find_needs
 from repro_matrix.projects.listing import holds_on
 from repro_matrix.projects.tox_config import ToxEnv, read_tox
+from repro_matrix.projects.used_by_tests import used_by_tests
+from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.request import line_request
+from repro_matrix.spec.suite import suite_files
 
 Axes = dict[str, list[str]]
 
@@ -35,11 +39,18 @@ class Draft:
     packages: dict[str, str] = field(default_factory=dict)
     """Those that every environment has."""
     notes: list[str] = field(default_factory=list)
+    unfit: set[int] = field(default_factory=set)
+    """The Pythons that the project allows, but its pytest or its pinned requirements do not run on."""
+
+    @property
+    def forced(self) -> list[str]:
+        """A requirements file's pin is where its owner stands today, and the matrix may look beyond it."""
+        return [name for name in self.varied if any(r.name == name for r in self.declared.pinned)]
 
     @property
     def minors(self) -> list[int]:
         if minors := versions.allowed_minors(self.declared.python):
-            return minors
+            return [minor for minor in minors if minor not in self.unfit] or minors
         raise ConfigError(f"the project asks for Python {self.declared.python}. A matrix needs 3.6 or newer.")
 
     @property
@@ -51,7 +62,8 @@ class Draft:
         """What installing the project asks for. No pin may contradict it."""
         extras = [self.declared.extras[name] for name in self.needs.extras if name in self.declared.extras]
         listing = sum(extras, self.declared.requires)
-        return listing.requirements if self.declared.installable else []
+        required = listing.requirements if self.declared.installable else []
+        return [requirement for requirement in required if requirement not in self.declared.pinned]
 
     def specifier(self, name: str, among: Iterable[Requirement]) -> SpecifierSet:
         found = (r.specifier for r in among if r.name == name and holds_on(r, self.minors[-1]))
@@ -71,7 +83,7 @@ def _as_typed(specifier: SpecifierSet) -> str:
 
 def _spread(draft: Draft, name: str, wanted: SpecifierSet, index: Index) -> list[str]:
     # A requirements file's pin is where its owner stands today, and the matrix may look beyond it.
-    loose = draft.specifier(name, (*draft.needs.listed, *draft.needs.in_file))
+    loose = draft.specifier(name, (*draft.needs.listed, *draft.needs.in_file, *draft.declared.pinned))
     opened = SpecifierSet(
         ",".join(re.sub(r"^==+(.*?)(\.\*|\+.*)?$", r">=\1", str(clause)) for clause in loose)
     )
@@ -92,15 +104,15 @@ def _named_axis(draft: Draft, text: str, index: Index) -> None:
 
 
 def _python_axis(draft: Draft, envs: Sequence[ToxEnv]) -> None:
-    listed = sorted({env.minor for env in envs if env.minor})
+    named = sorted({env.minor for env in envs if env.minor and env.minor <= draft.minors[-1]})
     minors = draft.minors if draft.declared.python else draft.minors[-4:]
-    draft.pythons = [f"3.{m}" for m in listed or sorted({minors[0], minors[len(minors) // 2], minors[-1]})]
+    draft.pythons = [f"3.{m}" for m in named or sorted({minors[0], minors[len(minors) // 2], minors[-1]})]
     draft.environments = {"tests": {}}
 
 
 def _best_axis(draft: Draft, envs: Sequence[ToxEnv], index: Index) -> None:
-    own = draft.declared.requires.requirements or draft.needs.in_file
-    own = own if own or draft.declared.installable else draft.needs.listed
+    own = draft.declared.requires.requirements
+    own = own if own or draft.declared.installable else draft.needs.in_file or draft.needs.listed
     required, others = (
         [r.name for r in group if all(holds_on(r, minor) for minor in draft.minors)]
         for group in (own, (*draft.binding, *draft.needs.listed, *draft.needs.in_file))
@@ -163,8 +175,33 @@ def _shared_packages(draft: Draft) -> None:
             draft.packages[name] = text
 
 
-def draft_matrix(folder: Path, package: str | None, index: Index) -> Draft:
-    declared = read_declared(folder)
+def _keep_to_fit_pythons(draft: Draft, index: Index) -> None:
+    """A cell's Python follows the package that varies, and that may outrun the project's other tools."""
+    allowed, pinned = draft.minors, draft.declared.pinned
+    pytest = draft.specifier("pytest", (*draft.binding, *pinned, *draft.needs.listed, *draft.needs.in_file))
+    unfit = {f"pytest{pytest}": versions.too_new_for_pytest(pytest)}
+    index.list_ahead([pin.name for pin in pinned])
+    unfit |= {str(pin): versions.without_wheels(pin, index) for pin in pinned}
+    draft.unfit = set().union(*unfit.values())
+    if draft.minors != allowed:
+        draft.pythons = [f">=3.{draft.minors[0]},<3.{draft.minors[-1] + 1}"]
+        causes = listed((name for name, minors in unfit.items() if minors.intersection(allowed)), 3)
+        draft.notes.append(f"Only Python {draft.pythons[0]} is used, because of {causes}.")
+
+
+def _add_what_tests_use(draft: Draft, project: Checkout) -> None:
+    worthwhile = [name for name in versions.FOUNDATIONS if not frameworks_among([name])]
+    if left_out := add_used(draft.declared, draft.needs, used_by_tests(project), worthwhile):
+        draft.notes.append(
+            f"Some tests also use {listed(left_out, 12)}. Add those to `packages`, or such tests are skipped."
+        )
+
+
+def draft_matrix(folder: Path, project: Checkout | None, package: str | None, index: Index) -> Draft:
+    """`project` is the folder as `project: .` would read it, if it would."""
+    declared = (
+        declared_by(project, has_suite=bool(suite_files(project))) if project else read_declared(folder)
+    )
     tox_file, envs = read_tox(folder) or (None, [])
     allowed = [
         None,
@@ -182,6 +219,9 @@ def draft_matrix(folder: Path, package: str | None, index: Index) -> Draft:
             "Run this in a project's folder, or name a dependency with --package."
         )
     draft = Draft(declared, needs, sources)
+    if project:
+        _add_what_tests_use(draft, project)
+    _keep_to_fit_pythons(draft, index)
     if package:
         _named_axis(draft, package, index)
     else:

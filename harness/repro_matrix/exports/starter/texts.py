@@ -48,6 +48,7 @@ def _settings(draft: Draft) -> dict[str, str]:
     fields = {
         "project": draft.declared.installable and (_scalar(f".{extras}") if extras else "."),
         "python": draft.pythons and _value(draft.pythons),
+        "force": draft.forced and _value(draft.forced, as_list=True),
         "requirements": draft.needs.file and _scalar(draft.needs.file),
     }
     return {key: value for key, value in fields.items() if value}

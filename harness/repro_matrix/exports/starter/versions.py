@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from repro_matrix.frameworks import FRAMEWORKS, family_of
 from repro_matrix.packages.index import Index, Release
 from repro_matrix.packages.interpreter import MINORS, SETTLING, release_date
 from repro_matrix.packages.tags import Target
+from repro_matrix.projects.listing import holds_on
 from repro_matrix.spec.request import python_satisfies
 
 # After the frameworks: the packages whose releases most often break others, each with its module.
@@ -29,8 +32,29 @@ FOUNDATIONS = {framework.name: framework.module for framework in FRAMEWORKS} | {
     "matplotlib": "matplotlib",
     "pillow": "PIL",
 }
+FIRST_PYTEST = {10: "6.2.4", 14: "7.3.2"}
+"""By Python's minor version: older releases fail as they rewrite a test's assertions."""
 REACH = timedelta(days=4 * 365)
 """How far back to go. An older release brings a Python and tools too old to build today's checkout."""
+
+
+def too_new_for_pytest(specifier: SpecifierSet) -> set[int]:
+    """The Pythons that no pytest in this range runs on."""
+
+    def ends_before(release: Version) -> bool:
+        stated = (Version(c.version.removesuffix(".*")) for c in specifier if c.operator != "===")
+        later = [release, Version("999"), *(version for version in stated if version > release)]
+        return not any(version in specifier or f"{version.base_version}.1" in specifier for version in later)
+
+    limits = [minor for minor, first in FIRST_PYTEST.items() if ends_before(Version(first))]
+    return {minor for minor in MINORS if any(minor >= limit for limit in limits)}
+
+
+def without_wheels(pin: Requirement, index: Index) -> set[int]:
+    """The Pythons for which a pinned release has no wheel, if it has one for any."""
+    files = [file for r in index.releases(pin.name) if r.version in pin.specifier for file in r.files]
+    served = {minor for minor in MINORS if Target(minor, "linux-x86_64").wheels(files)}
+    return {minor for minor in MINORS if served and minor not in served and holds_on(pin, minor)}
 
 
 def by_worth(required: Sequence[str], for_tests: Sequence[str]) -> list[str]:
@@ -75,4 +99,6 @@ def spread(name: str, specifier: SpecifierSet, minors: Sequence[int], index: Ind
     between = last_patches[1:-1] or [release.version.public for release in usable[1:-1]]
     oldest = usable[0].version.public if is_stated or len(last_patches) == 1 else last_patches[0]
     older = [oldest, *between[len(between) // 2 :][:1]] if len(usable) > 1 else []
-    return [*dict.fromkeys(older), newest(name, specifier, index)]
+    # Later releases may have dropped every Python that the project runs on.
+    last_one = newest(name, specifier, index) if usable[-1] == allowed[-1] else usable[-1].version.public
+    return [*dict.fromkeys(older), last_one]
