@@ -4,12 +4,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from repro_matrix.backends.base import Backend
 from repro_matrix.backends.job import Installed, installed_in
 from repro_matrix.backends.prepared import PreparedEnvironment
+from repro_matrix.backends.small_trial import trouble_without_libraries
 from repro_matrix.backends.verify import departures, unmet_requests, with_markers_settled
 from repro_matrix.emulator.build import built_emulator
 from repro_matrix.errors import BrokenError, ConfigError, ReproError, UnavailableError
@@ -17,8 +19,10 @@ from repro_matrix.monitor import Monitor
 from repro_matrix.packages.locker import GivenLocks, LockSource
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.packages.project import installed_projects
+from repro_matrix.packages.small.choice import SmallLock, smaller
 from repro_matrix.projects.git_files import checked_out
 from repro_matrix.spec.cell import Cell, Environment
+from repro_matrix.spec.device import Device
 from repro_matrix.spec.selector import Facts
 from repro_matrix.store.policy import Rules
 from repro_matrix.store.store import content_key
@@ -146,20 +150,43 @@ class Session:
         self.verify(environment, found)
         return found.python, found.versions(environment)
 
-    def prepare(self, environment: Environment) -> PreparedEnvironment:
+    def lock_for(self, environment: Environment, device: Device | None) -> Lock | None:
+        """What is installed for this device: with no real GPU, perhaps less than the lock names."""
         lock = self._lock_to_install(environment)
+        if lock and device and environment.id not in self.backend.options.images:
+            return smaller(lock, environment, device, self.require_platform())
+        return lock
 
+    def prepare(self, environment: Environment, device: Device | None = None) -> PreparedEnvironment:
+        """Without a device, it has all that its lock names, and so suits any."""
+        small = self.lock_for(environment, device)
+        if isinstance(small, SmallLock) and self._torch_loads(environment, small):
+            return self._prepare(environment, small)
+        return self._prepare(environment, self._lock_to_install(environment))
+
+    def _torch_loads(self, environment: Environment, lock: SmallLock) -> bool:
+        def loads() -> bool:
+            prepare = partial(self._prepare, environment, lock)
+            if trouble := trouble_without_libraries(self.backend, environment, lock, prepare):
+                self.monitor.note(
+                    f"{environment.id} gets all of NVIDIA's libraries. Without them, torch fails: {trouble}"
+                )
+            return not trouble
+
+        return self.once(("loads", environment.id), loads)
+
+    def _prepare(self, environment: Environment, lock: Lock | None) -> PreparedEnvironment:
         def prepare() -> PreparedEnvironment:
             prepared = self._environments.enter_context(self.backend.prepare(environment, lock))
             if lock and (whole := self.checked_out(environment)).project:
                 return replace(prepared, project=installed_projects(whole, lock, self.backend))
             return prepared
 
-        return self.once(("prepare", environment.id), prepare)
+        return self.once(("prepare", environment.id, isinstance(lock, SmallLock)), prepare)
 
     def fingerprint(self, cell: Cell) -> str:
         """Hash what the cell would run on, without building it. Every cache of results uses this."""
-        lock = self._lock_to_install(cell.environment)
+        lock = self.lock_for(cell.environment, cell.device)
         code = [lock and lock.commits, [source.name for source in cell.environment.repositories]]
         return content_key(self.backend.fingerprint(cell, lock), self.contents(cell.environment), code)
 
@@ -169,9 +196,14 @@ class Session:
         given = self.backend.options.emulator if self.backend.images else None
         return given or built_emulator(self.store)
 
-    def verify(self, environment: Environment, found: Installed) -> None:
+    def verify(self, environment: Environment, found: Installed, device: Device | None = None) -> None:
         """Raise unless what the agent found installed is what was asked for."""
-        prepared = self.prepare(environment)
+        prepared = self.prepare(environment, device)
+        if found.left_out and device and device.is_real_gpu:
+            raise UnavailableError(
+                f"it was built for a machine with no GPU, and lacks {', '.join(found.left_out)}. "
+                "Build or export it again where there is one"
+            )
         if not (lock := self._lock_to_install(environment)):
             known = self.locks.known(environment, self.platform)
             if wrong := list(unmet_requests(with_markers_settled(environment, found.python), found, known)):

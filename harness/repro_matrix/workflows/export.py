@@ -124,7 +124,9 @@ def export_bundle(subject: Subject, output: Path | None, offline: bool, options:
             cases = [case for case in work.cases if any(result.case == case.id for result in kept)]
             manifest = record(session, groups, cases, work.checks)
             if offline:
-                tags = [str(cells[0].results[0].image) for cells in groups]
+                # A bundle has one image an environment. A real GPU's lacks nothing, so it suits any cell.
+                fullest = [min(cells, key=lambda cell: len(cell.results[0].left_out)) for cells in groups]
+                tags = [str(cell.results[0].image) for cell in fullest]
                 _write_offline(session, draft, manifest, cases, tags)
             else:
                 write_bundle(draft, manifest, cases, None)
