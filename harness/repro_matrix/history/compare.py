@@ -8,13 +8,15 @@ from repro_matrix.agent.names import selects
 from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.drift import differences, is_comparable
 from repro_matrix.results.likeness import same_failure
-from repro_matrix.results.news import Change, Drift, Gone, Move, News, moves_between
+from repro_matrix.results.news import Change, Drift, Gone, Move, News, installed_versions, moves_between
 from repro_matrix.results.observation import Failure, Value
 from repro_matrix.results.run_result import Scope
 from repro_matrix.results.verdict import NOT_CONCLUSIVE, Verdict
 
 Versions = Mapping[str, str]
-"""Installed packages, and `python`."""
+"""Installed packages, `python`, and the project's commit under COMMIT."""
+COMMIT = "project commit"
+"""No package's name has a space."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,14 @@ class Past:
 
 
 def versions_of(result: CheckResult) -> Versions:
-    return {"python": result.python, **result.packages} if result.python else {}
+    commit = {COMMIT: result.commit} if result.commit else {}
+    return {**installed_versions(result), **commit} if result.python else {}
 
 
 def moved(before: Versions, after: Versions) -> list[Move]:
-    """Nothing, if either side is not known."""
-    return moves_between(before, after) if before and after and before != after else []
+    """The packages that moved. Nothing, if either side is not known."""
+    moves = moves_between(before, after) if before and after and before != after else []
+    return [move for move in moves if move.package != COMMIT]
 
 
 def _steady_reason(result: CheckResult) -> str | None:
@@ -184,7 +188,8 @@ def compare(
         checks[result.key] = _next(result, earlier, started)
         if result.is_surprise:
             before = earlier.good or (not earlier.last_conclusive and past.versions.get(result.key[:2])) or {}
-            change = Change(result, earlier.last_conclusive, None, moved(before, versions_of(result)))
+            since_then = moved(before, versions_of(result))
+            change = Change(result, earlier.last_conclusive, None, since_then, good_commit=before.get(COMMIT))
             if _is_known(result, earlier):
                 since = earlier.since if result.verdict in NOT_CONCLUSIVE else earlier.conclusive_since
                 known.append(replace(change, since=since))

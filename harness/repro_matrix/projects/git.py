@@ -12,9 +12,10 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from repro_matrix.errors import BrokenError, ConfigError
+from repro_matrix.spec.checkout import git
 from repro_matrix.spec.git_source import GitSource, without_login
 from repro_matrix.store.store import Store, content_key
 from repro_matrix.system.processes import Completed, run_process
@@ -46,6 +47,10 @@ class Entry:
     object: str
     size: int | None
     """None for a submodule, and for a file whose content the repository lacks."""
+
+
+def _commit(name: str, seconds: str) -> Commit:
+    return Commit(name, datetime.fromtimestamp(min(int(seconds), LAST_SECOND), UTC))
 
 
 def _variables(own: Mapping[str, str]) -> dict[str, str]:
@@ -104,7 +109,25 @@ class Repository:
     def history(self, *options: str) -> list[Commit]:
         """The commits that `git rev-list` gives with these options, newest first."""
         rows = (line.split() for line in self._read("rev-list", "--timestamp", *options, "--").splitlines())
-        return [Commit(name, datetime.fromtimestamp(min(int(at), LAST_SECOND), UTC)) for at, name in rows]
+        return [_commit(name, at) for at, name in rows]
+
+    def parents(self, tips: Sequence[Commit]) -> dict[Commit, list[str]]:
+        """These commits and all their ancestors, each after its parents, with its parents' hashes."""
+        options = ("--timestamp", "--parents", "--topo-order", "--reverse", *(tip.hash for tip in tips))
+        rows = (line.split() for line in self._read("rev-list", *options, "--").splitlines())
+        return {_commit(name, at): parents for at, name, *parents in rows}
+
+    def subject(self, commit: str) -> str:
+        """The first line of its message."""
+        (content,) = self.contents([commit])
+        return content.partition(b"\n\n")[2].strip().partition(b"\n")[0].decode(errors="replace")[:200]
+
+    def tags(self) -> list[str]:
+        return self._read("for-each-ref", "--format=%(refname:lstrip=2)", "refs/tags").splitlines()
+
+    @property
+    def is_shallow(self) -> bool:
+        return self._read("rev-parse", "--is-shallow-repository").strip() == "true"
 
     def main_line(self) -> list[Commit]:
         """What the default branch has been, newest first."""
@@ -179,6 +202,12 @@ def open_repository(source: GitSource, store: Store) -> Repository:
             "Check the address, or clone it yourself and give the path."
         )
     return repository
+
+
+def repository_around(folder: Path, place: str, store: Store) -> tuple[Repository, PurePosixPath]:
+    """The repository whose working tree holds this folder, and where in it the folder is."""
+    top = Path(git(folder, "rev-parse", "--show-toplevel") or folder)
+    return open_repository(GitSource(str(top), place=place), store), PurePosixPath(folder.relative_to(top))
 
 
 def _git_directory(source: GitSource, path: Path, store: Store) -> Path:

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.projects.git import Commit, Entry, Repository, open_repository
@@ -33,7 +33,8 @@ def check_out(source: GitSource, store: Store) -> Checkout:
     return files_at(repository, repository.commit(source.rev))
 
 
-def files_at(repository: Repository, commit: Commit) -> Checkout:
+def files_at(repository: Repository, commit: Commit, below: PurePosixPath | None = None) -> Checkout:
+    """With `below`, the project is that folder of the repository. The rest is written around it."""
     source, store = repository.source, repository.store
     entries = _plain_files(repository, commit)
     folder = store.entry("checkouts", content_key(commit.hash, source.name, len(entries)))
@@ -43,6 +44,9 @@ def files_at(repository: Repository, commit: Commit) -> Checkout:
                 _write(repository, entries, scratch / "new" / source.name)
                 (scratch / "new").replace(folder)
     root, files = folder / source.name, tuple(sorted(entries))
+    if below and below.name:
+        inside = (name.removeprefix(f"{below}/") for name in files if name.startswith(f"{below}/"))
+        root, files = root / below, tuple(inside)
     tagged = tagged_version(root, files, lambda: repository.describe(commit.hash))
     return Checkout(root, files, source.extras, tagged, source.place, commit.hash, commit.date)
 

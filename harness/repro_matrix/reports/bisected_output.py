@@ -38,18 +38,18 @@ def output_section(found: OutputSearch, finding: Finding) -> Iterator[str]:
     sides = (finding.before, finding.after)
     before, after = (printed_by(side).splitlines() for side in sides)
     if max(len(before), len(after)) > MAX_LINES:
-        old, new = (side.release.version for side in sides)
+        old, new = (side.label for side in sides)
         yield f"What it prints with {package} {old} (-) and {new} (+):"
         yield _block(_difference(before, after), "diff")
     else:
         for side, lines in zip(sides, (before, after), strict=True):
-            subject = f"With {package} {side.release.version} it prints"
+            subject = f"With {package} {side.label} it prints"
             yield from [f"{subject}:", _block(lines, "text")] if lines else [f"{subject} nothing."]
     if found.loose_lines:
         numbers = listed(list(map(str, found.loose_lines)), 10)
         yield f"Versions, and what changes from run to run, were not compared, in line {numbers}."
     if found.good is not None and changed_before(found, finding.good.trial):
-        good, near = found.bisector.axis.label(found.good), finding.good.release.version
+        good, near = found.bisector.axis.label(found.good), finding.good.label
         yield (
             f"**The output changed more than once.** "
             f"To find the other change, use `--good {good} --bad {near}`. With {package} {good} it prints:"

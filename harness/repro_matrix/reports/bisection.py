@@ -3,17 +3,21 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from itertools import zip_longest
 
 from repro_matrix.errors import listed, shortened
 from repro_matrix.reports.bisected_output import output_section, printed_by
-from repro_matrix.reports.markdown import failure_block, fenced, span
+from repro_matrix.reports.markdown import code, failure_block, fenced, span
 from repro_matrix.reports.terminal import printable
 from repro_matrix.results.documents import Document, failure_document
+from repro_matrix.results.news import SHORT
 from repro_matrix.search.confirm import Finding, Side
+from repro_matrix.search.ends import Refusal
 from repro_matrix.search.outcome import Bisection
 
 MAX_ROWS = 30
 ADDRESS = r"https?://[\w.~:/?#@!$&*+,;=%-]+"
+ON_GITHUB = r"(?:https://|git@|ssh://git@)github\.com[/:]([\w.-]+/[\w.-]+?)(?:\.git)?/?"
 
 
 def changes_link(links: Mapping[str, str]) -> str | None:
@@ -28,8 +32,11 @@ def changes_link(links: Mapping[str, str]) -> str | None:
     return next((f"{home[0].removesuffix('.git')}/releases" for home in homes if home), None)
 
 
-def _link(finding: Finding, package: str) -> str | None:
-    culprit = finding.blame.package if finding.blame else None
+def _link(bisection: Bisection, finding: Finding) -> str | None:
+    package, culprit = bisection.package, finding.blame.package if finding.blame else None
+    if bisection.repository and culprit in (None, package):
+        home = re.fullmatch(ON_GITHUB, bisection.repository.public_address)
+        return f"https://github.com/{home[1]}/commit/{finding.after.release.version}" if home else None
     return changes_link(finding.after.trial.probe.links.get(culprit or package, {}))
 
 
@@ -38,19 +45,21 @@ def _row(bisection: Bisection, side: Side) -> str:
     result = f"fails {judgement.failures} of {judgement.runs} runs" if judgement.failures else "passes"
     if bisection.output:
         result = judgement.reason
-    name = release.version + " (yanked)" * release.yanked
+    name = side.label + " (yanked)" * release.yanked
     date = f"{release.date:%Y-%m-%d}" if release.date else "unknown"
     return f"| {name} | {date} | {side.lock.python} | {result} |"
 
 
 def _title(bisection: Bisection, finding: Finding) -> str:
-    before, after = finding.before.release.version, finding.after.release.version
+    before, after = finding.before.label, finding.after.label
     verb = "broke" if finding.broke else "was fixed"
     where = (
         f"between {bisection.package} {before} and {after}"
         if finding.untested
         else f"in {bisection.package} {after}"
     )
+    if bisection.repository:
+        where = f"between the commits {before} and {after}" if finding.untested else f"in commit {after}"
     if bisection.output:
         return f"### What {span(bisection.target)} prints changed {where}"
     return f"### {span(bisection.target)} {verb} {where}"
@@ -59,9 +68,12 @@ def _title(bisection: Bisection, finding: Finding) -> str:
 def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
     package = bisection.package
     yield _title(bisection, finding)
+    if bisection.subject:
+        yield f"Commit {finding.after.release.version} is {span(bisection.subject)}."
+    heading = f"{code(package)} | Committed" if bisection.repository else f"{package} | Released"
     yield "\n".join(
         [
-            f"| {package} | Released | Python | Result |",
+            f"| {heading} | Python | Result |",
             "|---|---|---|---|",
             *(_row(bisection, side) for side in (finding.before, finding.after)),
         ]
@@ -69,7 +81,8 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
     if bisection.output:
         yield from output_section(bisection.output, finding)
     if finding.untested:
-        reasons = (f"{release.version}: {span(reason)}" for release, reason in finding.untested)
+        width = SHORT if bisection.repository else None
+        reasons = (f"{release.version[:width]}: {span(reason)}" for release, reason in finding.untested)
         yield "The change may lie in any of these, which could not be tested:"
         yield "\n".join(shortened(reasons, MAX_ROWS, "- "))
     if finding.confirmed:
@@ -87,20 +100,30 @@ def _section(bisection: Bisection, finding: Finding) -> Iterator[str]:
     others = [move for move in finding.moved if not (blame and move.package == blame.package)]
     if others and package != "python":
         yield f"Also changed: {listed(others, MAX_ROWS)}."
-    if link := _link(finding, package):
+    if link := _link(bisection, finding):
         yield f"Changes: <{link}>"
     words = ("good", "bad") if bisection.output else ("passes", "fails")
     commands = [
         f"{bisection.replay(side)}  # {word}"
         for side, word in zip((finding.good, finding.bad), words, strict=True)
     ]
-    yield fenced(printable("\n".join(commands)), "sh")
+    if bisection.replay(finding.bad):
+        yield fenced(printable("\n".join(commands)), "sh")
+
+
+def _sections(bisection: Bisection) -> Iterator[str]:
+    for finding, further in zip_longest(bisection.findings, bisection.commits):
+        yield from _section(bisection, finding)
+        if isinstance(further, Refusal):
+            yield f"No commit was found.\n\n{fenced(printable(further.text), 'text')}"
+        elif further:
+            yield from _sections(further)
 
 
 def markdown(bisection: Bisection) -> str:
     if bisection.refusal:
         return f"No boundary.\n\n{fenced(printable(bisection.refusal.text), 'text')}\n"
-    parts = [part for finding in bisection.findings for part in _section(bisection, finding)]
+    parts = list(_sections(bisection))
     assert bisection.example
     assert bisection.example.failure
     device = bisection.bisector.prober.device
@@ -124,15 +147,29 @@ def _boundary(bisection: Bisection, finding: Finding) -> Document:
         "untested": [release.version for release, _ in finding.untested],
         "culprit": finding.blame and finding.blame.package,
         "moved": list(map(asdict, finding.moved)),
-        "link": _link(finding, bisection.package),
+        "link": _link(bisection, finding),
+        **({"subject": bisection.subject} if bisection.repository else {}),
     }
 
 
+def _boundaries(bisection: Bisection) -> list[Document]:
+    documents = [_boundary(bisection, finding) for finding in bisection.findings]
+    for document, further in zip(documents, bisection.commits, strict=False):
+        document["commit"] = None
+        if isinstance(further, Bisection):
+            document["commit"] = _boundaries(further)[0] | {"probes": _probes(further)}
+    return documents
+
+
+def _probes(bisection: Bisection) -> list[Document]:
+    return [_probe(bisection, position) for position in bisection.bisector.trials]
+
+
 def _probe(bisection: Bisection, position: int) -> Document:
-    bisector = bisection.bisector
+    bisector, axis = bisection.bisector, bisection.bisector.axis
     probe, judgement = bisector.trials[position].probe, bisector.judgement(position)
     return {
-        "version": bisector.axis.label(position),
+        "version": axis.commits[position].hash if bisection.repository else axis.label(position),
         "outcome": judgement.outcome,
         "reason": judgement.reason,
         "failures": judgement.failures,
@@ -145,8 +182,8 @@ def _probe(bisection: Bisection, position: int) -> Document:
 def bisect_document(bisection: Bisection) -> Document:
     return {
         "package": bisection.package,
-        "boundaries": [_boundary(bisection, finding) for finding in bisection.findings],
-        "probes": [_probe(bisection, position) for position in bisection.bisector.trials],
+        "boundaries": _boundaries(bisection),
+        "probes": _probes(bisection),
         "failure": bisection.example and failure_document(bisection.example.failure),
         "markdown": markdown(bisection),
     }

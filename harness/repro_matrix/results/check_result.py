@@ -78,6 +78,10 @@ class CheckResult:
     """It was judged against a failure that `repro accept` had recorded."""
     left_out: tuple[str, ...] = ()
     """Those of `packages` that were left out in whole or in part, since only a real GPU needs them."""
+    commit: str | None = None
+    """The commit that its project was at. The working tree may have held more."""
+    package_commits: Mapping[str, str] = field(default_factory=dict)
+    """For the packages that came from git."""
 
     @property
     def key(self) -> Key:

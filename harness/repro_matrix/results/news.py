@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from repro_matrix.results.check_result import CheckResult, Key
 from repro_matrix.results.verdict import Verdict
 
+SHORT = 10
+"""How much of a commit's hash is shown."""
+
 
 @dataclass(frozen=True)
 class Move:
@@ -20,11 +23,24 @@ class Move:
 
 
 @dataclass(frozen=True)
+class CommitRange:
+    """Full hashes. `after` made the change, unless one of `untested` did."""
+
+    before: str
+    after: str
+    subject: str
+    """The first line of the message of `after`."""
+    untested: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Cause:
     """What `run --bisect` found. With no `culprit`, `evidence` says why there is none."""
 
     culprit: Move | None
     evidence: str
+    commit: CommitRange | None = None
+    """Set if a commit is the cause, alone or together with a release."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,8 @@ class Change:
     moved: Sequence[Move] = ()
     """The lock's difference from the last run in which it was as expected."""
     cause: Cause | None = None
+    good_commit: str | None = None
+    """The commit that its project was at in that run."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +98,15 @@ class Timeline:
     """When each began, oldest first. The last is the present one."""
     verdicts: Mapping[Key, Sequence[Verdict | None]] = field(default_factory=dict)
     """For each present result: a verdict a run, or None where that run lacked it."""
+
+
+def installed_versions(result: CheckResult) -> dict[str, str]:
+    """With `python`. A package from git is `VERSION@COMMIT`, since its version alone may never change."""
+    commits = {
+        name: f"{result.packages.get(name, '')}@{commit[:SHORT]}"
+        for name, commit in result.package_commits.items()
+    }
+    return {"python": result.python or "", **result.packages, **commits}
 
 
 def moves_between(before: Mapping[str, str], after: Mapping[str, str]) -> list[Move]:

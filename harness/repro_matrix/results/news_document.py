@@ -20,6 +20,7 @@ def _change(change: Change) -> dict[str, Any]:
         "before": change.before,
         "since": change.since,
         "moved": [vars(move) for move in change.moved],
+        "good_commit": change.good_commit,
         "cause": change.cause and asdict(change.cause),
     }
 
@@ -53,6 +54,7 @@ class _Change(_Pointer):
     since: str | None
     moved: list[Move]
     cause: Cause | None
+    good_commit: str | None = None
 
 
 class _Drift(_Pointer):
@@ -84,7 +86,7 @@ class StoredNews(BaseModel):
         """Raises KeyError if it points at a result that is not among these."""
         by_key = {result.key: result for result in results}
         failures, recoveries, known = (
-            [Change(by_key[c.key], c.before, c.since, c.moved, c.cause) for c in changes]
+            [Change(by_key[c.key], c.before, c.since, c.moved, c.cause, c.good_commit) for c in changes]
             for changes in (self.failures, self.recoveries, self.known)
         )
         releases = {Move(r.package, r.before, r.after): r.cells for r in self.releases}

@@ -71,6 +71,8 @@ class Bisector(Generic[A]):
         self.trials: dict[int, Trial] = {}
         self.given: dict[int, Outcome] = {}
         """Outcomes that the caller knows without a probe."""
+        self.shows_strip = True
+        """False where neighbouring positions are not neighbours, so that a picture of them would mislead."""
         self._max_unknown = max_unknown
         self._guard = threading.Lock()
 
@@ -107,11 +109,11 @@ class Bisector(Generic[A]):
 
     def seek(self, start: int, limit: int, after_each: Callable[[int], None] = lambda _: None) -> None:
         """Look from `start` towards `limit` for the opposite outcome."""
-        self._follow(partial(seek, start=start, limit=limit), after_each)
+        self.follow(partial(seek, start=start, limit=limit), after_each)
 
     def narrow(self) -> None:
         """Probe inside each boundary, until its sides are neighbours or all between them is unknown."""
-        self._follow(narrow)
+        self.follow(narrow)
 
     def boundary_after(self, start: int, limit: int) -> Boundary | None:
         """Find the first change between `start` and `limit`, whatever is known of earlier positions."""
@@ -119,11 +121,11 @@ class Bisector(Generic[A]):
         def later(known: Known) -> Known:
             return {position: outcome for position, outcome in known.items() if position >= start}
 
-        self._follow(lambda known: seek(later(known), start, limit))
-        self._follow(lambda known: narrow(later(known)))
+        self.follow(lambda known: seek(later(known), start, limit))
+        self.follow(lambda known: narrow(later(known)))
         return next(iter(boundaries(later(self.known))), None)
 
-    def _follow(self, choose: Chooser, after_each: Callable[[int], None] = lambda _: None) -> None:
+    def follow(self, choose: Chooser, after_each: Callable[[int], None] = lambda _: None) -> None:
         """Probe what `choose` picks, until it picks nothing. A guess counts only once it is picked."""
 
         def guess(position: int) -> None:
@@ -162,7 +164,7 @@ class Bisector(Generic[A]):
             self.monitor.note(
                 f"{self.describe(position)}: {'fails' if learnable else said.outcome}, {said.reason}"
             )
-            if self.criterion and not self.given:
+            if self.criterion and self.shows_strip and not self.given:
                 self.monitor.status(self._strip())
 
     def _is_unknown(self, trial: Trial) -> bool:

@@ -1,17 +1,22 @@
 """Runs both sides of a boundary again, afresh and on one Python, and then asks what is to blame."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
+from repro_matrix.packages import interpreter
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.results.news import Move
+from repro_matrix.results.news import SHORT, Move
 from repro_matrix.search.bisector import Bisector
 from repro_matrix.search.blame import Blame, find_blame, moves
+from repro_matrix.search.commits import CommitAxis, CommitBoundary, why_untested
 from repro_matrix.search.criterion import Judgement
 from repro_matrix.search.probes import ProbeRequest, Trial
 from repro_matrix.search.releases import Candidate, ReleaseAxis
 from repro_matrix.search.steps import Boundary, Outcome
+from repro_matrix.spec.git_source import FULL_HASH
 from repro_matrix.spec.request import python_request
 from repro_matrix.system.threads import in_parallel
 
@@ -21,6 +26,7 @@ REPEATS = 2
 @dataclass(frozen=True)
 class Side:
     release: Candidate
+    """Or a commit, whose `version` is its full hash."""
     trial: Trial
     judgement: Judgement
 
@@ -28,6 +34,11 @@ class Side:
     def lock(self) -> Lock:
         assert self.trial.probe.lock
         return self.trial.probe.lock
+
+    @property
+    def label(self) -> str:
+        name = self.release.version
+        return name[:SHORT] if re.fullmatch(FULL_HASH, name) else name
 
 
 @dataclass(frozen=True)
@@ -69,20 +80,38 @@ def confirm(bisector: Bisector[ReleaseAxis], boundary: Boundary) -> Finding:
         Side(bisector.axis.usable[position], bisector.trials[position], bisector.judgement(position))
         for position in (boundary.before, boundary.after)
     )
-    finding = _repeated(bisector, Finding(before, after, boundary.broke, list(_untested(bisector, boundary))))
-    package = bisector.axis.name
+    finding = Finding(before, after, boundary.broke, list(_untested(bisector, boundary)))
+    return _confirmed(bisector, finding, "release")
+
+
+def confirm_commit(bisector: Bisector[CommitAxis], boundary: CommitBoundary) -> Finding:
+    def candidate(position: int) -> Candidate:
+        commit = bisector.axis.commits[position]
+        return Candidate(commit.hash, commit.date, frozenset(interpreter.MINORS))
+
+    before, after = (
+        Side(candidate(position), bisector.trials[position], bisector.judgement(position))
+        for position in (boundary.before, boundary.after)
+    )
+    untested = [(candidate(position), why_untested(bisector, position)) for position in boundary.untested]
+    return _confirmed(bisector, Finding(before, after, boundary.broke, untested), "commit")
+
+
+def _confirmed(bisector: Bisector[Any], finding: Finding, noun: str) -> Finding:
+    """`noun` says what the two sides are."""
+    finding, package = _repeated(bisector, finding, noun), bisector.axis.name
     finding = replace(finding, moved=moves(finding.before.lock, finding.after.lock, package))
     if finding.confirmed and not finding.untested and package != "python":
         with bisector.monitor.step("find which package is to blame"):
             assert bisector.criterion
             blame = find_blame(
-                finding.good.trial, finding.bad.lock, package, bisector.prober, bisector.criterion
+                finding.good.trial, finding.bad.trial, package, bisector.prober, bisector.criterion, noun
             )
             return replace(finding, blame=blame)
     return finding
 
 
-def _again(bisector: Bisector[ReleaseAxis], minor: int | None, side: Side) -> Side:
+def _again(bisector: Bisector[Any], minor: int | None, side: Side) -> Side:
     assert bisector.criterion
     environment = side.trial.environment
     if minor not in (None, side.lock.minor):
@@ -92,7 +121,7 @@ def _again(bisector: Bisector[ReleaseAxis], minor: int | None, side: Side) -> Si
     return Side(side.release, trial, bisector.criterion.judge(trial.probe))
 
 
-def _pythons(bisector: Bisector[ReleaseAxis], finding: Finding) -> list[int | None]:
+def _pythons(bisector: Bisector[Any], finding: Finding) -> list[int | None]:
     """Those worth trying, best first. None leaves each side its own."""
     if bisector.axis.name == "python":
         return [None]
@@ -102,12 +131,10 @@ def _pythons(bisector: Bisector[ReleaseAxis], finding: Finding) -> list[int | No
     return [*used] if len(used) == 1 else [minor for minor in used if minor in shared] or [*nearest[:2]]
 
 
-def _repeated(bisector: Bisector[ReleaseAxis], finding: Finding) -> Finding:
+def _repeated(bisector: Bisector[Any], finding: Finding, noun: str) -> Finding:
     doubts, alike = [], set()
     for minor in _pythons(bisector, finding):
-        with bisector.monitor.step(
-            f"confirm {finding.before.release.version} to {finding.after.release.version}"
-        ):
+        with bisector.monitor.step(f"confirm {finding.before.label} to {finding.after.label}"):
             sides = [finding.before, finding.after]
             before, after = in_parallel(
                 partial(_again, bisector, minor), sides, bisector.prober.jobs, bisector.monitor
@@ -118,7 +145,7 @@ def _repeated(bisector: Bisector[ReleaseAxis], finding: Finding) -> Finding:
         if good.outcome is Outcome.GOOD and bad.outcome is Outcome.BAD and steady:
             return replace(again, confirmed=True)
         on = f"on Python 3.{minor}, " if minor else ""
-        doubts.append(on + "; ".join(f"{s.release.version}: {s.judgement.reason}" for s in (before, after)))
+        doubts.append(on + "; ".join(f"{s.label}: {s.judgement.reason}" for s in (before, after)))
         if Outcome.UNKNOWN not in (good.outcome, bad.outcome):
             # A side that changes on its own Python is flaky. One that changes with the Python is not.
             pairs = [(finding.good, again.good), (finding.bad, again.bad)]
@@ -132,7 +159,7 @@ def _repeated(bisector: Bisector[ReleaseAxis], finding: Finding) -> Finding:
     if alike == {True}:
         pythons = f"{finding.good.lock.python} to {finding.bad.lock.python}"
         blame = Blame(
-            "python", f"the two releases agree on any one Python, and the probes went from {pythons}"
+            "python", f"the two {noun}s agree on any one Python, and the probes went from {pythons}"
         )
         return replace(finding, doubt=doubt, blame=blame)
     if False in alike:

@@ -81,6 +81,8 @@ class Criterion:
     """Whether all runs must agree. Otherwise one bad run makes a probe bad."""
     import_suffices: bool = False
     """For a file that failed to import: whether importing is good, however its tests end."""
+    may_be_absent: bool = False
+    """For a check that is new: whether it is good not to have it yet."""
     good_reason: str = "passed"
     bad_reason: str = "passed"
     """What is said of a run that is bad without having failed."""
@@ -99,7 +101,8 @@ class Criterion:
     def _judge_run(self, run: Sequence[Observation]) -> Judgement:
         own = (seen for seen in run if seen.case == self.case.id)
         relevant = standing_for(self.check, own, lambda seen: seen.check)
-        unknown = [] if relevant else [Judgement(Outcome.UNKNOWN, f"{self.check} did not run")]
+        is_missing = not (relevant or self.may_be_absent)
+        unknown = [Judgement(Outcome.UNKNOWN, f"{self.check} did not run")] if is_missing else []
         for seen in relevant:
             if self.import_suffices and seen.check.startswith(f"{self.check}::"):
                 continue
@@ -114,6 +117,8 @@ class Criterion:
 
     def judge(self, probe: Probe) -> Judgement:
         """A probe is good only if every run is."""
+        if probe.lacks_checks and self.may_be_absent:
+            return Judgement(Outcome.GOOD, "the check is not there yet")
         runs = [self._judge_run(run) for run in probe.runs] or [Judgement(Outcome.UNKNOWN, probe.trouble)]
         counts = Counter(run.outcome for run in runs)
         if self.every_run and len(counts) > 1:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.search.bisector import Bisector
+from repro_matrix.search.commits import UNSHALLOW, CommitAxis, seek_good
 from repro_matrix.search.criterion import brief
 from repro_matrix.search.releases import ReleaseAxis
 from repro_matrix.search.steps import Outcome, scan_order
@@ -62,6 +64,31 @@ def scan(bisector: Bisector[ReleaseAxis], good: int | None, bad: int | None) -> 
     return None if bisector.boundaries else _nothing_changes(bisector, None)
 
 
+def commit_ends(
+    bisector: Bisector[CommitAxis], good: int | None, bad: int, *, is_shallow: bool
+) -> tuple[int, int] | Refusal:
+    """A good commit and a bad one. With no `good`, it is looked for among the first parents of `bad`."""
+    bisector.visit([end for end in (bad, good) if end is not None])
+    if bisector.learner:
+        bisector.learn(bad)
+    if not bisector.criterion:
+        return _bad_end_is_not_bad(bisector, good, bad)
+    if bisector.known[bad] is not Outcome.BAD:
+        return _bad_end_is_not_bad(bisector, None, bad)
+    if good is None:
+        if found := seek_good(bisector, bad):
+            return found
+        subject = f"The commits that could be tested, among the {len(bisector.trials)} tried, all fail"
+        refusal = _fails_throughout(bisector, subject)
+        return (
+            Refusal(f"{refusal.text}\nOlder ones are missing, as {UNSHALLOW}.", 3) if is_shallow else refusal
+        )
+    if bisector.known[good] is Outcome.BAD:
+        ends = f"{bisector.axis.label(good)} and {bisector.axis.label(bad)}"
+        return _fails_throughout(bisector, f"Both ends, {ends}, fail")
+    return (good, bad) if bisector.known[good] is Outcome.GOOD else _untestable(bisector, good, "good")
+
+
 def _learn_if_new(bisector: Bisector[ReleaseAxis], position: int) -> None:
     """With no bad end, the first failure that some other release is free of is the one."""
     if not bisector.criterion:
@@ -70,7 +97,7 @@ def _learn_if_new(bisector: Bisector[ReleaseAxis], position: int) -> None:
             bisector.criterion = None
 
 
-def _untestable(bisector: Bisector[ReleaseAxis], position: int, end: str) -> Refusal:
+def _untestable(bisector: Bisector[Any], position: int, end: str) -> Refusal:
     probe = bisector.trials[position].probe
     if probe.mistaken:
         raise ConfigError(probe.trouble)
@@ -88,7 +115,7 @@ def _untestable(bisector: Bisector[ReleaseAxis], position: int, end: str) -> Ref
     )
 
 
-def _bad_end_is_not_bad(bisector: Bisector[ReleaseAxis], good: int | None, bad: int) -> Refusal:
+def _bad_end_is_not_bad(bisector: Bisector[Any], good: int | None, bad: int) -> Refusal:
     seen = [o for run in bisector.trials[bad].probe.runs for o in run]
     if bisector.known[bad] is not Outcome.GOOD:
         return _untestable(bisector, bad, "bad")
@@ -105,13 +132,14 @@ def _bad_end_is_not_bad(bisector: Bisector[ReleaseAxis], good: int | None, bad: 
     subject = f"The bad end, {bisector.describe(bad)}, passes."
     if good is not None and bisector.known[good] is Outcome.GOOD:
         subject = f"Both ends, {bisector.describe(good)} and {bisector.axis.label(bad)}, pass."
+    scan = " If it is in other releases, --scan finds it." if isinstance(bisector.axis, ReleaseAxis) else ""
     return Refusal(
         f"{subject} If the failure depends on the Python or another package, hold those with --python and "
-        "--with. If it comes and goes, use --repeat. If it is in other releases, --scan finds it."
+        f"--with. If it comes and goes, use --repeat.{scan}"
     )
 
 
-def _fails_throughout(bisector: Bisector[ReleaseAxis], subject: str) -> Refusal:
+def _fails_throughout(bisector: Bisector[Any], subject: str) -> Refusal:
     assert bisector.criterion
     assert bisector.criterion.example
     failure = bisector.criterion.example.failure
@@ -119,7 +147,9 @@ def _fails_throughout(bisector: Bisector[ReleaseAxis], subject: str) -> Refusal:
     advice = f"The cause may lie in the check itself, or outside {bisector.axis.name}."
     if failure.type == "ModuleNotFoundError":
         advice += " Add what it imports with --with."
-    return Refusal(f"{subject} in the same way: {brief(failure)}\n{advice} --scan tries every release.")
+    if isinstance(bisector.axis, ReleaseAxis):
+        advice += " --scan tries every release."
+    return Refusal(f"{subject} in the same way: {brief(failure)}\n{advice}")
 
 
 def _nothing_changes(bisector: Bisector[ReleaseAxis], good: int | None) -> Refusal:

@@ -1,34 +1,36 @@
-"""`run --bisect`: from a new failure and the packages that moved under it, to the release that did it.
+"""`run --bisect`: from a new failure and what moved under it, to the release or the commit that did it.
 
 Each probe pins every package, some as they were and some as they are, whatever they require of each other.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from packaging.version import InvalidVersion, Version
 
-from repro_matrix.errors import ReproError
-from repro_matrix.packages.lockfile import Lock
+from repro_matrix.errors import ReproError, listed
+from repro_matrix.projects.git import Commit, open_repository
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.matchers import ExpectedFailure, NoFailure, SameFailure
-from repro_matrix.results.news import Cause, Change, Move, News
+from repro_matrix.results.news import Cause, Change, Move, News, installed_versions
 from repro_matrix.results.observation import Observation
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.search.bisector import ListAxis, first_boundary
 from repro_matrix.search.criterion import Criterion, Judgement
+from repro_matrix.search.pinning import PLACE, Pinner, Versions, commit_in
 from repro_matrix.search.probes import Prober, ProbeRequest
+from repro_matrix.search.project_commits import CommitSearch, ProjectAtCommits, find_earlier
 from repro_matrix.search.releases import read_releases
 from repro_matrix.search.steps import Boundary, Outcome
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment
-from repro_matrix.spec.request import conda_request, package_request, python_request
+from repro_matrix.spec.git_source import GitSource
+from repro_matrix.spec.request import package_request
 from repro_matrix.system.threads import in_parallel
 
-Versions = Mapping[str, str | None]
-PLACE = "--bisect"
+ALONE = "changing only this package causes the failure"
 MAX_SEARCHES = 10
 MAX_UNKNOWN = 8
 RUNS = 2
@@ -41,9 +43,10 @@ def with_causes(news: News, session: Session, cells: Sequence[Cell], cases: Sequ
 
     def explained(change: Change) -> Change:
         result = change.result
-        if not _is_steady(result) or not news.since or (change.since and (change.cause or not change.moved)):
+        is_settled = change.since and (change.cause or not (change.moved or _has_new_commits(change)))
+        if not _is_steady(result) or not news.since or is_settled:
             return change
-        if not change.moved:
+        if not (change.moved or (change.good_commit and result.commit)):
             why = (
                 "no package has moved since it was as expected" if change.before else "it has not run before"
             )
@@ -58,6 +61,7 @@ def with_causes(news: News, session: Session, cells: Sequence[Cell], cases: Sequ
             telling or (result.case, result.check),
             result.device,
             tuple(change.moved),
+            (change.good_commit, result.commit),
         )
         if likeness not in found and len(found) < MAX_SEARCHES:
             search = _Search(session, cell_of[result.cell], case_of[result.case], change)
@@ -70,6 +74,10 @@ def with_causes(news: News, session: Session, cells: Sequence[Cell], cases: Sequ
         in_parallel(explained, each, 1, session.monitor) for each in (news.failures, news.known)
     )
     return replace(news, failures=failures, known=known)
+
+
+def _has_new_commits(change: Change) -> bool:
+    return bool(change.good_commit and change.result.commit not in (None, change.good_commit))
 
 
 def _is_steady(result: CheckResult) -> bool:
@@ -113,6 +121,14 @@ class _Search:
         good = _AsBefore(self.case, self.change)
         return Criterion(self.case, result.check, bad, good, every_run=True, import_suffices=True)
 
+    @cached_property
+    def _pinner(self) -> Pinner:
+        environment = self.cell.environment
+        return Pinner(environment, self.session.lock(environment), installed_versions(self.change.result))
+
+    def _pinned(self, versions: Versions) -> Environment:
+        return self._pinner.pinned(versions)
+
     def _judge(self, versions: Versions) -> Judgement:
         return self._criterion.judge(self._prober.probe(ProbeRequest(self._pinned(versions))).probe)
 
@@ -122,15 +138,18 @@ class _Search:
 
     def cause(self) -> Cause:
         try:
-            return self._cause()
+            cause, pinner = self._cause(), self._pinner
         except ReproError as error:
             return Cause(None, str(error))
+        addressed = (move for move in self.change.moved if move.package in pinner.lock.addressed)
+        if not cause.culprit and (untried := [m for m in addressed if not pinner.can_pin(m.package)]):
+            return Cause(None, f"it may be one of these, which cannot be moved back: {listed(untried, 5)}")
+        return cause
 
     def _cause(self) -> Cause:
-        result, lock = self.change.result, self.session.lock(self.cell.environment)
-        now: Versions = {"python": result.python, **result.packages}
+        result, now = self.change.result, self._pinner.installed
         # What the matrix follows goes last: a newer framework seldom works on older dependencies.
-        moves = [move for move in self.change.moved if self._can_pin(move.package, lock)]
+        moves = [move for move in self.change.moved if self._pinner.can_pin(move.package)]
         moves.sort(key=lambda move: move.package in result.floating)
 
         def after(count: int) -> Versions:
@@ -138,10 +157,64 @@ class _Search:
 
         earlier = self._judge(after(0)) if moves else None
         if earlier is None or earlier.outcome is Outcome.BAD:
-            return Cause(None, "it is the same with the earlier packages, so look at the project or the case")
+            return self._in_project(after(0), now)
         if earlier.outcome is Outcome.UNKNOWN:
-            return Cause(None, f"the earlier packages could not be tried: {earlier.reason}")
-        if self._judge(now).outcome is not Outcome.BAD:
+            cause = Cause(None, f"the earlier packages could not be tried: {earlier.reason}")
+        else:
+            cause = self._in_packages(moves, after)
+        return self._with_commit(cause, now) if _has_new_commits(self.change) else cause
+
+    @cached_property
+    def _commits(self) -> CommitSearch:
+        """Raises ReproError if the project's commits cannot be searched."""
+        environment, commit = self.session.checked_out(self.cell.environment), self.change.result.commit
+        assert commit
+        assert self.change.good_commit
+        project = ProjectAtCommits.open(environment, self._prober, commit)
+        repository, lock = project.repository, self.session.lock(self.cell.environment)
+        return CommitSearch(
+            (lock.project and lock.project.name) or repository.source.name,
+            repository,
+            find_earlier(repository, self.change.good_commit),
+            repository.commit(commit),
+            project.request,
+            self._prober,
+            replace(self._criterion, may_be_absent=self.change.before is None),
+        )
+
+    def _commit_with(self, versions: Versions) -> Cause:
+        return self._commits.cause(
+            self._pinned(versions), lambda: self._judge(versions).outcome is Outcome.BAD
+        )
+
+    def _in_project(self, earlier: Versions, now: Versions) -> Cause:
+        """For a failure that shows with the earlier packages too."""
+        if not (self.change.good_commit and self.change.result.commit):
+            return Cause(None, "it is the same with the earlier packages, so look at the project or the case")
+        cause = self._commit_with(earlier)
+        both_moved = cause.commit and earlier != now
+        if both_moved and self._commits.judge_earlier(self._pinned(now)).outcome is Outcome.BAD:
+            also = "the packages that moved cause it too, so undoing the commit will not be enough"
+            return replace(cause, evidence=f"{cause.evidence}; {also}")
+        return cause
+
+    def _with_commit(self, cause: Cause, now: Versions) -> Cause:
+        """Both moved. The project has a part in it if its earlier commit bears the new packages."""
+        try:
+            bears_them = self._commits.judge_earlier(self._pinned(now)).outcome is Outcome.GOOD
+            own = self._commit_with(now) if bears_them else None
+        except ReproError as error:
+            return replace(cause, evidence=f"{cause.evidence}; the project's commits were not tried: {error}")
+        if own is None:
+            return cause
+        if cause.culprit:
+            evidence = f"the project has a part in it too, and with this release {own.evidence}"
+            return Cause(cause.culprit, evidence, own.commit)
+        return replace(own, evidence=f"with today's packages, {own.evidence}; {cause.evidence}")
+
+    def _in_packages(self, moves: Sequence[Move], after: Callable[[int], Versions]) -> Cause:
+        """`after` gives the versions once so many of the moves are made."""
+        if self._judge(after(len(moves))).outcome is not Outcome.BAD:
             return Cause(None, "it did not happen again by itself, in a fresh environment")
         boundary = self._boundary("moved up to", ["nothing", *map(str, moves)], after)
         suspects = moves[boundary.before : boundary.after]
@@ -151,20 +224,35 @@ class _Search:
             )
         return self._release(suspects[0], after(boundary.before))
 
-    def _can_pin(self, name: str, lock: Lock) -> bool:
-        if name == "python" or any(request.name == name for request in self.cell.environment.conda):
-            return True
-        return name not in lock.provided and not (lock.project and name == lock.project.name)
+    def _upstream_commit(self, move: Move, others: Versions) -> Cause:
+        """For a package from git: the commit of its repository."""
+        name, request = move.package, self._pinner.from_git(move.package)
+        assert request
+        assert request.address
+
+        def request_of(_: Environment, commit: Commit) -> ProbeRequest:
+            return ProbeRequest(self._pinned({**others, name: f"@{commit.hash}"}))
+
+        address = request.address
+        source = GitSource(address.location, base=address.written_in.parent, place=request.place)
+        try:
+            repository = open_repository(source, self.session.store)
+            good, bad = (find_earlier(repository, commit_in(end)) for end in (move.before, move.after))
+            search = CommitSearch(name, repository, good, bad, request_of, self._prober, self._criterion)
+            cause = search.cause(self.cell.environment, lambda: False)
+        except ReproError as error:
+            cause = Cause(None, str(error))
+        return cause if cause.commit else Cause(move, f"{ALONE}; no commit was found: {cause.evidence}")
 
     def _release(self, move: Move, others: Versions) -> Cause:
+        if commit_in(move.before) and commit_in(move.after):
+            return self._upstream_commit(move, others)
         versions = [move.before, *self._between(move), move.after]
         boundary = self._boundary(
             move.package, list(map(str, versions)), lambda n: {**others, move.package: versions[n]}
         )
         untested = ", ".join(map(str, versions[boundary.before + 1 : boundary.after]))
-        evidence = "changing only this package causes the failure" + (
-            f"; {untested} could not be tested" if untested else ""
-        )
+        evidence = ALONE + (f"; {untested} could not be tested" if untested else "")
         return Cause(Move(move.package, versions[boundary.before], versions[boundary.after]), evidence)
 
     def _between(self, move: Move) -> list[str]:
@@ -180,22 +268,3 @@ class _Search:
             return []
         inside = [c.version for c in history.usable if min(low, high) < c.parsed < max(low, high)]
         return inside if low < high else inside[::-1]
-
-    def _pinned(self, versions: Versions) -> Environment:
-        environment = self.cell.environment
-        lock, conda = self.session.lock(environment), {request.name: request for request in environment.conda}
-        names = [
-            name for name in versions if name != "python" and name not in conda and self._can_pin(name, lock)
-        ]
-        packages = tuple(package_request(n, version, PLACE) for n in names if (version := versions[n]))
-        return replace(
-            environment,
-            axes=(),
-            python=python_request(str(versions["python"]), PLACE),
-            packages=packages,
-            conda=tuple(
-                conda_request(n, f"{versions.get(n) or '*'} {r.build}", PLACE) for n, r in conda.items()
-            ),
-            force=tuple(request.name for request in packages),
-            as_of=environment.as_of if conda and environment.as_of in conda else "now",
-        )

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from repro_matrix.agent.names import selects
 from repro_matrix.errors import ConfigError, listed
 from repro_matrix.results.matchers import NoFailure
 from repro_matrix.results.observation import Failure, Observation
 from repro_matrix.results.same_output import OtherOutput, SameOutput, names_version
-from repro_matrix.search.bisector import Bisector
+from repro_matrix.search.bisector import Axis, Bisector
 from repro_matrix.search.criterion import TOO_LONG, Criterion, brief
 from repro_matrix.search.ends import Refusal
 from repro_matrix.search.probes import Prober, Trial
@@ -24,7 +25,7 @@ SEED = "Seed its random numbers, and print no times."
 
 @dataclass(frozen=True)
 class OutputSearch:
-    bisector: Bisector[ReleaseAxis]
+    bisector: Bisector[Any]
     refusal: Refusal | None = None
     loose_lines: Sequence[int] = ()
     """The lines of the bad output in which something is not compared."""
@@ -68,9 +69,17 @@ def changed_before(found: OutputSearch, trial: Trial) -> bool:
     """Whether a release that is not bad prints something else than the good end does."""
     if found.good is None or found.bisector.known[found.good] is not Outcome.GOOD:
         return False
-    axis, end = found.bisector.axis, found.bisector.trials[found.good]
-    same = _learnt(end, axis.label(found.good), is_version_printed=found.is_version_printed)
+    end, version = found.bisector.trials[found.good], _version(found.bisector, found.good)
+    same = _learnt(end, version, is_version_printed=found.is_version_printed)
     return same is not None and not any(map(same.matches, seen_in(trial)))
+
+
+def _version(bisector: Bisector[Any], position: int) -> str:
+    """The release there, or the version that the commit there gives itself."""
+    axis, trial = bisector.axis, bisector.trials[position]
+    if isinstance(axis, ReleaseAxis) or not trial.probe.lock:
+        return str(axis.label(position))
+    return trial.probe.lock.versions(trial.environment).get(axis.name, trial.probe.project_version)
 
 
 def _learnt(trial: Trial, version: str, *, is_version_printed: bool) -> SameOutput | None:
@@ -78,7 +87,7 @@ def _learnt(trial: Trial, version: str, *, is_version_printed: bool) -> SameOutp
     lock = trial.probe.lock
     assert lock
     versions = {each for each in lock.versions(trial.environment).values() if each.count(".") > 1}
-    if is_version_printed:
+    if is_version_printed or version.count(".") > 1:
         versions.add(version)
     return SameOutput.of([seen.printed for seen in seen_in(trial)], versions, lock.python)
 
@@ -113,6 +122,12 @@ def _all_alike(subject: str, same: SameOutput, example: Observation) -> Refusal:
 def search_output(
     axis: ReleaseAxis, prober: Prober, good: int | None, bad: int, *, scan: bool
 ) -> OutputSearch:
+    found = learn_output(axis, prober, good, bad, scan=scan)
+    return found if found.refusal else replace(found, refusal=_search(found.bisector, good, bad, scan=scan))
+
+
+def learn_output(axis: Axis, prober: Prober, good: int | None, bad: int, *, scan: bool) -> OutputSearch:
+    """Probe the ends, and make the bisector judge by what the bad one prints."""
     (case,) = prober.cases
     ran_to_its_end = Criterion(case, case.programs[0], NoFailure())
     bisector = Bisector(axis, prober, ran_to_its_end)
@@ -130,8 +145,8 @@ def search_output(
         if refusal := _unusable(trials[position], ran_to_its_end, end):
             return OutputSearch(bisector, refusal)
 
-    printed = all(names_version(seen_in(trial)[0].printed, axis.label(p)) for p, trial in trials.items())
-    same = _learnt(trials[bad], axis.label(bad), is_version_printed=printed)
+    printed = all(names_version(seen_in(trials[p])[0].printed, _version(bisector, p)) for p in trials)
+    same = _learnt(trials[bad], _version(bisector, bad), is_version_printed=printed)
     if same is None:
         text = f"The bad end, {bisector.describe(bad)}, prints another number of lines in each run. {SEED}"
         return OutputSearch(bisector, Refusal(text, 3))
@@ -147,24 +162,29 @@ def search_output(
     )
     for position, trial in trials.items():
         bisector.add(position, trial)
-    refusal = _search(bisector, same, good, bad, scan=scan)
+    refusal = None if scan or good is None else _good_end_is_not_good(bisector, same, good, bad)
     return OutputSearch(bisector, refusal, same.loose_lines, good, printed)
 
 
-def _search(
-    bisector: Bisector[ReleaseAxis], same: SameOutput, good: int | None, bad: int, *, scan: bool
-) -> Refusal | None:
-    axis, example = bisector.axis, seen_in(bisector.trials[bad])[0]
+def _good_end_is_not_good(bisector: Bisector[Any], same: SameOutput, good: int, bad: int) -> Refusal | None:
+    if bisector.known[good] is Outcome.BAD:
+        both = f"Both ends, {bisector.describe(good)} and {bisector.axis.label(bad)},"
+        return _all_alike(both, same, seen_in(bisector.trials[bad])[0])
+    if bisector.known[good] is Outcome.UNKNOWN:
+        text = f"The good end, {bisector.describe(good)}, prints the bad output in some runs. {SEED}"
+        return Refusal(text, 3)
+    return None
+
+
+def _search(bisector: Bisector[ReleaseAxis], good: int | None, bad: int, *, scan: bool) -> Refusal | None:
+    assert bisector.criterion
+    axis, example, same = bisector.axis, seen_in(bisector.trials[bad])[0], bisector.criterion.bad
+    assert isinstance(same, SameOutput)
     if scan:
         bisector.visit(scan_order(len(axis)))
     elif good is None:
         for limit in (0, len(axis) - 1):
             bisector.seek(bad, limit)
-    elif bisector.known[good] is Outcome.BAD:
-        return _all_alike(f"Both ends, {bisector.describe(good)} and {axis.label(bad)},", same, example)
-    elif bisector.known[good] is Outcome.UNKNOWN:
-        text = f"The good end, {bisector.describe(good)}, prints the bad output in some runs. {SEED}"
-        return Refusal(text, 3)
     bisector.narrow()
     if bisector.boundaries:
         return None

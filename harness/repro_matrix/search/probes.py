@@ -31,6 +31,8 @@ class ProbeRequest:
     environment: Environment
     lock: Lock | None = None
     """If given, this is installed as it is, and nothing is resolved."""
+    cases: Sequence[Case] | None = None
+    """If given, these run in place of the prober's, as when each commit brings its own tests."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class Probe:
     """Whether that trouble lies in what was asked for."""
     links: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     log: Path | None = None
+    project_version: str = ""
+    lacks_checks: bool = False
+    """Whether nothing ran because none of the checks is there."""
 
     def forget(self) -> None:
         """Remove its record from the store, so that the next search runs it again."""
@@ -104,8 +109,9 @@ class Prober:
         when_built: Callable[[], None] = lambda: None,
     ) -> Trial:
         """Run the checks in that environment. Unless `afresh`, an earlier such probe answers."""
-        with self.open(request, monitor) as session:
-            return Trial(request.environment, self._probe(session, request, afresh, when_built))
+        prober = self if request.cases is None else replace(self, cases=request.cases)
+        with prober.open(request, monitor) as session:
+            return Trial(request.environment, prober._probe(session, request, afresh, when_built))
 
     def _probe(
         self, session: Session, request: ProbeRequest, afresh: bool, when_built: Callable[[], None]
@@ -130,8 +136,10 @@ class Prober:
         installed = runs[0].installed
         seen = [[replace(o, output=o.output[-KEPT_OUTPUT:]) for o in run.observations] for run in runs]
         if not (installed and seen[0]):
-            return Probe(lock=lock, trouble="no check applies to it; see the case's `needs`, and --check")
-        probe = Probe(seen, lock, links=installed.links, log=record.with_suffix(".log"))
+            trouble = "no check applies to it; see the case's `needs`, and --check"
+            return Probe(lock=lock, trouble=trouble, lacks_checks=True)
+        own = installed.packages.get(lock.project.name or "", "") if lock and lock.project else ""
+        probe = Probe(seen, lock, links=installed.links, log=record.with_suffix(".log"), project_version=own)
         texts = (f"== {o.check}\n{o.output}\n{o.failure or ''}\n" for run in runs for o in run.observations)
         record.with_suffix(".log").write_text("".join(texts), encoding="utf-8")
         is_doubtful = any(

@@ -1,6 +1,6 @@
 """The search, as pure functions from what is known to what to probe next. Positions count from the oldest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
@@ -13,6 +13,8 @@ class Outcome(StrEnum):
 
 
 Known = Mapping[int, Outcome]
+AMID_UNKNOWN = 1 / 8
+"""What a gap between two unknown commits counts for. Commits that do not build mostly come in a row."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,22 @@ def narrow(known: Known) -> int | None:
     """The next probe inside a boundary. None when all that is left in them is unknown."""
     inside = [[p for p in sorted(known) if b.before <= p <= b.after] for b in boundaries(known)]
     return _middle_of_widest([gap for positions in inside for gap in pairwise(positions)])
+
+
+def narrow_by_weight(known: Known, totals: Sequence[int]) -> int | None:
+    """As `narrow`, where a position may stand for several. `totals` counts all up to each position."""
+
+    def worth(gap: tuple[int, int]) -> float:
+        is_amid_unknown = all(known[end] is Outcome.UNKNOWN for end in gap)
+        return (totals[gap[1]] - totals[gap[0]]) * (AMID_UNKNOWN if is_amid_unknown else 1)
+
+    inside = [[p for p in sorted(known) if b.before <= p <= b.after] for b in boundaries(known)]
+    gaps = [(low, high) for positions in inside for low, high in pairwise(positions) if high - low > 1]
+    if not gaps:
+        return None
+    low, high = max(gaps, key=worth)
+    middle = (totals[low] + totals[high]) / 2
+    return min(range(low + 1, high), key=lambda position: abs(totals[position] - middle))
 
 
 def seek(known: Known, start: int, limit: int) -> int | None:

@@ -7,6 +7,7 @@ from repro_matrix.execution.inputs import plan_key, shard_inputs
 from repro_matrix.execution.reuse import ResultCache, Reuse
 from repro_matrix.execution.run import RunPlan, run_cells
 from repro_matrix.execution.shards import split
+from repro_matrix.history.commits import with_commits, working_commits
 from repro_matrix.history.record import compared, recorded
 from repro_matrix.results.run_result import RunResult, Scope, Shard
 from repro_matrix.spec.selection import Filters
@@ -26,8 +27,10 @@ def run(path: Path, filters: Filters, asked: RunOptions, options: Options) -> Ru
         if asked.shard:
             work = _shard_of(work, *asked.shard)
         cache = ResultCache(session, work.logs, work.cases, (work.checks, options.cold), asked.reuse)
+        commits = working_commits(work.selection.cells)
         finished = run_cells(session, work, options, cache)
         report = replace(finished.report, scope=_scope(work, filters, finished.report))
+        report = with_commits(report, commits, work.selection.cells, session)
         if report.shard:
             ran = {environments[result.cell].id for result in report.results if result.python}
             distinct = list({each.id: each for each in environments.values()}.values())

@@ -16,16 +16,27 @@ def bisect_command(
     cli: Invocation,
     target: flags.Target,
     package: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="NAME",
             help="The package to search, or python. A range, as in 'numpy>=1.20', limits the search.",
         ),
-    ],
-    good: Annotated[str | None, typer.Option(metavar="VERSION", help="A release that passes.")] = None,
+    ] = None,
+    repo: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH_OR_URL",
+            help="Search this git repository's commits. With --package, go on from release to commit.",
+        ),
+    ] = None,
+    good: Annotated[
+        str | None, typer.Option(metavar="VERSION_OR_REV", help="A release or a commit that passes.")
+    ] = None,
     bad: Annotated[
         str | None,
-        typer.Option(metavar="VERSION", help="A release that fails. To find a fix, give the older one here."),
+        typer.Option(
+            metavar="VERSION_OR_REV", help="One that fails. To find a fix, give the older one here."
+        ),
     ] = None,
     scan: Annotated[
         bool, typer.Option("--scan", help="Try every release, and report every boundary.")
@@ -43,8 +54,8 @@ def bisect_command(
     adhoc: groups.Environment,
     filters: groups.Globs,
 ) -> int:
-    """Find the release in which a script or case broke, or was fixed."""
-    asked = BisectOptions(package, good, bad, scan, pre, match or (), repeat, output)
+    """Find the release or the commit in which a script or case broke, or was fixed."""
+    asked = BisectOptions(package, good, bad, scan, pre, match or (), repeat, output, repo)
     with cli.options() as options:
         found = bisect(target, asked, adhoc, filters, options)
     cli.output.json(bisect_document(found))
