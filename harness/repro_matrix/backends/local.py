@@ -24,6 +24,7 @@ from repro_matrix.store.folders import evict_entry, state_of
 from repro_matrix.store.orphans import clear_local_orphans
 from repro_matrix.store.store import content_key
 from repro_matrix.system.files import write_whole
+from repro_matrix.system.processes import run_process
 
 FINISHED = ".finished"
 """Marks a folder as whole, and holds the state of its files at that time."""
@@ -35,9 +36,7 @@ class LocalBackend(Backend):
         self, environment: Environment, conda: CondaPackages, *, compiler: bool = False
     ) -> Iterator[Builder]:
         """The compiler, if one is needed, is this machine's."""
-        name = f"python-{conda['python'].version}-{content_key(conda)}"
-        prefix = self._folder(name, partial(self._conda().install, conda))
-        with self._builder_for(prefix) as builder:
+        with self._builder_for(self._shared_python(conda)) as builder:
             yield builder
 
     @contextmanager
@@ -62,6 +61,15 @@ class LocalBackend(Backend):
             raise UnavailableError(f"the {self.name} runtime needs Linux; use Docker")
         return Conda(self.store, self.platform())
 
+    def _shared_python(self, conda: CondaPackages) -> Path:
+        name = f"python-{conda['python'].version}-{content_key(conda)}"
+        return self._folder(name, partial(self._conda().install, conda))
+
+    def _link_python(self, conda: CondaPackages, prefix: Path) -> None:
+        """Fill a probe's folder with hard links to the shared Python, which is faster than installing it."""
+        command = ["cp", "-al", f"{self._shared_python(conda)}/.", str(prefix)]
+        run_process(command, self.store.monitor).require("link a Python")
+
     @contextmanager
     def _builder_for(self, prefix: Path) -> Iterator[Builder]:
         with self.store.scratch() as scratch:
@@ -70,7 +78,10 @@ class LocalBackend(Backend):
     def _install(self, environment: Environment, lock: Lock, prefix: Path) -> None:
         """Files are copied, and not linked to the cache: nothing here stops a check from writing to them."""
         with self.store.monitor.step(f"{'build' if self.lasting else 'install'} {environment.id}"):
-            self._conda().install(lock.conda, prefix)
+            if self.lasting or environment.conda:
+                self._conda().install(lock.conda, prefix)
+            else:
+                self._link_python(lock.conda, prefix)
             with self._builder_for(prefix) as builder:
                 uv = Uv(builder, self, environment)
                 install(uv, lock, str(prefix))
