@@ -178,6 +178,9 @@ class Session:
     def _prepare(self, environment: Environment, lock: Lock | None) -> PreparedEnvironment:
         def prepare() -> PreparedEnvironment:
             prepared = self._environments.enter_context(self.backend.prepare(environment, lock))
+            given = self.backend.options.images.get(environment.id) if self.backend.images else None
+            if given and given.project:
+                return replace(prepared, project=given.project)
             if lock and (whole := self.checked_out(environment)).project:
                 return replace(prepared, project=installed_projects(whole, lock, self.backend))
             return prepared

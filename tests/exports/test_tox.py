@@ -116,13 +116,6 @@ def test_the_project_is_installed_afresh_for_each_run(repro, export, project):
     assert tox(repro, "-c", "ci/matrix.ini")[0] == {"e_cpu": False}
 
 
-@pytest.mark.parametrize("form", ["bundle", "dockerfile"])
-def test_other_exports_refuse_a_project(export, project, form):
-    outcome = export(form, *LOCAL)
-    assert outcome.status == 2
-    assert "environments.e.project: an export cannot carry a project" in outcome.error
-
-
 def test_the_users_own_tox_ini_is_kept_and_an_empty_export_refused(repro, export):
     repro.write("matrix.yaml", MATRIX % ("1.17.0", "conda: {zlib: '*'}"))
     repro.write("cases/c/repro.py", "pass")

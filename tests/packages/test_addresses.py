@@ -12,19 +12,9 @@ from repro_matrix.monitor import Monitor
 from repro_matrix.spec.selection import Filters
 from repro_matrix.workflows.options import Options, open_project
 from support.index import wheel
-from support.offline import offline_variables
 from support.repositories import GitRepository, package_files, served
 
 pytestmark = pytest.mark.tool
-
-
-@pytest.fixture
-def offline(repro, index, tmp_path, monkeypatch):
-    """The project, with a store, an index and a Python of its own."""
-    variables = offline_variables(tmp_path / "conda", index)
-    for name, value in (variables | {"REPRO_HOME": tmp_path / "store", "no_proxy": "127.0.0.1"}).items():
-        monkeypatch.setenv(name, str(value))
-    return repro
 
 
 def locked(project, code=None, *, upgrade=False, trusted=True):
@@ -99,7 +89,7 @@ def test_what_a_package_requires_from_an_address_is_followed_unless_that_is_unsa
         return locked(offline, **how)
 
     with pytest.raises(RequirementError, match="a path or a variable of this machine"):
-        requiring(f"git+{inner.folder.as_uri()}")
+        requiring(inner.folder.as_uri())
     with served(tmp_path / "served") as host:
         with pytest.raises(RequirementError, match="a path or a variable of this machine"):
             requiring(f"git+http://{host}/${{HOME}}")
@@ -124,3 +114,24 @@ def test_a_version_that_others_exclude_needs_force_and_a_wrong_name_is_refused(o
     with pytest.raises(ConfigError, match="that address holds lib, and not other"):
         with_keys("", "other")
     assert with_keys("force: [lib]").packages["lib"].version == "1.0.dev0"
+
+
+def test_a_project_has_its_addresses_followed_and_a_change_to_one_locks_it_afresh(offline, index, tmp_path):
+    index.add("lib", "2.0", "2022-01-01")
+    upstream = GitRepository(tmp_path / "upstream")
+    first = upstream.commit("2023-01-01", package_files("lib"))
+    second = upstream.commit("2023-02-01", {})
+    for name, text in package_files("near").items():
+        offline.write(f"near/{name}", text)
+
+    def requiring(rev, packages="{}"):
+        lines = [f"git+{upstream.folder.as_uri()}@{rev}", "-e ./near", "frozen @ file:///no/such/build"]
+        offline.write("requirements.txt", "\n".join(lines))
+        offline.write("matrix.yaml", f"environments: {{a: {{project: ., packages: {packages}}}}}")
+        return locked(offline)
+
+    lock = requiring(first)
+    assert (lock.package_commits, list(lock.addressed)) == ({"lib": first}, ["lib", "near"])
+    assert requiring("main").package_commits == {"lib": second}
+    assert "upstream" not in (offline.folder / "matrix.lock").read_text()
+    assert requiring("main", "{lib: 2.0}").packages["lib"].version == "2.0"

@@ -176,7 +176,8 @@ def test_the_lock_holds_the_commits_and_the_requirements_of_their_day(repro, ind
 
     assert [run.only["verdict"] for run in (first, held, moved)] == ["passed", "passed", "regressed"]
     assert (commit in lock, beside in lock, "theirs" in lock) == (True, True, False)
-    assert "an export cannot carry a project" in repro("export dockerfile", *LOCAL).error
+    assert repro("export bundle", "-o", "sent.zip", *LOCAL).status == 0
+    assert repro("replay", "sent.zip", *LOCAL).data["verdict"] == "reproduced"
 
 
 def test_its_suite_is_the_case_of_a_matrix_that_has_no_other(repro, theirs, tmp_path, monkeypatch):

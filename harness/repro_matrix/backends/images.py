@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Protocol
 
 from repro_matrix.backends.prepared import EnvironmentInfo
@@ -30,6 +31,8 @@ class ImageToLoad:
     layers: Callable[[], Iterable[Layer]]
     info: EnvironmentInfo
     """What it was said to be built on."""
+    project: Path | None = None
+    """The environment's project, already installed in a prefix of its own."""
 
 
 class ImageStore(Protocol):

@@ -1,4 +1,4 @@
-"""One cell as a Dockerfile that carries our agent, and needs no build context."""
+"""One cell as a Dockerfile that carries our agent, and needs no build context unless its project is large."""
 
 import re
 import shlex
@@ -13,6 +13,7 @@ from repro_matrix.backends.job import Assignment
 from repro_matrix.backends.layout import COMPILER, DEFAULT_BASE, FOLDER, PREFIX, ROOT, USER
 from repro_matrix.devices.setup import DeviceSetup, without_gpus
 from repro_matrix.errors import ConfigError
+from repro_matrix.exports.carried import SCRIPT, Carried, carried_for
 from repro_matrix.exports.checks import checks_of, runnable_files
 from repro_matrix.exports.embedding import instructions, writing
 from repro_matrix.exports.target import signed
@@ -27,6 +28,7 @@ from repro_matrix.system.machine import Platform
 PARTS = FOLDER / "export"
 SIGNATURE = "# Written by `repro export dockerfile`"
 TOOLS = ("py-rattler", "pypi-simple", "uv")
+ARCHIVE = "/tmp/carried.tar.xz"
 MAX_EMBEDDED_BYTES = 2**20
 MAX_EMBEDDED_FILES = 500
 APT_INSTALL = """\
@@ -42,6 +44,8 @@ class Standalone:
     text: str
     caveats: Sequence[str]
     """What it cannot carry."""
+    archive: bytes = b""
+    """A file that must lie beside it, if it has no room for that."""
 
 
 is_dockerfile = signed(SIGNATURE)
@@ -65,7 +69,9 @@ def hashed(packages: Mapping[str, Package]) -> list[str]:
 
 
 def _built(lock: Lock) -> dict[str, Package]:
-    return {name: p for name, p in {**(lock.tooling or {}), **lock.packages}.items() if p.via}
+    return {
+        name: p for name, p in {**(lock.tooling or {}), **lock.packages}.items() if p.via in ("source", "pip")
+    }
 
 
 def _fetch_files(lock: Lock) -> Iterator[str]:
@@ -78,10 +84,14 @@ def _fetch_files(lock: Lock) -> Iterator[str]:
     )
 
 
-def _install_files(lock: Lock) -> Iterator[str]:
+def _tools_date(lock: Lock) -> str:
+    return timestamp(max(tools_date(lock.minor, datetime.fromisoformat(lock.as_of)), FIRST_BUILD_BACKEND))
+
+
+def _install_files(lock: Lock, carried: Carried | None) -> Iterator[str]:
     """The steps of packages/install.py."""
     numpy = f"numpy=={lock.packages['numpy'].version}" if "numpy" in lock.packages else "numpy"
-    date = timestamp(max(tools_date(lock.minor, datetime.fromisoformat(lock.as_of)), FIRST_BUILD_BACKEND))
+    date = _tools_date(lock)
     steps = (PARTS / "install.sh").read_text(encoding="utf-8").splitlines()
     groups: Mapping[str, tuple[Mapping[str, Package], str]] = {
         "wheels.txt": (lock.packages, f"--prefix {PREFIX}"),
@@ -92,12 +102,14 @@ def _install_files(lock: Lock) -> Iterator[str]:
             yield from _listing(f"/build/{file}", wheels)
             steps.append(f"wheels {file} {into}")
         for name, package in packages.items():
-            if package.via:
+            if package.via and not package.is_addressed:
                 installer = "./uv pip" if package.via == "source" else "python -m pip"
                 steps.append(f"build {name} {date} {numpy}")
                 steps.append(
                     f"{installer} install --no-deps {into} --no-index --find-links sources/{name} {name}"
                 )
+    if carried:
+        steps.append(f"python carried/{SCRIPT}")
     site = f"{PREFIX}/lib/python3.{lock.minor}/site-packages"
     steps.append(f"python -m compileall -qq -j0 {site} {PREFIX}/{TOOLING} || true")
     yield from _listing("/build/install.sh", steps)
@@ -167,11 +179,38 @@ def _check_files(files: Mapping[str, bytes | Path], left_out: Sequence[str]) -> 
     yield f"chown -R {USER}:{USER} /{ROOT}"
 
 
-def standalone(cell: Cell, lock: Lock, platform: Platform, work: Sequence[Assignment]) -> Standalone:
+def _bringing(archive: bytes, beside: str | None) -> str:
+    """The instructions that put the archive in the first stage."""
+    if len(archive) <= MAX_EMBEDDED_BYTES:
+        return instructions(writing(ARCHIVE, archive)) if archive else ""
+    if not beside:
+        raise ConfigError(
+            f"its project and sources are over {MAX_EMBEDDED_BYTES >> 20} MiB when compressed, so they go "
+            "in a file beside the Dockerfile. Name the Dockerfile with -o."
+        )
+    return f"COPY {beside} {ARCHIVE}"
+
+
+def standalone(
+    cell: Cell,
+    lock: Lock,
+    platform: Platform,
+    work: Sequence[Assignment],
+    archives: Mapping[str, Path],
+    beside: str | None,
+) -> Standalone:
+    """`archives` has the packages from addresses. `beside` is the name for a second file, if it needs one."""
     environment, setup = cell.environment, _setup(cell, lock)
     files = runnable_files(work, environment, setup)
+    carried = carried_for(environment, lock, archives, files, _tools_date(lock))
+    archive = carried.archive() if carried else b""
+    is_large = len(archive) > MAX_EMBEDDED_BYTES
+    files = {
+        name: file for name, file in files.items() if not (carried and f"{ROOT}/{name}" in carried.files)
+    }
     left_out = _too_large(files, work)
     caveats = list(_caveats(cell, left_out))
+    caveats += [f"It needs {beside} beside it, so send both files."] if is_large else []
     about = f"It is {cell.id}, on {platform} only. It exits 1 if any check fails, expected or not."
     comments = [
         line for text in (about, *caveats) for line in textwrap.wrap(text, 108, break_on_hyphens=False)
@@ -183,12 +222,16 @@ def standalone(cell: Cell, lock: Lock, platform: Platform, work: Sequence[Assign
         "tools_base": DEFAULT_BASE if environment.base else "${BASE}",
         "apt_install": APT_INSTALL,
         "tools": " ".join(f"{name}=={version(name)}" for name in TOOLS),
-        "lock_files": instructions([*_fetch_files(lock), *_install_files(lock)]),
+        "lock_files": instructions([*_fetch_files(lock), *_install_files(lock, carried)]),
+        "carried": _bringing(archive, beside),
+        "unpack": f" && python3 -m tarfile --extract {ARCHIVE} /build/carried \\" if carried else "",
+        "project_files": f"COPY --from=packages /build/{ROOT} /{ROOT}" if carried else "",
+        "context": "-f Dockerfile ." if is_large else "- < Dockerfile",
         "subdir": SUBDIRS[platform],
         "system_apt": _apt(environment.apt),
-        "compiler": _apt(COMPILER if _built(lock) else ()),
+        "compiler": _apt(COMPILER if _built(lock) or (carried and carried.needs_compiler) else ()),
         "case_files": instructions(_check_files(files, left_out)),
     }
     template = (PARTS / "Dockerfile.template").read_text(encoding="utf-8")
     text = re.sub(r"@(\w+)@(\n?)", lambda slot: fields[slot[1]] and fields[slot[1]] + slot[2], template)
-    return Standalone(cell.id, text, caveats)
+    return Standalone(cell.id, text, caveats, archive if is_large else b"")

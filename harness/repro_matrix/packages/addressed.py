@@ -18,6 +18,7 @@ from repro_matrix.packages.addressed_wheels import AddressedWheels, Recipe, meta
 from repro_matrix.packages.fetching import Fetcher
 from repro_matrix.packages.lockfile import Lock, Package
 from repro_matrix.packages.tags import Target
+from repro_matrix.spec.address import Chooser
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import Request, addressed_line
 
@@ -104,13 +105,14 @@ class Gatherer:
 
     def _needed_by(self, each: Addressed) -> list[Request]:
         """What it requires from addresses of its own choosing."""
-        needed = []
+        needed, address = [], each.request.address
+        chooser: Chooser = "local" if address and address.path else "remote"
         for requirement in (r for r in each.requirements if r.url):
             marker, extras = requirement.marker, ("", *each.request.extras)
             if not marker or any(marker.evaluate({**self.markers, "extra": extra}) for extra in extras):
                 requirement.marker = None
                 place = f"{each.request.place}: {each.request.name} requires {requirement.name}"
-                needed.append(replace(addressed_line(str(requirement), place, Path()), is_foreign=True))
+                needed.append(replace(addressed_line(str(requirement), place, Path()), chooser=chooser))
         return needed
 
 

@@ -27,7 +27,7 @@ def held_versions(lock: Lock | None, environment: Environment) -> dict[str, str]
     return {name: version for name, version in versions.items() if name not in PACKAGING_TOOLS}
 
 
-def _lacking(project: Checkout, lines: Iterable[str], held: Collection[str]) -> list[Requirement]:
+def lacking(project: Checkout, lines: Iterable[str], held: Collection[str]) -> list[Requirement]:
     """The build requirements that the cell does not hold. Where it holds one, its version stands."""
     try:
         requirements = list(map(Requirement, lines))
@@ -42,7 +42,7 @@ def _lacking(project: Checkout, lines: Iterable[str], held: Collection[str]) -> 
     ]
 
 
-def _build_system(project: Checkout) -> BuildSystem:
+def build_system(project: Checkout) -> BuildSystem:
     try:
         return BuildSystem.model_validate(project.pyproject.get("build-system", {}))
     except ValidationError as error:
@@ -58,7 +58,7 @@ def build_among(uv: Uv, project: Checkout, lock: Lock | None, extra_tools: Seque
 
     The build can import the locked packages and `extra_tools`, whether or not the project declares them.
     """
-    system, hook = _build_system(project), Path(__file__).with_name("build_hook.py")
+    system, hook = build_system(project), Path(__file__).with_name("build_hook.py")
     held = held_versions(lock, uv.environment)
     uv.run("venv", "--system-site-packages", "tools").require("make a build environment")
     uv.python = uv.path("tools/bin/python")
@@ -71,7 +71,7 @@ def build_among(uv: Uv, project: Checkout, lock: Lock | None, extra_tools: Seque
     uv.shell("mkdir", "-p", "dist").require("make a folder for the wheel")
 
     def provide(lines: Iterable[str]) -> Completed:
-        wanted = _lacking(project, lines, held)
+        wanted = lacking(project, lines, held)
         uv.builder.put({"tools.in": "\n".join(map(str, wanted)).encode()})
         newest = [f"--upgrade-package={requirement.name}" for requirement in wanted]
         return uv.run("pip", "install", *newest, "-r", "tools.in")

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from repro_matrix.errors import BrokenError, ConfigError, ReproError, RequirementError
@@ -13,6 +13,7 @@ from repro_matrix.packages.index import Index
 from repro_matrix.packages.lockfile import Package
 from repro_matrix.packages.network import VARIABLE
 from repro_matrix.projects.git_files import check_out
+from repro_matrix.projects.shareable import shareable
 from repro_matrix.spec.address import ARCHIVES, Address
 from repro_matrix.spec.checkout import Checkout, read_checkout
 from repro_matrix.spec.git_source import GitSource, without_login
@@ -63,7 +64,7 @@ class Fetcher:
     def fetch(self, request: Request) -> Fetched:
         address = request.address
         assert address
-        self._require_allowed(request, address)
+        self._require_allowed(request)
         if address not in self._fetched:
             locked = self.locked.get(address.key)
             fetched = _fetch(request, self.index, self.store, locked.commit if locked else None)
@@ -76,9 +77,9 @@ class Fetcher:
             self._fetched[address] = fetched
         return self._fetched[address]
 
-    def _require_allowed(self, request: Request, address: Address) -> None:
-        """Someone else's code may name no file or variable of this machine, and a stranger's no address."""
-        if request.is_foreign and (not self.trusted or address.path or VARIABLE.search(address.location)):
+    def _require_allowed(self, request: Request) -> None:
+        """For a stranger's report or bundle, only what the user typed is fetched."""
+        if not (request.may_be_followed if self.trusted else request.chooser == "user"):
             kind = "a path or a variable of this machine" if self.trusted else "an address"
             raise RequirementError(
                 f"{request.place}: that names {kind}, which is not followed for someone else's code. "
@@ -98,7 +99,9 @@ def _fetch(request: Request, index: Index, store: Store, commit: str | None) -> 
             return _keep_files(check_out(source, store), request, store)
     if address.path and address.path.is_dir():
         top = address.path / address.subdirectory
-        return _keep_files(read_checkout(f"{top}/", address.written_in, request.place), None, store)
+        whole = read_checkout(f"{top}/", address.written_in, request.place)
+        # Exports carry the archive as it is, so it never holds what they must leave out.
+        return _keep_files(replace(whole, files=shareable(whole)), None, store)
     fetched = _keep_file(request, address, index, store)
     if address.sha256 not in ("", fetched.sha256):
         raise request.error(

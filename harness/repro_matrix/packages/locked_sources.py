@@ -16,8 +16,8 @@ from repro_matrix.spec.cell import Environment
 def locked_archive(name: str, environment: Environment, lock: Lock, source: BuilderSource) -> Path:
     sha256, store = lock.packages[name].sha256[0], source.store
     if not stored_archive(sha256, store):
-        whole = checked_out(environment, store, lock.commits)
-        Resolver(whole, source.platform(), source).fetch_locked(lock)
+        whole = checked_out(environment, store, lock.commits) if environment.repositories else environment
+        Resolver(whole, source.platform(), source).unindexed.fetch_locked(lock)
     if not (archive := stored_archive(sha256, store)):
         raise BrokenError(
             f"{name} is locked to files that this environment does not name. Run `repro lock --upgrade`.",

@@ -50,10 +50,10 @@ class FileLocks(LockSource):
         if self.upgrade or (isinstance(found, str) and not self.remembers_refusals):
             found = None
         resolver, monitor = Resolver(environment, platform, source), source.store.monitor
-        if isinstance(found, Lock) and not resolver.suits_project(found):
+        if isinstance(found, Lock) and not resolver.unindexed.suits_project(found):
             monitor.note(f"The project's requirements changed, so {environment.id} is locked afresh.")
             found = None
-        if isinstance(found, Lock) and (changed := resolver.changed_paths(found)):
+        if isinstance(found, Lock) and (changed := resolver.unindexed.changed_paths(found)):
             monitor.note(f"The files of {listed(changed, 3)} changed, so {environment.id} is locked afresh.")
             found = None
         if found is None or (isinstance(found, Lock) and self.needs_pytest and found.tooling is None):

@@ -5,32 +5,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
-from pathlib import Path
-
-from packaging.markers import Marker
 
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
 from repro_matrix.packages import interpreter, pins
-from repro_matrix.packages.addressed import Addressed, Gatherer
-from repro_matrix.packages.addressed_wheels import AddressedWheels
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import Conda, CondaPackages
-from repro_matrix.packages.fetching import Fetcher
 from repro_matrix.packages.index import Index, index_for
 from repro_matrix.packages.interpreter import tools_date
 from repro_matrix.packages.lockfile import CondaPackage, Lock, Package, ProjectLock
 from repro_matrix.packages.lowest import Lowest, lower_bounds
 from repro_matrix.packages.pins import CondaPin, Pin
-from repro_matrix.packages.project import built_project
 from repro_matrix.packages.required import on_the_index, refuse_absent
 from repro_matrix.packages.solver import Solver
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.tags import Target
+from repro_matrix.packages.unindexed import Unindexed, addressed_in, applies
 from repro_matrix.packages.uv import Problem, open_uv
-from repro_matrix.projects.requirements import Needs, beside_pins, declared_python, needs_of
+from repro_matrix.projects.requirements import Needs, beside_pins, declared_python
 from repro_matrix.results.run_result import timestamp
 from repro_matrix.spec.cell import Environment
-from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.request import Request, satisfies
 from repro_matrix.store.store import Store
 from repro_matrix.system.machine import Platform
@@ -44,16 +37,6 @@ CONDA_DELAYS = (0, 30, 180, 730)
 
 def _line(request: Request, specifier: str) -> str:
     return request.name + (f"[{','.join(request.extras)}]" if request.extras else "") + specifier
-
-
-def _markers(python: str, target: Target) -> dict[str, str]:
-    system = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
-    versions = {"python_version": f"3.{target.minor}", "python_full_version": python}
-    return system | versions | {"platform_machine": target.machine}
-
-
-def _applies(request: Request, python: str, target: Target) -> bool:
-    return not request.marker or Marker(request.marker).evaluate(_markers(python, target))
 
 
 @dataclass
@@ -83,16 +66,13 @@ class Resolver:
         return [pins.find_conda_pin(r, self._conda, self._conda_elsewhere) for r in self.environment.conda]
 
     @cached_property
-    def _fetcher(self) -> Fetcher:
-        return Fetcher(self._index, self.store, self.source.trusted)
-
-    def _checkouts_of(self, requests: Sequence[Request]) -> dict[Request, Checkout]:
-        """The files of the packages that come from a repository or a folder."""
-        fetched = {request: self._fetcher.fetch(request) for request in requests if request.address}
-        return {request: each.checkout for request, each in fetched.items() if each.checkout}
+    def unindexed(self) -> Unindexed:
+        return Unindexed(self.environment, self.platform, self.source, self._bare_python)
 
     def _cutoff(self, pinned: Sequence[Pin], requests: Sequence[Request]) -> datetime | None:
-        dates = {request: checkout.date for request, checkout in self._checkouts_of(requests).items()}
+        dates = {
+            request: checkout.date for request, checkout in self.unindexed.checkouts_of(requests).items()
+        }
         return pins.cutoff_of(self.environment, pinned, self._conda_pins, dates)
 
     def resolve(self) -> Lock:
@@ -104,14 +84,14 @@ class Resolver:
         if not pythons:
             elsewhere = self._conda_elsewhere.records("python")
             raise interpreter.no_such_python(environment.python, records, elsewhere, self.platform)
-        for checkout in (*environment.checkouts[:1], *self._checkouts_of(requests).values()):
+        for checkout in (*environment.checkouts[:1], *self.unindexed.checkouts_of(requests).values()):
             allowed = declared_python(checkout)
             pythons = {m: version for m, version in pythons.items() if satisfies(version, allowed)} or pythons
         wants = interpreter.Wants(environment.python, pinned, self._conda_pins, likely)
         minors = wants.candidates(set(pythons), self.platform, cutoff or datetime.now(UTC))
         if environment.resolution == "lowest" and len(minors) > 1:  # the lower bounds choose the Python
             conda = self._solve_conda(pythons[minors[0]], Target(minors[0], self.platform), cutoff)
-            lines = [line for needs in self._project_needs(conda) for line in needs.requires]
+            lines = [line for needs in self.unindexed.project_needs(conda) for line in needs.requires]
             lines += [_line(pin.request, pin.request.specifier) for pin in likely]
             bounds = lower_bounds(lines, [r.name for r in requests if r.kind != "range"], self._index)
             when = self._cutoff([*pinned, *bounds], requests) or datetime.now(UTC)
@@ -154,7 +134,7 @@ class Resolver:
             )
 
     def _resolve_on(self, python: str, target: Target) -> Lock:
-        requests = [r for r in self.environment.packages if _applies(r, python, target)]
+        requests = [r for r in self.environment.packages if applies(r, python, target)]
         pinned, likely, cutoff = self._settle(requests)
         self._report_undated(pinned)
         conda = self._solve_conda(python, target, cutoff)
@@ -162,16 +142,16 @@ class Resolver:
         when = cutoff or datetime.now(UTC)
         fixed = {p.request.name: str(p.release.version) for p in pinned if p.request.kind != "range"}
         fixed |= {request.name: conda[request.name].version for request in self.environment.conda}
-        all_needs, required = self._project_needs(conda), []
+        all_needs, required = self.unindexed.project_needs(conda), []
         lowest = self._lowest(requests, pinned, all_needs, [*fixed, *provided], target)
         when = (lowest.cutoff if lowest else None) or when
-        addressed = self._gather(conda, all_needs, when, self._fetcher)
+        addressed = self.unindexed.gather(conda, all_needs, when)
         fixed |= {each.request.name: each.package.version for each in addressed}
         for needs in all_needs:
             self._require_python(needs, conda["python"].version)
             usable = on_the_index(needs, self._index, self.store.monitor)
             required += beside_pins(usable, self.environment, fixed)
-        projects = self._locked(all_needs)
+        projects = self.unindexed.locked_projects(all_needs)
         exact = [(pin.request, f"=={pin.release.version}") for pin in pinned]
         exact += [(each.request, f"=={each.package.version}") for each in addressed]
         problem = Problem(
@@ -218,65 +198,10 @@ class Resolver:
             return None
         lines = [_line(request, request.specifier) for request in requests if request.kind == "range"]
         lines += [line for needs in all_needs for line in beside_pins(needs, self.environment, {})]
-        settled = [*fixed, *(request.name for request in self._addressed(requests, all_needs))]
+        settled = [*fixed, *(request.name for request in addressed_in(requests, all_needs))]
         bounds = lower_bounds(lines, settled, self._index, target)
         cutoff = self._cutoff([*pinned, *bounds], requests)
         return Lowest(bounds, settled, cutoff and tools_date(target.minor, cutoff))
-
-    def _addressed(self, requests: Sequence[Request], all_needs: Sequence[Needs]) -> list[Request]:
-        """The requests from addresses. The environment's own come before its project's."""
-        return [request for request in requests if request.address]
-
-    def _gather(
-        self, conda: CondaPackages, all_needs: Sequence[Needs], when: datetime, fetcher: Fetcher
-    ) -> list[Addressed]:
-        environment, python = self.environment, conda["python"].version
-        target = Target(int(python.split(".")[1]), self.platform)
-        requests = [request for request in environment.requests if _applies(request, python, target)]
-        if not (wanted := self._addressed(requests, all_needs)):
-            return []
-        native = conda if self.platform == self.source.platform() else self._bare_python(target)
-        wheels = AddressedWheels(self.source, environment, native, when)
-        taken = [request.name for request in requests if not request.address]
-        taken += [needs.name for needs in all_needs if needs.name]
-        taken += environment.repositories[0].without if environment.repositories else ()
-        return list(
-            Gatherer(wheels, fetcher, target, _markers(python, target)).gather(wanted, taken).values()
-        )
-
-    def fetch_locked(self, lock: Lock) -> None:
-        """Bring what the lock has from addresses into the store."""
-        fetcher = replace(self._fetcher, locked={each.origin: each for each in lock.addressed.values()})
-        self._gather(lock.conda, self._project_needs(lock.conda), datetime.fromisoformat(lock.as_of), fetcher)
-
-    def changed_paths(self, lock: Lock) -> list[str]:
-        """The packages from a path whose files are not those that were locked."""
-        locked = {each.origin: name for name, each in lock.addressed.items() if each.via == "path"}
-        all_needs = self._project_needs(lock.conda) if locked else []
-        return [
-            name
-            for request in self._addressed(self.environment.packages, all_needs)
-            if request.address
-            and (name := locked.get(request.address.key))
-            and self._fetcher.fetch(request).sha256 not in lock.packages[name].sha256
-        ]
-
-    def _project_needs(self, conda: CondaPackages) -> list[Needs]:
-        environment, python = self.environment, conda["python"].version
-        target = Target(int(python.split(".")[1]), self.platform)
-
-        def build(project: Checkout) -> Path:
-            native = conda if self.platform == self.source.platform() else self._bare_python(target)
-            return built_project(project, environment, native, self.source)
-
-        without = environment.repositories[0].without if environment.repositories else ()
-        return needs_of(environment.checkouts, _markers(python, target), build, without)
-
-    def _locked(self, all_needs: Sequence[Needs]) -> list[ProjectLock]:
-        return [
-            ProjectLock(name=needs.name or None, requires=[*needs.requires], commit=project.commit or None)
-            for needs, project in zip(all_needs, self.environment.checkouts, strict=True)
-        ]
 
     def _require_python(self, needs: Needs, python: str) -> None:
         if not satisfies(python, needs.python):
@@ -284,14 +209,6 @@ class Resolver:
                 f"{self.environment.place}: {needs.name or 'the project'} requires Python {needs.python}, "
                 f"and this cell has {python}. Drop the versions that need that Python, or set `python`."
             )
-
-    def suits_project(self, lock: Lock) -> bool:
-        """Whether the project, if there is one, still requires what it did."""
-        if self.environment.repositories:  # a commit never changes
-            return len(lock.commits) == len(self.environment.repositories)
-        if not (needs := self._project_needs(lock.conda)):
-            return True
-        return lock.projects == self._locked(needs) and satisfies(lock.python, needs[0].python)
 
     def _bare_python(self, target: Target) -> CondaPackages:
         """One that runs here."""

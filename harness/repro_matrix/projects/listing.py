@@ -8,6 +8,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from repro_matrix.spec.request import names_address
 from repro_matrix.spec.requirements import RequirementLine, lines_in, lines_of
 
 
@@ -20,6 +21,8 @@ class Listing:
     """Where each line is that no matrix can hold. Not the line itself: an address may carry a token."""
     files: list[Path] = field(default_factory=list)
     """Those that it includes with -r."""
+    addressed: list[RequirementLine] = field(default_factory=list)
+    """Those of the `unusable` lines that name an address, and so can be a project's own requirements."""
 
     def __add__(self, other: "Listing") -> "Listing":
         return Listing(**{key: mine + vars(other)[key] for key, mine in vars(self).items()})
@@ -40,6 +43,7 @@ def _sorted_out(lines: Iterable[RequirementLine]) -> Listing:
             listing.requirements.append(requirement)
         else:
             listing.unusable.append(line.place)
+            listing.addressed += [line] if names_address(line.text) else []
     return listing
 
 

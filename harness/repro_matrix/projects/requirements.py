@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from repro_matrix.errors import ConfigError, RequirementError, did_you_mean
 from repro_matrix.frameworks import family_of
 from repro_matrix.projects import poetry
+from repro_matrix.projects.addresses import listed_request, project_request, tabled_addresses
 from repro_matrix.projects.declared import well_formed
 from repro_matrix.projects.pyproject import (
     Metadata,
@@ -20,9 +22,11 @@ from repro_matrix.projects.pyproject import (
     python_range,
 )
 from repro_matrix.projects.unpackaged import Listed, is_package, listed_requirements
+from repro_matrix.spec.address import Chooser
 from repro_matrix.spec.cell import Environment
-from repro_matrix.spec.checkout import Checkout
-from repro_matrix.spec.request import satisfies
+from repro_matrix.spec.checkout import Checkout, extra_names
+from repro_matrix.spec.git_source import without_login
+from repro_matrix.spec.request import Request, satisfies
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Needs:
     """Where each line of its requirements file is that names no package of an index."""
     members: Sequence[str] = ()
     """The names of its workspace's members, whose requirements are among its own."""
+    addressed: Sequence[Request] = ()
+    """What it requires from git, a URL or a path. Those whose names are known are in `requires` too."""
 
 
 def site_of(folder: Path) -> Path:
@@ -93,11 +99,15 @@ def needs_of(
     markers: Mapping[str, str],
     build: Callable[[Checkout], Path],
     without: Collection[str] = (),
+    chooser: Chooser | None = None,
 ) -> list[Needs]:
-    """What each of a project and its siblings requires, apart from each other and from `without`."""
+    """What each of a project and its siblings requires, apart from each other and from `without`.
+
+    `chooser` says whose choice a commit's addresses are. With None, no address is followed.
+    """
     read = {each: _metadata(each, build) for project in projects for each in (project, *project.members)}
     omitted = {*without, *(canonicalize_name(metadata.name) for metadata, _ in read.values())}
-    return [_with_members(project, read, markers, omitted) for project in projects]
+    return [_with_members(project, read, markers, omitted, chooser) for project in projects]
 
 
 def _with_members(
@@ -105,10 +115,11 @@ def _with_members(
     read: Mapping[Checkout, tuple[Metadata, Listed]],
     markers: Mapping[str, str],
     omitted: Collection[str],
+    chooser: Chooser | None,
 ) -> Needs:
     """An extra or a group is taken from each member of a workspace that has one of that name."""
     if not project.members:
-        return _needs(project, *read[project], markers, omitted)
+        return _needs(project, *read[project], markers, omitted, chooser)
     every = (project, *project.members)
     offered = {each: {*read[each][0].extras, *group_names(each.pyproject, _place(each))} for each in every}
     names = {each: canonicalize_name(declared_metadata(each.pyproject, _place(each)).name) for each in every}
@@ -117,7 +128,8 @@ def _with_members(
     extras[project] |= unknown  # so that it is reported
 
     def needs_with(each: Checkout, left_out: Collection[str]) -> Needs:
-        return _needs(replace(each, extras=tuple(sorted(extras[each]))), *read[each], markers, left_out)
+        chosen = replace(each, extras=tuple(sorted(extras[each])))
+        return _needs(chosen, *read[each], markers, left_out, chooser)
 
     # Members may require each other with extras, and those extras may require more.
     by_name, pending = {name: each for each, name in names.items()}, list(every)
@@ -132,6 +144,7 @@ def _with_members(
         parts[0],
         python=",".join(part.python for part in parts if part.python),
         requires=sorted({line for part in parts for line in part.requires}),
+        addressed=[request for part in parts for request in part.addressed],
         members=[names[each] for each in project.members],
     )
 
@@ -142,9 +155,12 @@ def _needs(
     listed: Listed,
     markers: Mapping[str, str],
     omitted: Collection[str],
+    chooser: Chooser | None,
 ) -> Needs:
     name, groups = canonicalize_name(metadata.name), group_names(project.pyproject, _place(project))
     wanted, requires = ["", *project.extras], set()
+    tabled = tabled_addresses(project, markers) if chooser else {}
+    addressed, unusable = _listed_addresses(project, listed, markers, omitted, chooser)
     for extra in wanted:
         if extra and extra not in metadata.extras and extra not in groups:
             choices = did_you_mean(extra, [*metadata.extras, *groups])
@@ -162,27 +178,52 @@ def _needs(
             if requirement.name == name:
                 wanted += sorted(set(map(canonicalize_name, requirement.extras)) - set(wanted))
             elif requirement.name not in omitted:
-                _refuse_address(project, requirement)
+                if address := tabled.get(requirement.name) or requirement.url:
+                    request = _from_address(project, requirement.name, address, chooser)
+                    addressed.append(replace(request, extras=extra_names(requirement.extras)))
+                    requirement.url = None
                 requires.add(str(requirement))
     from_conda = [_parsed(project, line).name for line in listed.from_conda]
     python = python_range(metadata.python, project.place)
-    return Needs(name, python, sorted(requires), from_conda, listed.unusable)
+    return Needs(
+        name, python, sorted(requires), from_conda, unusable, addressed=list(dict.fromkeys(addressed))
+    )
 
 
-def _refuse_address(project: Checkout, requirement: Requirement) -> None:
-    if requirement.url:
-        advice = "A lock holds releases of an index. Publish it to one, and list that under `index`."
-        if project.commit:
-            advice = "List its repository under `siblings`, or its name under `without`."
-        message = f"{project.place}: it requires {requirement.name} from an address. {advice}"
-        raise RequirementError(message, packages=[requirement.name])
+def _listed_addresses(
+    project: Checkout,
+    listed: Listed,
+    markers: Mapping[str, str],
+    omitted: Collection[str],
+    chooser: Chooser | None,
+) -> tuple[list[Request], list[str]]:
+    """The addresses in its requirements file that are followed, and the places of the lines that are not."""
+    followed, unusable = [], list(listed.unusable)
+    for line in listed.addressed:
+        if chooser and (request := listed_request(project, line, chooser)):
+            unusable.remove(line.place)
+            is_wanted = not request.marker or Marker(request.marker).evaluate({**markers, "extra": ""})
+            if is_wanted and not (request.name and request.name in omitted):
+                followed.append(request)
+    return followed, unusable
+
+
+def _from_address(project: Checkout, name: str, address: str, chooser: Chooser | None) -> Request:
+    if not chooser:
+        advice = "List its repository under `siblings`, or its name under `without`."
+        raise RequirementError(
+            f"{project.place}: it requires {name} from an address. {advice}", packages=[name]
+        )
+    return project_request(project, f"{name} @ {address}", f"{project.place}: it requires {name}", chooser)
 
 
 def _parsed(project: Checkout, line: object) -> Requirement:
     try:
         return Requirement(str(line))
     except InvalidRequirement:
-        raise ConfigError(f"{project.place}: it requires '{line}', which is not valid. Correct it.") from None
+        raise ConfigError(
+            f"{project.place}: it requires '{without_login(str(line))}', which is not valid. Correct it."
+        ) from None
 
 
 def beside_pins(needs: Needs, environment: Environment, pins: Mapping[str, str]) -> list[str]:

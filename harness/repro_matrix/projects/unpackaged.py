@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from repro_matrix.projects.conda_file import CondaFile, read_conda_file
 from repro_matrix.projects.listing import Listing, from_file
 from repro_matrix.spec.checkout import CONDA_FILES, REQUIREMENT_FILES, Checkout
+from repro_matrix.spec.requirements import RequirementLine
 from repro_matrix.spec.text import MAX_SETTINGS_BYTES, read_bytes
 
 
@@ -23,6 +24,8 @@ class Listed:
     """Those of `requires` that were written for conda."""
     unusable: Sequence[str] = ()
     """Where each line is that names no package of an index."""
+    addressed: Sequence[RequirementLine] = ()
+    """Those of them that name an address."""
 
 
 def _tool(project: Checkout, name: str) -> dict[str, Any]:
@@ -76,5 +79,9 @@ def listed_requirements(project: Checkout) -> Listed:
     listing: Listing = from_file(project.root / pip_file, inside) if pip_file else conda.pip
     from_conda = [] if pip_file else conda.conda
     return Listed(
-        conda.python, [*from_conda, *map(_public, listing.requirements)], from_conda, listing.unusable
+        conda.python,
+        [*from_conda, *map(_public, listing.requirements)],
+        from_conda,
+        listing.unusable,
+        listing.addressed,
     )

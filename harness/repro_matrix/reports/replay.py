@@ -59,6 +59,7 @@ def contents(given: Given, *, from_image: bool) -> str:
     rows = {
         "packages": [f"{name} {p.version}" for name, p in sorted(wheels.items()) if not p.via],
         "may run a setup.py": [f"{name} {p.version}" for name, p in sorted(wheels.items()) if p.via],
+        "project, from the bundle's files": [each.root.name for each in given.cell.environment.checkouts],
         "conda-forge": [f"{name} {package.version}" for name, package in lock.conda.items()],
         "apt": saved.apt,
         "base": [saved.base] if saved.base else [],

@@ -13,6 +13,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from repro_matrix.errors import ConfigError
 from repro_matrix.spec.git_source import FULL_HASH, URL, without_login
 
+Chooser = Literal["user", "local", "remote"]
+"""Who wrote an address: the user, or someone else's code that lies on this machine or was fetched."""
 ARCHIVES = (".whl", ".tar.gz", ".tgz", ".zip", ".tar.bz2", ".tar.xz", ".tar")
 START = re.compile(r"(git|hg|svn|bzr)\+|[a-z]+://|file:|(\.\.?|~)(/|$)|/", re.IGNORECASE)
 FORMS = (

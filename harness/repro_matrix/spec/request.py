@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.spec.address import Address, is_address, parse_address
+from repro_matrix.spec.address import Address, Chooser, is_address, parse_address
 from repro_matrix.spec.checkout import extra_names
 from repro_matrix.spec.git_source import GitSource, without_login
 
@@ -38,8 +38,7 @@ class Request:
     """A conda build string."""
     place: str = field(default="", compare=False)
     address: Address | None = None
-    is_foreign: bool = False
-    """Whether someone else's code chose the address, and not the user."""
+    chooser: Chooser = "user"
 
     def __str__(self) -> str:
         return f"{self.name} {self.text}"
@@ -51,6 +50,14 @@ class Request:
     @property
     def takes_prereleases(self) -> bool:
         return self.kind == "latest" and self.text.lower() == PRE
+
+    @property
+    def may_be_followed(self) -> bool:
+        """Others' code may name no variable or file here, except that local code may name a repository."""
+        if not self.address or self.chooser == "user":
+            return True
+        is_neighbour = self.chooser == "local" and self.address.kind == "git"
+        return "${" not in self.address.location and (is_neighbour or not self.address.path)
 
     def allows(self, version: str) -> bool:
         return satisfies(version, self.specifier)

@@ -7,26 +7,36 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repro_matrix.backends.job import Assignment
-from repro_matrix.errors import BrokenError, ConfigError, listed, shortened
+from repro_matrix.errors import BrokenError, ConfigError, shortened
 from repro_matrix.execution.run import Run, RunPlan, run_cells
-from repro_matrix.exports.bundle.archive import add_image, is_bundle, open_bundle, write_bundle
-from repro_matrix.exports.bundle.manifest import Manifest, SavedImage
+from repro_matrix.exports.bundle.archive import (
+    add_image,
+    installed_folder,
+    is_bundle,
+    open_bundle,
+    write_bundle,
+)
+from repro_matrix.exports.bundle.manifest import Manifest, SavedFiles, SavedImage
+from repro_matrix.exports.bundle.projects import Carried, executables
 from repro_matrix.exports.bundle.record import by_environment, record
 from repro_matrix.exports.checks import checks_of
 from repro_matrix.exports.dockerfile import Standalone, is_dockerfile, standalone
+from repro_matrix.exports.handover import BESIDE, SUFFIX, Handover
 from repro_matrix.exports.json_schema import is_schema, schema_path
 from repro_matrix.exports.target import drafted
-from repro_matrix.monitor import Monitor
+from repro_matrix.packages.locked_sources import locked_archive
+from repro_matrix.packages.project import installed_projects
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.session import Session
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
+from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.selection import Filters
 from repro_matrix.spec.selector import Facts
+from repro_matrix.system.files import files_below, write_whole
 from repro_matrix.workflows.options import Options, open_matrix
 from repro_matrix.workflows.try_ import open_adhoc, raise_if_mistaken
 
-SUFFIX = ".repro.zip"
 MAX_CHOICES = 20
 
 
@@ -75,46 +85,18 @@ def open_subject(subject: Subject, options: Options) -> Iterator[tuple[Session, 
         yield session, plan
 
 
-def _refuse_projects(work: RunPlan) -> None:
-    """Neither a bundle nor a Dockerfile carries a checkout, and without it the checks would be others."""
-    for cell in work.selection.cells:
-        if project := cell.environment.project or next(iter(cell.environment.repositories), None):
-            raise ConfigError(
-                f"{project.place}: an export cannot carry a project. Choose another environment with --cell; "
-                "or name a script, and a release of the project with --with; or use `repro export tox`."
-            )
-
-
 def _default_name(cases: Sequence[Case]) -> Path:
     name = cases[0].id.removesuffix(".py") if len(cases) == 1 else "cases"
     return Path((re.sub(r"[^\w.-]+", "-", name).strip("-.") or "case") + SUFFIX)
 
 
-def _to_hand_over(work: RunPlan, output: Path | None, monitor: Monitor) -> RunPlan:
-    """Leave out what an export does not carry, before anything runs, so that it records what it holds.
-
-    A hidden folder may hold keys. An earlier export from inside the case would end up in each later one.
-    """
-    written = output and output.resolve()
-    cases = []
-    for case in work.cases:
-        hidden = {name for name in case.files if re.search(r"(^|/)\.[^/]*/", name)}
-        if hidden:
-            monitor.note(f"Left out of {case.id}, as they lie in hidden folders: {listed(sorted(hidden), 3)}")
-        files = [name for name in case.files if name not in hidden and not name.endswith(SUFFIX)]
-        files = [name for name in files if (case.root / name).resolve() != written]
-        cases.append(replace(case, files=tuple(files), empty_folders=()))
-    return replace(work, cases=cases)
-
-
 def export_bundle(subject: Subject, output: Path | None, offline: bool, options: Options) -> Exported:
-    with open_subject(subject, options) as (session, work):
-        _refuse_projects(work)
+    with open_subject(subject, options) as (session, work), options.store.scratch() as scratch:
         if offline and not session.backend.images:
             raise ConfigError("--offline saves images, and only Docker has them. Use --runtime docker.")
         path = output or _default_name(work.cases)
-        work = _to_hand_over(work, path, options.monitor)
         with drafted(path, is_bundle) as draft:
+            work = Handover(session, scratch, path).plan(work)
             run = run_cells(session, work, options)
             raise_if_mistaken(run)
             groups = by_environment(run)
@@ -122,14 +104,16 @@ def export_bundle(subject: Subject, output: Path | None, offline: bool, options:
                 return Exported(run)
             kept = [result for cells in groups for cell in cells for result in cell.results]
             cases = [case for case in work.cases if any(result.case == case.id for result in kept)]
-            manifest = record(session, groups, cases, work.checks)
+            carried = Carried()
+            manifest = record(session, groups, cases, work.checks, carried)
+            files = carried.files
             if offline:
                 # A bundle has one image an environment. A real GPU's lacks nothing, so it suits any cell.
                 fullest = [min(cells, key=lambda cell: len(cell.results[0].left_out)) for cells in groups]
-                tags = [str(cell.results[0].image) for cell in fullest]
-                _write_offline(session, draft, manifest, cases, tags)
+                tagged = [(cell.observed.cell.environment, str(cell.results[0].image)) for cell in fullest]
+                _write_offline(session, draft, manifest, cases, files, tagged)
             else:
-                write_bundle(draft, manifest, cases, None)
+                write_bundle(draft, manifest, cases, files)
             with open_bundle(draft) as written:  # one that no replay would take is better refused now
                 manifest = written.manifest
     cells = {result.cell for result in kept}
@@ -138,22 +122,33 @@ def export_bundle(subject: Subject, output: Path | None, offline: bool, options:
 
 
 def _write_offline(
-    session: Session, draft: Path, manifest: Manifest, cases: Sequence[Case], tags: Sequence[str]
+    session: Session,
+    draft: Path,
+    manifest: Manifest,
+    cases: Sequence[Case],
+    files: dict[str, Path],
+    tagged: Sequence[tuple[Environment, str]],
 ) -> None:
-    """`tags` names each environment's image."""
+    """`tagged` has each environment, with the name of its image."""
     images, emulator = session.backend.images, _emulator_for(session, manifest)
     assert images
     environments = []
-    for saved, tag in zip(manifest.environments, tags, strict=True):
+    for number, (saved, (environment, tag)) in enumerate(zip(manifest.environments, tagged, strict=True)):
         contents = images.contents(tag)
         env = {name: value for name, value in contents.env.items() if name.isascii() and name.isidentifier()}
-        environments.append(
-            saved.model_copy(update={"image": SavedImage(layers=[*contents.layers], env=env)})
-        )
-    libraries = sorted(path.name for path in emulator.iterdir()) if emulator else []
-    whole = manifest.model_copy(update={"environments": environments, "emulator": libraries})
-    write_bundle(draft, whole, cases, emulator)
-    for tag in dict.fromkeys(tags):
+        project = None
+        if environment.project:
+            prefix = installed_projects(environment, saved.lock, session.backend)
+            names = [path.relative_to(prefix).as_posix() for path in files_below(prefix)]
+            project = SavedFiles(files=names, executable=executables(prefix, names))
+            files = files | {f"{installed_folder(number)}/{name}": prefix / name for name in names}
+        image = SavedImage(layers=[*contents.layers], env=env, project=project)
+        environments.append(saved.model_copy(update={"image": image}))
+    libraries = sorted(emulator.iterdir()) if emulator else []
+    update = {"environments": environments, "emulator": [path.name for path in libraries]}
+    files = files | {f"emulator/{path.name}": path for path in libraries}
+    write_bundle(draft, manifest.model_copy(update=update), cases, files)
+    for tag in dict.fromkeys(tag for _, tag in tagged):
         with session.monitor.step(f"save {tag}"):
             add_image(draft, images, tag)
 
@@ -171,13 +166,15 @@ def _emulator_for(session: Session, manifest: Manifest) -> Path | None:
 
 
 def export_dockerfile(subject: Subject, output: Path | None, options: Options) -> Standalone:
-    with open_subject(subject, options) as (session, work):
-        _refuse_projects(work)
-        work = _to_hand_over(work, output, options.monitor)
+    with open_subject(subject, options) as (session, work), options.store.scratch() as scratch:
+        handover = Handover(session, scratch, output)
         if output is None:
-            return _standalone(session, work)
+            return _standalone(session, work, handover, None)
         with drafted(output, is_dockerfile) as draft:
-            made = _standalone(session, work)
+            beside = re.sub(r"[^\w.-]+", "-", output.name, flags=re.ASCII).lstrip("-") + BESIDE
+            made = _standalone(session, work, handover, beside)
+            if made.archive:
+                write_whole(output.with_name(beside), made.archive)
             draft.write_bytes(made.text.encode())
         return made
 
@@ -187,7 +184,7 @@ def assigned(work: RunPlan, facts: Facts) -> list[Assignment]:
     return [a for case in cases if any(checks_of(a := Assignment(case, work.checks, case.omitted(facts))))]
 
 
-def _standalone(session: Session, work: RunPlan) -> Standalone:
+def _standalone(session: Session, work: RunPlan, handover: Handover, beside: str | None) -> Standalone:
     nothing = ConfigError("no check's `needs` match the chosen cells. See `repro plan`.")
     cells = [cell for cell in work.selection.cells if assigned(work, session.facts(cell))]
     ids = list(dict.fromkeys(cell.environment.id for cell in cells))
@@ -197,11 +194,14 @@ def _standalone(session: Session, work: RunPlan) -> Standalone:
         choices = "".join(shortened(ids, MAX_CHOICES, "\n  "))
         raise ConfigError(f"a Dockerfile holds one environment. Choose one with --cell:{choices}")
     lock = session.lock(cells[0].environment)
-    for cell in sorted(cells, key=lambda cell: cell.device.emulated):
+    whole = session.checked_out(cells[0].environment)
+    archives = {name: locked_archive(name, whole, lock, session.backend) for name in lock.addressed}
+    work = handover.plan(replace(work, selection=replace(work.selection, cells=cells)))
+    for cell in sorted(work.selection.cells, key=lambda cell: cell.device.emulated):
         facts = replace(session.facts(cell), python=lock.python, packages=lock.versions(cell.environment))
         chosen = assigned(work, replace(facts, partial=False))
         if chosen and work.selection.admits(cell, lock.python, lock.versions(cell.environment)):
-            return standalone(cell, lock, session.platform, chosen)
+            return standalone(cell, lock, session.platform, chosen, archives, beside)
     raise nothing
 
 

@@ -8,6 +8,7 @@ from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
 from repro_matrix.execution.run import Run, RunPlan, run_cells
 from repro_matrix.exports.bundle import compare
 from repro_matrix.exports.bundle.archive import open_bundle
+from repro_matrix.exports.bundle.projects import restore_sources
 from repro_matrix.exports.bundle.record import RecordedCell, describe_machine
 from repro_matrix.exports.bundle.restore import (
     Given,
@@ -35,7 +36,7 @@ def replay(path: Path, grants: Grants, filters: Filters, options: Options) -> Re
         Indexes.expand(grants.indexes, "--index")  # or its slip would be laid at the bundle's door
     with open_bundle(path) as bundle, store.scratch() as unpacked:
         manifest = bundle.manifest
-        given = _chosen(restore_cells(bundle, grants), filters, path)
+        given = _chosen(restore_cells(bundle, grants, unpacked), filters, path)
         bundle.unpack(unpacked)
         cases = select_cases(restore_cases(bundle, unpacked), filters)
         environments = {each.cell.environment.id: each for each in given}
@@ -44,6 +45,7 @@ def replay(path: Path, grants: Grants, filters: Filters, options: Options) -> Re
             manifest.machine.architecture,
         )
         with options.session(locks, replay_options(bundle, given, unpacked)) as session:
+            restore_sources(bundle, unpacked, store)
             from_image = manifest.offline and session.backend.images is not None
             for each in environments.values():
                 options.monitor.note(contents(each, from_image=from_image))

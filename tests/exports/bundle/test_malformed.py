@@ -2,6 +2,7 @@
 
 import stat
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -34,7 +35,7 @@ def locked(**fields):
 def refusal(repro, tmp_path):
     def read(name):
         with bundle.open_bundle(repro.folder / name) as opened:
-            restore_cells(opened, Grants())
+            restore_cells(opened, Grants(), Path())
             opened.unpack(tmp_path / "unpacked")
 
     def refuse(name):

@@ -66,6 +66,10 @@ def _written(exported: Exported) -> Iterator[str]:
     yield f"Wrote {path} ({f'{size / 1e6:,.0f} MB' if size > 1e6 else f'{size / 1e3:.0f} kB'})."
     for label, names in {
         "files": files,
+        "the source code of": [
+            *(project.top for project in manifest.projects),
+            *dict.fromkeys(name for each in manifest.environments for name in each.lock.addressed),
+        ],
         "variables, with their values": list(dict.fromkeys(name for each in variables for name in each)),
         "left out, as no check passed or failed": exported.left_out,
         "left out, as a bundle carries no data": list(dict.fromkeys(data)),

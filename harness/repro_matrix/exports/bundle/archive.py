@@ -14,13 +14,20 @@ from typing import IO, cast
 
 from repro_matrix.backends.images import ImageStore, Layer
 from repro_matrix.errors import ConfigError
-from repro_matrix.exports.bundle.manifest import ASK_AGAIN, Manifest, SavedImage, parse_manifest
+from repro_matrix.exports.bundle.manifest import (
+    ASK_AGAIN,
+    Manifest,
+    SavedCase,
+    SavedFiles,
+    SavedImage,
+    parse_manifest,
+)
 from repro_matrix.spec.case import Case
 
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 32 * 2**20
 MAX_FILE_BYTES = 2**30
-"""The cases and the emulator, unpacked."""
+"""All but the layers, unpacked."""
 MAX_FILES = 100_000
 MAX_LAYER_BYTES = 100 * 2**30
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
@@ -31,13 +38,34 @@ def case_folder(number: int, top: str) -> str:
     return f"cases/{number}/{top}"
 
 
+def project_folder(number: int, top: str) -> str:
+    return f"projects/{number}/{top}"
+
+
+def installed_folder(environment: int) -> str:
+    return f"installed/{environment}"
+
+
+def source_name(sha256: str, filename: str) -> str:
+    return f"sources/{sha256}/{filename}"
+
+
 def _layer_name(digest: str) -> str:
     return f"layers/{digest}.tar"
 
 
+def _folders(manifest: Manifest) -> Iterator[tuple[str, SavedCase | SavedFiles]]:
+    yield from ((case_folder(n, case.top), case) for n, case in enumerate(manifest.cases))
+    yield from ((project_folder(n, project.top), project) for n, project in enumerate(manifest.projects))
+    for number, environment in enumerate(manifest.environments):
+        if environment.image and environment.image.project:
+            yield installed_folder(number), environment.image.project
+
+
 def _file_names(manifest: Manifest) -> list[str]:
-    cases = [f"{case_folder(n, c.top)}/{name}" for n, c in enumerate(manifest.cases) for name in c.files]
-    return cases + [f"emulator/{name}" for name in manifest.emulator]
+    names = [f"{folder}/{name}" for folder, saved in _folders(manifest) for name in saved.files]
+    names += [source_name(sha256, filename) for sha256, filename in manifest.sources.items()]
+    return names + [f"emulator/{name}" for name in manifest.emulator]
 
 
 def is_bundle(path: Path) -> bool:
@@ -49,14 +77,16 @@ def is_bundle(path: Path) -> bool:
     return MANIFEST in names and any(name.startswith("cases/0/") for name in names)
 
 
-def write_bundle(path: Path, manifest: Manifest, cases: Sequence[Case], emulator: Path | None) -> None:
-    sources = [case.root / name for case in cases for name in case.files]
-    sources += [emulator / name for name in manifest.emulator] if emulator else []
+def write_bundle(path: Path, manifest: Manifest, cases: Sequence[Case], others: Mapping[str, Path]) -> None:
+    """`others` are the files that are of no case, by their names in the zip."""
+    sources = dict(others)
+    for number, (case, saved) in enumerate(zip(cases, manifest.cases, strict=True)):
+        sources |= {f"{case_folder(number, saved.top)}/{name}": case.root / name for name in case.files}
     text = json.dumps(manifest.model_dump(mode="json", exclude_defaults=True), indent=1) + "\n"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr(MANIFEST, text)
-        for name, source in zip(_file_names(manifest), sources, strict=True):
-            archive.write(source, name)
+        for name in _file_names(manifest):
+            archive.write(sources[name], name)
 
 
 def add_image(path: Path, images: ImageStore, tag: str) -> None:
@@ -122,11 +152,9 @@ class Bundle:
     archive: zipfile.ZipFile
 
     def unpack(self, folder: Path) -> None:
-        """The cases and the emulator, as plain files."""
+        """All but the layers, as plain files."""
         manifest = self.manifest
-        executable = {
-            f"{case_folder(n, c.top)}/{name}" for n, c in enumerate(manifest.cases) for name in c.executable
-        }
+        executable = {f"{top}/{name}" for top, saved in _folders(manifest) for name in saved.executable}
         for name in _file_names(manifest):
             path = folder / name
             try:

@@ -1,6 +1,7 @@
 """The shape of a bundle's manifest.json. It has no place for an index, a host's folder or an option.
 
-Bundles that were written must open in every later release, so a change here is a new version.
+Bundles that were written must open in every later release. So a new key is optional, and any other change
+is a new version.
 """
 
 import json
@@ -10,10 +11,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from repro_matrix.errors import ConfigError
-from repro_matrix.packages.lockfile import Lock, Sha256
+from repro_matrix.packages.lockfile import Commit, Lock, Sha256, Timestamp, Word
 from repro_matrix.results.observation import FailureKind
 from repro_matrix.results.verdict import Verdict
 from repro_matrix.spec.case import CaseModel
+from repro_matrix.spec.cell import Resolution
 from repro_matrix.spec.device import MAX_COUNT, DeviceKind
 from repro_matrix.spec.document import Items, Model, Name, Variables, matching
 from repro_matrix.spec.matrix_schema import AptPackage, Image
@@ -38,6 +40,7 @@ def _inside(path: str) -> str:
 
 Line = Annotated[str, AfterValidator(_line)]
 Inside = Annotated[Line, AfterValidator(_inside)]
+Folder = Annotated[Inside, matching("[^/]+", "a folder's name")]
 Bytes = Annotated[int, Field(gt=0, lt=2**60)]
 Capability = Annotated[str, matching(r"[1-9]\d?\.\d", "a compute capability")]
 
@@ -56,7 +59,7 @@ class Machine(Model):
 
 class SavedCase(Model):
     id: Line
-    top: Annotated[Inside, matching("[^/]+", "a folder's name")]
+    top: Folder
     """The name of the folder that holds `files`. It may be a package's."""
     folder: Inside | None = None
     """Below `top`, where cases share a conftest.py."""
@@ -65,6 +68,10 @@ class SavedCase(Model):
     scripts: Items[Inside] = Field(default_factory=list)
     tests: Items[Inside] = Field(default_factory=list)
     settings: CaseModel = Field(default_factory=CaseModel)
+    project: Items[Name] = Field(default_factory=list)
+    """If it is a project's own suite: the environments that install that project."""
+    targets: Items[Inside] | None = None
+    """For such a suite: the folders that pytest is told to collect."""
 
     @model_validator(mode="after")
     def _holds_its_checks(self) -> Self:
@@ -75,6 +82,18 @@ class SavedCase(Model):
             if "/".join(filter(None, [self.folder, check])) not in files:
                 raise ValueError(f"the check '{check}' is not among its files.")
         return self
+
+
+class SavedFiles(Model):
+    files: Items[Inside]
+    executable: Items[Inside] = Field(default_factory=list)
+
+
+class SavedProject(SavedFiles):
+    top: Folder
+    tagged: Word | Literal[""] = ""
+    commit: Commit | None = None
+    date: Timestamp | None = None
 
 
 class SavedFailure(Model):
@@ -127,6 +146,8 @@ class SavedRequest(Model):
     name: Line
     version: Line
     marker: Line = ""
+    addressed: bool = False
+    """If so, `version` is only its name in the cell's id, and the lock says which of `sources` it is."""
 
 
 class SavedLimits(Model):
@@ -139,6 +160,14 @@ class SavedLimits(Model):
 class SavedImage(Model):
     layers: Annotated[Items[Sha256], Field(min_length=1, max_length=MAX_LAYERS)]
     env: Variables = Field(default_factory=dict)
+    project: SavedFiles | None = None
+    """The environment's project as it was installed, since building it would need a network."""
+
+    @model_validator(mode="after")
+    def _is_a_prefix(self) -> Self:
+        if self.project and not any(re.match(r"lib/[^/]+/site-packages/", f) for f in self.project.files):
+            raise ValueError("its project has nothing in site-packages.")
+        return self
 
 
 class Used(Model):
@@ -169,6 +198,9 @@ class SavedEnvironment(Model):
     env: Variables = Field(default_factory=dict)
     limits: SavedLimits
     used: Used = Field(default_factory=Used)
+    resolution: Resolution = "highest"
+    projects: Items[Annotated[int, Field(ge=0)]] = Field(default_factory=list)
+    """The numbers of its project and that project's siblings."""
     lock: Lock
     found: Found
     image: SavedImage | None = None
@@ -191,6 +223,9 @@ class Manifest(Model):
     environments: Annotated[Items[SavedEnvironment], Field(min_length=1)]
     emulator: Items[Name] = Field(default_factory=list)
     """The names of its libraries."""
+    projects: Items[SavedProject] = Field(default_factory=list)
+    sources: dict[Sha256, Folder] = Field(default_factory=dict)
+    """By hash: the file of each package that came from git, a URL or a path."""
 
     @property
     def offline(self) -> bool:
@@ -203,6 +238,12 @@ class Manifest(Model):
             raise ValueError("two cases have the same id.")
         if self.offline and not all(environment.image for environment in self.environments):
             raise ValueError("only some environments have an image.")
+        for environment in self.environments:
+            if any(number >= len(self.projects) for number in environment.projects):
+                raise ValueError(f"the project of {environment.name} is not listed.")
+            for name, package in {**(environment.lock.tooling or {}), **environment.lock.packages}.items():
+                if package.is_addressed and package.sha256[0] not in self.sources:
+                    raise ValueError(f"it lacks the files of {name}, which is on no index.")
         for result in (r for e in self.environments for cell in e.cells for r in cell.results):
             if result.case not in ids:
                 raise ValueError(f"a result is of the case '{result.case}', which is not listed.")

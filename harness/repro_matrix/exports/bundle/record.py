@@ -15,6 +15,7 @@ from repro_matrix.errors import ConfigError
 from repro_matrix.execution.observe import CellObservation
 from repro_matrix.execution.run import Run
 from repro_matrix.exports.bundle.manifest import VERSION, Found, Machine, Manifest, explain
+from repro_matrix.exports.bundle.projects import Carried, executables, saved_project
 from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.documents import failure_document
 from repro_matrix.results.verdict import NOT_CONCLUSIVE
@@ -92,10 +93,12 @@ def _case(case: Case) -> Fields:
         "top": top_of(case),
         "folder": case.folder.relative_to(case.root).as_posix() if case.folder != case.root else None,
         "files": case.files,
-        "executable": [name for name in case.files if (case.root / name).stat().st_mode & 0o100],
+        "executable": executables(case.root, case.files),
         "scripts": case.scripts,
         "tests": case.tests,
         "settings": case.settings,
+        "project": case.project,
+        "targets": case.targets if case.project else None,
     }
 
 
@@ -114,13 +117,18 @@ def _cell(session: Session, cell: RecordedCell, cases: Mapping[str, Case]) -> Fi
     }
 
 
-def _environment(session: Session, cells: Sequence[RecordedCell], cases: Mapping[str, Case]) -> Fields:
+def _environment(
+    session: Session, cells: Sequence[RecordedCell], cases: Mapping[str, Case], carried: Carried
+) -> Fields:
     observed = cells[0].observed
     environment = observed.cell.environment
     return {
         "name": environment.name,
         "python": environment.python.text,
-        "packages": [{"name": r.name, "version": r.text, "marker": r.marker} for r in environment.packages],
+        "packages": [
+            {"name": r.name, "version": r.text, "marker": r.marker, "addressed": bool(r.address)}
+            for r in environment.packages
+        ],
         "conda": [{"name": r.name, "version": r.text} for r in environment.conda],
         "axes": environment.axes,
         "apt": environment.apt,
@@ -132,6 +140,8 @@ def _environment(session: Session, cells: Sequence[RecordedCell], cases: Mapping
             "network": environment.network,
             "data": list(environment.data),
         },
+        "resolution": environment.resolution,
+        "projects": carried.add(environment, session),
         "lock": session.lock(environment),
         "found": found_in(observed),
         "cells": [_cell(session, cell, cases) for cell in cells],
@@ -143,7 +153,9 @@ def record(
     groups: Sequence[Sequence[RecordedCell]],
     cases: Sequence[Case],
     checks: Sequence[str],
+    carried: Carried,
 ) -> Manifest:
+    """It adds the environments' projects and sources to `carried`."""
     by_id = {case.id: case for case in cases}
     try:
         return Manifest.model_validate(
@@ -152,7 +164,9 @@ def record(
                 "machine": describe_machine(session),
                 "checks": checks,
                 "cases": [_case(case) for case in cases],
-                "environments": [_environment(session, cells, by_id) for cells in groups],
+                "environments": [_environment(session, cells, by_id, carried) for cells in groups],
+                "projects": list(map(saved_project, carried.projects.values())),
+                "sources": {sha256: path.name for sha256, path in carried.sources.items()},
             }
         )
     except ValidationError as invalid:

@@ -9,12 +9,14 @@ from repro_matrix.backends.base import PrepareOptions
 from repro_matrix.backends.images import Contents, ImageToLoad
 from repro_matrix.backends.prepared import EnvironmentInfo
 from repro_matrix.errors import ConfigError
-from repro_matrix.exports.bundle.archive import MANIFEST, Bundle, case_folder
-from repro_matrix.exports.bundle.manifest import ASK_AGAIN, SavedCell, SavedEnvironment
+from repro_matrix.exports.bundle.archive import MANIFEST, Bundle, case_folder, installed_folder
+from repro_matrix.exports.bundle.manifest import ASK_AGAIN, SavedCell, SavedEnvironment, SavedRequest
+from repro_matrix.exports.bundle.projects import restore_projects
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell, Environment, Limits
+from repro_matrix.spec.checkout import Checkout
 from repro_matrix.spec.device import Device
-from repro_matrix.spec.request import conda_request, package_request, python_request
+from repro_matrix.spec.request import Request, conda_request, package_request, python_request
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,23 @@ class Given:
     saved: SavedCell
 
 
-def _environment(saved: SavedEnvironment, grants: Grants, place: str) -> Environment:
+def _request(saved: SavedRequest, place: str) -> Request:
+    """It never has an address, whatever its text is, so nothing is fetched for it."""
+    if saved.addressed:
+        named = package_request(saved.name, "", place)
+        return replace(named, text=saved.version, kind="address", marker=saved.marker)
+    return replace(package_request(saved.name, saved.version, place), marker=saved.marker)
+
+
+def _environment(
+    saved: SavedEnvironment, projects: Sequence[Checkout], grants: Grants, place: str
+) -> Environment:
+    own = [projects[number] for number in saved.projects]
     return Environment(
         name=saved.name,
         python=python_request(saved.python, f"{place}.python"),
         axes=tuple(saved.axes),
-        packages=tuple(
-            replace(package_request(r.name, r.version, f"{place}.packages"), marker=r.marker)
-            for r in saved.packages
-        ),
+        packages=tuple(_request(request, f"{place}.packages") for request in saved.packages),
         conda=tuple(conda_request(r.name, r.version, f"{place}.conda") for r in saved.conda),
         index=tuple(grants.indexes),
         apt=tuple(saved.apt),
@@ -51,15 +61,19 @@ def _environment(saved: SavedEnvironment, grants: Grants, place: str) -> Environ
         network=grants.network,
         limits=Limits.model_construct(**dict(saved.limits)),  # checked already, and in bytes
         place=place,
+        project=own[0] if own else None,
+        siblings=tuple(own[1:]),
+        resolution=saved.resolution,
     )
 
 
-def restore_cells(bundle: Bundle, grants: Grants) -> list[Given]:
+def restore_cells(bundle: Bundle, grants: Grants, unpacked: Path) -> list[Given]:
+    projects = restore_projects(bundle, unpacked)
     given: dict[str, Given] = {}
     environments: set[str] = set()
     for number, saved in enumerate(bundle.manifest.environments):
         place = f"{bundle.path}: {MANIFEST}: environments[{number}]"
-        environment = _environment(saved, grants, place)
+        environment = _environment(saved, projects, grants, place)
         for entry in saved.cells:
             cell = Cell(environment, Device(**dict(entry.device)))
             if cell.id in given or environment.id in environments:
@@ -75,7 +89,10 @@ def restore_cases(bundle: Bundle, unpacked: Path) -> list[Case]:
         root = unpacked / case_folder(number, saved.top)
         places = dict.fromkeys(saved.settings.checks, f"{bundle.path}: {MANIFEST}: cases[{number}].settings")
         names = tuple(saved.files), tuple(saved.scripts), tuple(saved.tests)
-        cases.append(Case(saved.id, root, root / (saved.folder or ""), *names, saved.settings, places))
+        case = Case(saved.id, root, root / (saved.folder or ""), *names, saved.settings, places)
+        if saved.project:
+            case = replace(case, project=tuple(saved.project), targets=tuple(saved.targets or ()))
+        cases.append(case)
     return cases
 
 
@@ -89,11 +106,17 @@ def emulating(given: Given) -> Given:
 
 def replay_options(bundle: Bundle, given: Sequence[Given], unpacked: Path) -> PrepareOptions:
     """A bundle is a stranger's. One made with --offline brings its own images and emulator."""
+    installed = {
+        id(saved): unpacked / installed_folder(number)
+        for number, saved in enumerate(bundle.manifest.environments)
+        if saved.image and saved.image.project
+    }
     images = {
         each.cell.environment.id: ImageToLoad(
             Contents(image.layers, image.env),
             partial(bundle.layers, image),
             EnvironmentInfo(base=each.environment.found.base, apt=each.environment.found.apt),
+            installed.get(id(each.environment)),
         )
         for each in given
         if (image := each.environment.image)
