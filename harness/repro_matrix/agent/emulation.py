@@ -7,7 +7,10 @@ import sys
 from typing import Dict, List
 
 FOLDER, DRIVER, STAND_IN = "emulator", "libcuda.so.1", "stand-in.so"
+ADAPTERS = "adapters.zip"
+"""An emulator that came in a bundle may have none."""
 JOURNAL = "REPRO_EMULATOR_JOURNAL"
+EVENTS = ("skip", "read", "gap", "pinned", "computed", "drawn")
 
 # Libraries that a framework may open by name, and the suffixes that it may ask for.
 STOOD_IN_FOR = {
@@ -21,6 +24,7 @@ STOOD_IN_FOR = {
     "curand": ["10"],
     "cusolver": ["10", "11", "12"],
     "cusparse": ["10", "11", "12"],
+    "cusparseLt": ["0"],
     "nccl": ["2"],
 }
 
@@ -34,6 +38,8 @@ def lay_out(root: str, folder: str) -> None:
         for path in glob.glob(os.path.join(place, "lib", "lib*.so*"))
     }
     shutil.copy(os.path.join(root, FOLDER, DRIVER), folder)
+    if os.path.exists(os.path.join(root, FOLDER, ADAPTERS)):
+        shutil.copy(os.path.join(root, FOLDER, ADAPTERS), folder)
     for library, suffixes in STOOD_IN_FOR.items():
         for name in (".".join(filter(None, ["lib" + library, "so", suffix])) for suffix in ["", *suffixes]):
             if name not in shipped:
@@ -44,13 +50,16 @@ def lay_out(root: str, folder: str) -> None:
 def activate(env: Dict[str, str], folder: str, journal: str) -> None:
     env[JOURNAL] = journal
     # Preloaded by name, since a path there can hold no space.
-    for name, first in (("LD_PRELOAD", DRIVER), ("LD_LIBRARY_PATH", folder)):
+    firsts = {"LD_PRELOAD": DRIVER, "LD_LIBRARY_PATH": folder}
+    if os.path.exists(os.path.join(folder, ADAPTERS)):
+        firsts["PYTHONPATH"] = os.path.join(folder, ADAPTERS)
+    for name, first in firsts.items():
         env[name] = os.pathsep.join(filter(None, [first, env.get(name)]))
 
 
 def read_journal(journal: str) -> Dict[str, List[str]]:
     """By kind of event: what it happened to, each once."""
-    events: Dict[str, List[str]] = {"skip": [], "read": [], "gap": []}
+    events: Dict[str, List[str]] = {kind: [] for kind in EVENTS}
     try:
         with open(journal, errors="replace") as file:
             lines = file.read().splitlines()
@@ -59,6 +68,10 @@ def read_journal(journal: str) -> Dict[str, List[str]]:
     for kind, _, what in (line.partition("\t") for line in lines):
         if kind in events and what not in events[kind]:
             events[kind].append(what)
+    # A rehearsal that went on with a guess, and never ended, may have crashed or hung because of it.
+    guesses = [line.partition("\t")[2] for line in lines if line.startswith("guess\t")]
+    if len(guesses) > lines.count("settled\t"):
+        events["gap"].append("an operator that did not return after it needed " + guesses[-1])
     return events
 
 

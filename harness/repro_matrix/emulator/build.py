@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.tags import sys_tags
 
-from repro_matrix.agent.emulation import DRIVER, STAND_IN
+from repro_matrix.agent.emulation import ADAPTERS, DRIVER, STAND_IN
 from repro_matrix.emulator.symbols import stub_source
 from repro_matrix.errors import BrokenError
 from repro_matrix.packages.index import Index
@@ -20,6 +20,7 @@ from repro_matrix.store.store import Store, content_key
 from repro_matrix.system.processes import run_process
 
 SOURCES = Path(__file__).with_name("csrc")
+ADAPTER_SOURCES = Path(__file__).with_name("adapters")
 ZIG_RELEASE = "0.15.2"
 FLAGS = (
     *("-target", "x86_64-linux-gnu.2.17", "-shared", "-fPIC", "-O2", "-s"),
@@ -28,16 +29,31 @@ FLAGS = (
 
 
 def built_emulator(store: Store) -> Path:
-    """A folder that holds DRIVER and STAND_IN. Its name changes with their sources."""
+    """A folder that holds DRIVER, STAND_IN and ADAPTERS. Its name changes with their sources."""
     stubs = "\n".join(stub_source())
     sources = {path.name: path.read_text(encoding="utf-8") for path in SOURCES.iterdir()}
-    folder = store.folder("emulator") / content_key(sources, stubs, FLAGS)
+    adapters = _adapter_files()
+    folder = store.folder("emulator") / content_key(sources, stubs, FLAGS, adapters)
     with store.exclusive(str(folder)):
         if not folder.exists():
             with store.monitor.step("build the GPU emulator"), store.scratch() as scratch:
                 (scratch / "stubs.c").write_text(stubs, encoding="ascii")
-                _compile(_zig(store, scratch), scratch, store).rename(folder)
+                out = _compile(_zig(store, scratch), scratch, store)
+                with zipfile.ZipFile(out / ADAPTERS, "w") as archive:
+                    for name, text in adapters.items():
+                        archive.writestr(zipfile.ZipInfo(name), text)
+                out.rename(folder)
     return folder
+
+
+def _adapter_files() -> dict[str, str]:
+    """Their texts, by their names in the archive. Python must find the one that starts them at the top."""
+    files = {
+        f"repro_adapters/{path.relative_to(ADAPTER_SOURCES).as_posix()}": path.read_text(encoding="utf-8")
+        for path in sorted(ADAPTER_SOURCES.rglob("*.py"))
+    }
+    files["sitecustomize.py"] = files.pop("repro_adapters/sitecustomize.py")
+    return files
 
 
 def _compile(zig: Path, scratch: Path, store: Store) -> Path:

@@ -40,15 +40,15 @@ BODIES = {
     "make_handle(first)": r"""
         (cublas|cublasLt|cudnn|cusolverDn|cusparse)Create(_v2)? | cudnnCreate\w+Descriptor | cublasLt\w+Create
         | cu(da)?(Stream|Event)Create(With(Flags|Priority))? | curandCreateGenerator
-        | cuModule(Load(Data|DataEx|FatBinary)|GetFunction)
+        | cuModuleLoad(Data|DataEx|FatBinary)
     """,
     "free_handle(first)": r"""
         cudnn(Backend)?Destroy\w*Descriptor | cublasLt\w+Destroy | cu(da)?(Stream|Event)Destroy(_v2)?
     """,
     "SUCCESS": r"""
         __cuda(InitModule|Register\w+|Unregister\w+) | cudaProfiler(Start|Stop) | cudaSetDeviceFlags
-        | cu(da)?(Stream|Event)(Query|Synchronize|Record(WithFlags)?|WaitEvent)
-        | (cudaDevice|cuCtx)(Synchronize(_v2)?|EnablePeerAccess) | cu(da)?FuncSet\w+ | cuModuleUnload
+        | cu(da)?(Stream|Event)(Record(WithFlags)?|WaitEvent)
+        | (cudaDevice|cuCtx)EnablePeerAccess | cu(da)?FuncSet\w+ | cuModuleUnload
         | cu(da)?ThreadExchangeStreamCaptureMode | cuDevicePrimaryCtx(SetFlags|Release)(_v2)?
         | cu(da)?Logs(Un)?[rR]egisterCallback | cuMemSetAccess | cudnn\w+VersionCheck
         | (cublas|cublasLt|cudnn|cusolverDn|cusparse)(Destroy|SetStream|SetWorkspace)(_v2)?
@@ -66,7 +66,7 @@ BODIES = {
           (Forward|Backward)\w*
         | cudnn(ConvolutionBiasActivationForward|BackendExecute|(Add|Transform|Op|Scale)Tensor)
         | nccl(AllReduce|AllGather|Bcast|Broadcast|Reduce|ReduceScatter) | curandGenerate\w*
-        | cuLaunch(Cooperative)?Kernel(Ex)? | cudaMemcpyToSymbol(Async)?
+        | cudaMemcpyToSymbol(Async)?
     """,
 }
 

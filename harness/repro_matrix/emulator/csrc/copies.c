@@ -8,7 +8,9 @@ static Status copy_locked(void *to, const void *from, size_t size) {
     bool to_device, from_device;
     char *target = bytes_of(to, size, &to_device), *source = bytes_of(from, size, &from_device);
     if (!target || !source) return fail(INVALID_VALUE);
-    bool trusted = !from_device || is_trusted(from, size);
+    if (from_device && !to_device) TRY(synchronise());
+    if (to_device && rehearsed(COPIED, "a copy")) return SUCCESS;
+    bool trusted = !from_device || (is_trusted(from, size) && !owes_results());
     if (to_device) set_trust(to, size, trusted);
     if (trusted) memmove(target, source, size);
     else if (!to_device) invent("a value that a skipped kernel may have written", target, size);
@@ -17,6 +19,7 @@ static Status copy_locked(void *to, const void *from, size_t size) {
 
 static Status copy(void *to, const void *from, size_t size) {
     TRY(enter_context());
+    TRY(require_no_assertion());
     lock_memory();
     Status status = size ? copy_locked(to, from, size) : SUCCESS;
     unlock_memory();
@@ -26,7 +29,8 @@ static Status copy(void *to, const void *from, size_t size) {
 /* Writes only what differs, so that clearing fresh memory takes none of the host's. */
 static Status fill(void *to, const void *value, size_t width, size_t count) {
     TRY(enter_context());
-    if (!count) return SUCCESS;
+    TRY(require_no_assertion());
+    if (!count || rehearsed(COPIED, "a fill")) return SUCCESS;
     bool on_device;
     char page[4096];
     size_t size = width * count;
@@ -42,7 +46,10 @@ static Status fill(void *to, const void *value, size_t width, size_t count) {
     return target ? SUCCESS : fail(INVALID_VALUE);
 }
 
-API Status cudaMemcpy(void *to, const void *from, size_t size, int direction) { return copy(to, from, size); }
+API Status cudaMemcpy(void *to, const void *from, size_t size, int direction) {
+    TRY(synchronise());
+    return copy(to, from, size);
+}
 
 API Status cudaMemcpyAsync(void *to, const void *from, size_t size, int direction, Stream stream) {
     return copy(to, from, size);

@@ -1,8 +1,8 @@
 /* Emulated CUDA devices for unmodified wheels, on x86-64 Linux with glibc.
  *
- * Device memory is host memory and copies are real. Kernels are checked, then skipped. All that could
- * make a result untrue goes to the journal. Only the ABI of NVIDIA's interfaces is restated here, so no
- * header of theirs is needed. */
+ * Device memory is host memory and copies are real. Kernels are checked, then skipped, unless a
+ * framework's adapter computes their results. All that could make a result untrue goes to the journal.
+ * Only the ABI of NVIDIA's interfaces is restated here, so no header of theirs is needed. */
 #pragma once
 #define _GNU_SOURCE
 #include <stdbool.h>
@@ -29,6 +29,7 @@ typedef enum {
     NO_DEVICE = 100,
     INVALID_DEVICE = 101,
     NO_KERNEL_IMAGE = 209,
+    ASSERTION = 710,
     NOT_SUPPORTED = 801,
 } Status;
 
@@ -47,6 +48,7 @@ typedef struct {
 } Settings;
 
 extern Settings settings;
+void record(const char *kind, const char *what);
 /* Work that a GPU would have done, and that may have written anywhere in its memory. */
 int skip(const char *work);
 /* A call that is not emulated. Returns its library's status for that. */
@@ -54,8 +56,20 @@ int gap(const char *call);
 /* Hands the host a value that no GPU computed. */
 void invent(const char *what, void *into, size_t size);
 
+/* rehearsals.c */
+typedef enum { REHEARSING = 1, COPIED = 2, LAUNCHED = 4, GUESSED = 8, REFUSED = 16 } Rehearsal;
+/* Whether this thread is in a rehearsal. If it is, the rehearsal is marked with the event. */
+bool rehearsed(Rehearsal event, const char *what);
+/* Whether this thread's rehearsal has left anything unwritten. */
+bool owes_results(void);
+
 /* errors.c */
 Status fail(Status status);
+bool has_failed_assertion(void);
+/* Waits for the device, and so reports an assertion that has failed in a kernel. */
+Status synchronise(void);
+/* Fails once such an assertion has been reported. */
+Status require_no_assertion(void);
 
 /* devices.c */
 Status require_driver(void);
@@ -83,9 +97,13 @@ bool charge(int device, size_t size);
 void refund(int device, size_t size);
 /* Where a range's bytes really are. NULL if it runs off the end of a device allocation. */
 char *bytes_of(const void *address, size_t size, bool *on_device);
+size_t memory_in_use(void);
+/* After a skipped kernel, which could reach all pinned memory. Returns whether there is any. */
+bool distrust_pinned_memory(void);
 
 /* trust.c. These need the memory lock. */
 void distrust_everything(void);
+bool has_skipped(void);
 void set_trust(const void *address, size_t size, bool trusted);
 bool is_trusted(const void *address, size_t size);
 

@@ -18,10 +18,13 @@ static const Error ERRORS[] = {
     {INVALID_DEVICE, "cudaErrorInvalidDevice", "CUDA_ERROR_INVALID_DEVICE", "invalid device ordinal"},
     {NO_KERNEL_IMAGE, "cudaErrorNoKernelImageForDevice", "CUDA_ERROR_NO_BINARY_FOR_GPU",
      "no kernel image is available for execution on the device"},
+    {ASSERTION, "cudaErrorAssert", "CUDA_ERROR_ASSERT", "device-side assert triggered"},
     {NOT_SUPPORTED, "cudaErrorNotSupported", "CUDA_ERROR_NOT_SUPPORTED", "operation not supported"},
 };
 
 static _Thread_local Status last;
+/* As on a GPU, nothing clears these. */
+static _Atomic bool assertion_failed, assertion_reported;
 
 static const Error *find(Status status) {
     static const Error unknown = {999, "cudaErrorUnknown", "CUDA_ERROR_UNKNOWN", "unknown error"};
@@ -32,10 +35,21 @@ static const Error *find(Status status) {
 
 Status fail(Status status) { return last = status; }
 
-API Status cudaPeekAtLastError(void) { return last; }
+API void repro_fail_assertion(void) { assertion_failed = true; }
+
+bool has_failed_assertion(void) { return assertion_failed; }
+
+Status require_no_assertion(void) { return assertion_reported ? fail(ASSERTION) : SUCCESS; }
+
+Status synchronise(void) {
+    if (assertion_failed) assertion_reported = true;
+    return require_no_assertion();
+}
+
+API Status cudaPeekAtLastError(void) { return assertion_reported ? ASSERTION : last; }
 
 API Status cudaGetLastError(void) {
-    Status status = last;
+    Status status = cudaPeekAtLastError();
     last = SUCCESS;
     return status;
 }

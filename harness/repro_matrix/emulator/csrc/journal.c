@@ -1,6 +1,7 @@
 /* What the agent tells the emulator, through variables, and what it reads back: one line an event. */
 #include "emulator.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -31,7 +32,7 @@ __attribute__((constructor)) static void read_settings(void) {
 }
 
 /* Opened each time, since a check may close descriptors. To go on unrecorded would be to lie. */
-static void record(const char *kind, const char *what) {
+void record(const char *kind, const char *what) {
     int file = open(settings.journal, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (file < 0 || dprintf(file, "%s\t%.200s\n", kind, what) < 0) {
         perror("the emulator cannot write its journal");
@@ -40,18 +41,32 @@ static void record(const char *kind, const char *what) {
     close(file);
 }
 
+/* A kernel's name is made readable, if the program has the C++ library for that. */
+static void record_work(const char *kind, const char *work) {
+    char *(*demangle)(const char *, char *, size_t *, int *) = NULL;
+    void *library = strncmp(work, "_Z", 2) ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    if (library) demangle = dlsym(library, "__cxa_demangle");
+    char *readable = demangle ? demangle(work, NULL, NULL, &(int){0}) : NULL;
+    record(kind, readable ? readable : work);
+    free(readable);
+}
+
 int skip(const char *work) {
-    static atomic_bool recorded;
+    static atomic_bool recorded, recorded_pinned;
+    /* After a failed assertion, nothing can be read back. */
+    if (rehearsed(LAUNCHED, work) || has_failed_assertion()) return SUCCESS;
     lock_memory();
     distrust_everything();
+    bool any_pinned = distrust_pinned_memory();
     unlock_memory();
-    if (!atomic_exchange(&recorded, true)) record("skip", work);
+    if (!atomic_exchange(&recorded, true)) record_work("skip", work);
+    if (any_pinned && !atomic_exchange(&recorded_pinned, true)) record_work("pinned", work);
     return SUCCESS;
 }
 
 int gap(const char *call) {
     static atomic_long seen;
-    if (seen++ < MAX_GAPS) record("gap", call);
+    if (!rehearsed(REFUSED, call) && seen++ < MAX_GAPS) record("gap", call);
     for (const Library *library = LIBRARIES; library->prefix; library++)
         if (!strncmp(call, library->prefix, strlen(library->prefix))) return library->unsupported;
     return NOT_SUPPORTED;
@@ -59,6 +74,7 @@ int gap(const char *call) {
 
 void invent(const char *what, void *into, size_t size) {
     static atomic_bool recorded;
-    if (!atomic_exchange(&recorded, true)) record("read", what);
-    memset(into, settings.fill, size);
+    bool guessed = rehearsed(GUESSED, what); /* always as zero, since it may be taken for a size */
+    if (!guessed && !atomic_exchange(&recorded, true)) record("read", what);
+    memset(into, guessed ? 0 : settings.fill, size);
 }

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     unsigned x, y, z;
@@ -40,7 +41,7 @@ typedef struct {
 typedef struct Kernel {
     const void *stub; /* the host function that stands for it */
     const char *name;
-    const FatBinary *binary;
+    const FatBinary *binary; /* or NULL */
     struct Kernel *next;
 } Kernel;
 
@@ -58,13 +59,24 @@ API const FatBinary **__cudaRegisterFatBinary(const FatBinary *binary) {
     return handle;
 }
 
-/* Its further parameters are of no use here. */
-API void __cudaRegisterFunction(const FatBinary **handle, const void *stub, char *symbol, const char *name) {
+static void add_kernel(const void *stub, const char *name, const FatBinary *binary) {
     Kernel *kernel = malloc(sizeof *kernel), **bucket = &kernels[(uintptr_t)stub % BUCKETS];
     pthread_mutex_lock(&mutex);
-    *kernel = (Kernel){stub, name, *handle, *bucket};
+    *kernel = (Kernel){stub, name, binary, *bucket};
     *bucket = kernel;
     pthread_mutex_unlock(&mutex);
+}
+
+/* Its further parameters are of no use here. */
+API void __cudaRegisterFunction(const FatBinary **handle, const void *stub, char *symbol, const char *name) {
+    add_kernel(stub, name, *handle);
+}
+
+/* For a kernel that was compiled at run time, as Triton's are. */
+API Status cuModuleGetFunction(Handle *function, Handle module, const char *name) {
+    make_handle(function);
+    add_kernel(*function, strdup(name), NULL);
+    return SUCCESS;
 }
 
 static const Kernel *find(const void *stub) {
@@ -97,8 +109,9 @@ static bool fits_device(Dim3 grid, Dim3 block) {
 
 static Status launch(const void *stub, Dim3 grid, Dim3 block) {
     TRY(enter_context());
+    TRY(require_no_assertion());
     const Kernel *kernel = find(stub);
-    if (kernel && !suits_device(kernel->binary->header)) return fail(NO_KERNEL_IMAGE);
+    if (kernel && kernel->binary && !suits_device(kernel->binary->header)) return fail(NO_KERNEL_IMAGE);
     if (!fits_device(grid, block)) return fail(INVALID_CONFIGURATION);
     return skip(kernel ? kernel->name : "a kernel");
 }
@@ -113,6 +126,16 @@ ALIAS(__cudaLaunchKernel, cudaLaunchKernel);
 API Status cudaLaunchKernelExC(const Configuration *configuration, const void *stub, void **arguments) {
     return launch(stub, configuration->grid, configuration->block);
 }
+
+/* The driver's launches. Their shapes are not checked. */
+API Status cuLaunchKernel(Handle function) {
+    TRY(require_no_assertion());
+    const Kernel *kernel = find(function);
+    return skip(kernel ? kernel->name : "a kernel");
+}
+ALIAS(cuLaunchCooperativeKernel, cuLaunchKernel);
+
+API Status cuLaunchKernelEx(const void *configuration, Handle function) { return cuLaunchKernel(function); }
 
 /* CUDA 13 launches through a handle. The stub's address serves as one. */
 API Status __cudaGetKernel(const void **kernel, const void *stub) {

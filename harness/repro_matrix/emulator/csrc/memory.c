@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum { PINNED = -1, PAGE = 4096, ALIGNMENT = 2 << 20 };
@@ -15,6 +16,7 @@ typedef struct Block {
     char *address, *bytes;
     size_t size;
     int device; /* or PINNED */
+    bool accounted_for; /* pinned memory that a copy has used, or that was filled with invented values */
     struct Block *next;
 } Block;
 
@@ -69,11 +71,30 @@ static MemoryType type_of(const void *address, int *device) {
 bool is_on_device(const void *address) { return type_of(address, &(int){0}) == DEVICE; }
 
 char *bytes_of(const void *address, size_t size, bool *on_device) {
-    const Block *block = *find(address);
+    Block *block = *find(address);
     *on_device = block && block->device != PINNED;
+    if (block) block->accounted_for = true;
     if (!*on_device) return (char *)address;
     size_t offset = (const char *)address - block->address;
     return size <= block->size - offset ? block->bytes + offset : NULL;
+}
+
+/* The host reads pinned memory unseen. So the reruns change it at once, to show whether it matters. They
+ * spare what a copy has used, since frameworks keep their own data there. */
+bool distrust_pinned_memory(void) {
+    bool any = false;
+    for (Block *block = blocks; block; block = block->next) {
+        if (block->device != PINNED) continue;
+        if (settings.fill && !block->accounted_for) memset(block->bytes, settings.fill, block->size);
+        any = block->accounted_for = true;
+    }
+    return any;
+}
+
+size_t memory_in_use(void) {
+    size_t total = 0;
+    for (int device = 0; device < MAX_DEVICES; device++) total += used[device];
+    return total;
 }
 
 static char *map_aligned(size_t size, int protection) {
@@ -119,6 +140,7 @@ void refund(int device, size_t size) { used[device] -= size; }
 API Status cudaMalloc(void **address, size_t size) {
     *address = NULL;
     TRY(enter_context());
+    TRY(require_no_assertion());
     if (!size) return SUCCESS;
     lock_memory();
     int device = current_device();

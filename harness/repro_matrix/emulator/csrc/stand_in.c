@@ -4,7 +4,7 @@
  * where dlsym finds all the rest. */
 #include "emulator.h"
 
-#include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,16 +12,29 @@ typedef struct {
     int major, minor, patch;
 } Version;
 
-/* The number after ".so." in the name that this copy was given. */
-static int own_series(int otherwise) {
-    Dl_info self;
-    const char *suffix = dladdr(own_series, &self) ? strstr(basename(self.dli_fname), ".so.") : NULL;
-    return suffix ? atoi(suffix + strlen(".so.")) : otherwise;
+typedef struct {
+    const char *name;
+    int series;
+} Search;
+
+static int read_series(struct dl_phdr_info *library, size_t size, void *data) {
+    Search *search = data;
+    const char *name = strstr(library->dlpi_name, search->name);
+    if (name) search->series = atoi(name + strlen(search->name));
+    return name != NULL;
+}
+
+/* The number that ends a loaded library's name. Not this copy's own: every copy defines every function, and
+ * a linked caller gets whichever was loaded first. */
+static int series_of(const char *name, int otherwise) {
+    Search search = {name, otherwise};
+    dl_iterate_phdr(read_series, &search);
+    return search.series;
 }
 
 /* The last of its series, since callers refuse one that is older than their own. */
 static Version cudnn_version(void) {
-    int major = own_series(7);
+    int major = series_of("/libcudnn.so.", 7);
     return major == 7 ? (Version){7, 6, 5} : major == 8 ? (Version){8, 9, 7} : (Version){major, 99, 0};
 }
 
@@ -36,8 +49,18 @@ API int cudnnGetProperty(int which, int *value) {
     return SUCCESS;
 }
 
+API size_t cudnnGetCudartVersion(void) {
+    int cudaRuntimeGetVersion(int *), version;
+    cudaRuntimeGetVersion(&version);
+    return version;
+}
+
+API void cudnnGetLastErrorString(char *text, size_t size) {
+    if (size) *text = 0;
+}
+
 API int cublasGetProperty(int which, int *value) {
-    *value = which == 0 ? own_series(10) : 0;
+    *value = which == 0 ? series_of("/libcublas.so.", 10) : 0;
     return SUCCESS;
 }
 

@@ -13,6 +13,19 @@ int free_handle(Handle handle) {
     return SUCCESS;
 }
 
+API Status cudaDeviceSynchronize(void) { return synchronise(); }
+ALIAS(cuCtxSynchronize, cudaDeviceSynchronize);
+
+API Status cudaStreamSynchronize(Stream stream) { return synchronise(); }
+ALIAS(cuCtxSynchronize_v2, cudaStreamSynchronize);
+ALIAS(cuStreamSynchronize, cudaStreamSynchronize);
+ALIAS(cudaStreamQuery, cudaStreamSynchronize);
+ALIAS(cuStreamQuery, cudaStreamSynchronize);
+ALIAS(cudaEventSynchronize, cudaStreamSynchronize);
+ALIAS(cuEventSynchronize, cudaStreamSynchronize);
+ALIAS(cudaEventQuery, cudaStreamSynchronize);
+ALIAS(cuEventQuery, cudaStreamSynchronize);
+
 API Status cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
     if (least) *least = 0;
     if (greatest) *greatest = -5;
@@ -50,7 +63,7 @@ ALIAS(cuLaunchHostFunc, cudaLaunchHostFunc);
 
 API Status cudaEventElapsedTime(float *milliseconds, Handle start, Handle end) {
     unsigned char invented; /* never NaN, which would stop a framework from choosing an algorithm */
-    invent("the time that skipped work took", &invented, sizeof invented);
+    invent("the time that work on the GPU took", &invented, sizeof invented);
     *milliseconds = 1 + invented;
     return SUCCESS;
 }

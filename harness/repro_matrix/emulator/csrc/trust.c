@@ -10,7 +10,7 @@ typedef struct {
     uintptr_t start, end;
 } Range;
 
-static bool anything_skipped;
+static _Atomic bool anything_skipped;
 static Range *ranges; /* trusted; they neither overlap nor touch */
 static size_t count, room;
 
@@ -24,6 +24,8 @@ void distrust_everything(void) {
     anything_skipped = true;
     count = 0;
 }
+
+bool has_skipped(void) { return anything_skipped; }
 
 void set_trust(const void *address, size_t size, bool trusted) {
     if (!anything_skipped) return;

@@ -1,0 +1,16 @@
+"""Real values for torch: each CUDA operator is rehearsed on the emulator, then computed by the CPU's kernel."""
+
+import re
+import sys
+
+OLDEST = (1, 12)
+
+
+def install() -> None:
+    """Leave a build alone that is too old, or has no CUDA. The emulator then journals its kernels as skipped."""
+    torch = sys.modules["torch"]
+    release = tuple(map(int, re.findall(r"\d+", str(getattr(torch, "__version__", "")))[:2]))
+    if release >= OLDEST and getattr(getattr(torch, "version", None), "cuda", None):
+        from . import dispatch
+
+        dispatch.install()

@@ -1,0 +1,140 @@
+"""Puts `rehearsal.run` under ATen's operators, below autograd, autocast and functorch.
+
+An operator or a thread that this misses launches its kernels as ever, and the emulator journals them.
+"""
+
+import re
+import threading
+import warnings
+from functools import lru_cache, partial, wraps
+from typing import Any, Callable, Iterator, List
+
+import torch
+
+from . import draws, rehearsal
+from .keys import Key
+from .operator import Operator
+from .values import tensors_in
+
+LEFT_ALONE = re.compile(
+    r"""
+    # They launch nothing, or only copy.
+    (new_)?empty(_like|_strided|_permuted)? | _local_scalar_dense | record_stream | set_(data)? | is_\w+
+    | _?resize_\w* | _?pin_memory | _unsafe_view | unsafe_split\w* | lift\w* | sym_\w+ | _has_\w+
+    | (as_strided|detach|t|transpose|squeeze|unsqueeze)_ | \w*(sparse|mkldnn|nested|quantize|zerotensor)\w*
+    # They only call other operators, and must see the real results of those.
+    | _linalg_check_errors | _cudnn_rnn_flatten_weight | _use_cudnn_\w+
+    """,
+    re.VERBOSE,
+)
+VIEW_OR_NAMED = re.compile(r"Tensor(\[\])?\([a-z]( -> \*)?\)|Dimname|str\[\]\?? names")
+KERNELS = ("CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+
+operator_named = lru_cache(maxsize=None)(Operator)
+_libraries: List[Any] = []
+"""A registration lasts as long as its library."""
+
+
+def install() -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is overridden
+        if hasattr(torch.library, "get_kernel"):
+            _replace_cuda_kernels()
+        else:
+            _use_spare_key()
+    draws.remember_unseeded()
+
+
+def _computable() -> Iterator[str]:
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    keys = KERNELS if hasattr(torch._C, "DispatchKey") else KERNELS[:2]
+    for schema in torch._C._jit_get_all_schemas():
+        space, _, name = schema.name.partition("::")
+        if space != "aten" or LEFT_ALONE.fullmatch(name):
+            continue
+        full_name = ".".join(filter(None, [schema.name, schema.overload_name]))
+        exists = torch._C._dispatch_has_kernel(full_name)
+        if exists and any(has_kernel(full_name, key) for key in keys) and not VIEW_OR_NAMED.search(str(schema)):
+            yield full_name
+
+
+def _library(space: str) -> Any:
+    _libraries.append(torch.library.Library(space, "IMPL"))
+    return _libraries[-1]
+
+
+def _unseen(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Hide a kernel's own calls from `__torch_function__` and from torch.compile, as those of C++ are."""
+    frames = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
+    set_frame_hook = getattr(frames, "set_eval_frame", lambda hook: None)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        hook = set_frame_hook(None)
+        try:
+            with torch._C.DisableTorchFunction():
+                return function(*args, **kwargs)
+        finally:
+            set_frame_hook(hook)
+
+    if frames and hasattr(frames, "set_code_exec_strategy"):
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(call.__code__, frames._FrameExecStrategy(skip, skip))
+    elif frames and hasattr(frames, "skip_code"):
+        frames.skip_code(call.__code__)
+    return call
+
+
+def _replace_cuda_kernels() -> None:
+    """From torch 2.9, a kernel can be replaced by one that calls it."""
+
+    @_unseen
+    def kernel(full_name: str, original: Any, keys: Any, *args: Any, **kwargs: Any) -> Any:
+        op = operator_named(full_name)
+        return rehearsal.run(op, partial(original.call_boxed, keys, *op.with_tensors(args), **kwargs), args, kwargs)
+
+    library = _library("aten")
+    for full_name in set(_computable()):
+        original = torch.library.get_kernel(full_name, "CUDA")
+        library.m.impl(full_name[len("aten::") :], "CUDA", partial(kernel, full_name, original), True)
+
+
+def _use_spare_key() -> None:
+    """Older releases have a dispatch key that they do not use. Every operator passes it, even on the CPU."""
+    spare, python = Key("Fake"), Key("Python")
+
+    @_unseen
+    def kernel(full_name: str, *args: Any, **kwargs: Any) -> Any:
+        op = operator_named(full_name)
+        with spare.excluded():
+            if python.is_included() or not _is_for_cuda(args, kwargs):
+                return op(*args, **kwargs)
+            return rehearsal.run(op, partial(op, *args, **kwargs), args, kwargs)
+
+    _library("_").m.fallback_fallthrough(spare.name)
+    library = _library("aten")
+    for full_name in set(_computable()):
+        library.m.impl(full_name[len("aten::") :], spare.name, partial(kernel, full_name))
+    bootstrap = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
+
+    @wraps(bootstrap)
+    def bootstrap_with_key(thread: threading.Thread) -> None:
+        spare.include()
+        bootstrap(thread)
+
+    # Autograd's own threads inherit the key from their caller.
+    threading.Thread._bootstrap_inner = bootstrap_with_key  # type: ignore[attr-defined]
+    spare.include()
+
+
+def _is_for_cuda(args: Any, kwargs: Any) -> bool:
+    """Whether the dispatcher would go on to the CUDA kernel for dense tensors."""
+    tensors = tensors_in(args, kwargs)
+    to_cuda = getattr(kwargs.get("device"), "type", None) == "cuda"
+    if not to_cuda and not any(tensor.is_cuda for tensor in tensors):
+        return False
+    return all(
+        tensor.layout == torch.strided
+        and not (tensor.is_quantized or tensor.is_nested or tensor.is_meta)
+        and type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        for tensor in tensors
+    )

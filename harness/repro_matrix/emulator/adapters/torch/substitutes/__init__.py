@@ -1,0 +1,6 @@
+"""CPU forms of the operators that only CUDA has, or whose results differ there. All take and give CPU tensors."""
+
+from . import attention, general, normalisation, recurrent
+from .table import OPAQUE, SUBSTITUTES, Seed
+
+__all__ = ["OPAQUE", "SUBSTITUTES", "Seed", "attention", "general", "normalisation", "recurrent"]
