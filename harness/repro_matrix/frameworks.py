@@ -95,6 +95,8 @@ FRAMEWORKS = (
                 "assert there.cpu().tolist() == [[1, 2]]\n"
                 "(there + there) @ there.t()"
             ),
+            # Its values are computed by emulator/adapters/torch.
+            emulated_env={"REPRO_EMULATOR_ADAPTERS": "torch"},
         ),
     ),
     Framework(

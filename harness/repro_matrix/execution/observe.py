@@ -124,7 +124,7 @@ def _with_reruns(
     setup: DeviceSetup,
     work: Sequence[Assignment],
 ) -> list[Observation]:
-    """Rerun checks that read values from skipped kernels, with other values, to see if those mattered."""
+    """Rerun checks whose values were not a GPU's, with other values, to see if those mattered."""
     again, reruns = [], dict[tuple[str, str], list[Observation]]()
     for assignment in work:
         case = assignment.case

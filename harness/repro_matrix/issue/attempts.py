@@ -102,8 +102,8 @@ def _doubtful(guess: Guess, trial: Trial, seen: Observation, reason: str) -> Att
 def _passed(guess: Guess, trial: Trial, run: Sequence[Observation], reading: Reading) -> Attempt:
     what = "command" if reading.command else "script"
     attempt = Attempt(guess, trial, Reproduction.NOT_REPRODUCED, f"the {what} passed")
-    skipped_kernels = any(seen.emulation and seen.emulation.skipped for seen in run)
-    if skipped_kernels and any(KERNEL_FAULTS.search(each.failure.message) for each in reading.symptoms):
+    launched = any(seen.emulation and (seen.emulation.skipped or seen.emulation.computed) for seen in run)
+    if launched and any(KERNEL_FAULTS.search(each.failure.message) for each in reading.symptoms):
         reason = "the reported failure happens inside a kernel, and an emulated GPU runs none"
         return Attempt(guess, trial, Reproduction.INCOMPLETE, reason, missing=missing.gpu(guess.device))
     if question := reading.failure_matcher.question_about_pass(run):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from repro_matrix.results.likeness import headline
-from repro_matrix.results.observation import Failure, Observation
+from repro_matrix.results.observation import Emulation, Failure, Observation
 from repro_matrix.results.signature import Signature
 from repro_matrix.results.verdict import Verdict, judge
 
@@ -18,6 +18,8 @@ NOT_RAISED = re.compile(r"DID NOT RAISE.*(Runtime|Accelerator)Error|(Runtime|Acc
 INCIDENTAL = re.compile(r"0x[0-9a-fA-F]+|\S*/\S*")
 """Addresses and paths, which differ between any two runs."""
 LABEL = "emulated GPU"
+FROM_THE_CPU = "with numbers from CPU kernels"
+PINNED = "held pinned host memory, which a skipped kernel may have written"
 
 
 def _is_the_frameworks(failure: Failure | None) -> bool:
@@ -25,10 +27,14 @@ def _is_the_frameworks(failure: Failure | None) -> bool:
 
 
 def may_stand(seen: Observation, ignores_values: bool) -> bool:
-    """Whether it read invented values, and yet reruns could show that they made no difference."""
-    if not seen.emulation or not seen.emulation.reads or seen.emulation.gaps or seen.problem is not None:
+    """Whether it had values that are not a GPU's, and yet reruns could show that they made no difference."""
+    emulation = seen.emulation
+    if not emulation or emulation.gaps or seen.problem is not None:
         return False
-    return ignores_values or _is_the_frameworks(seen.failure)
+    excused = ignores_values or _is_the_frameworks(seen.failure)
+    if emulation.reads or emulation.pinned:
+        return excused
+    return emulation.drawn and (excused or seen.failure is None)
 
 
 def judge_emulated(
@@ -37,8 +43,11 @@ def judge_emulated(
     verdict, reason = judge(seen, expected)
     if verdict is not Verdict.BROKEN and (doubt := _doubt(seen, verdict, expected, ignores_values)):
         return Verdict.INCONCLUSIVE, f"{LABEL}: {doubt}"
-    agreed = f"{1 + len(seen.reruns)} runs with different invented values agree" if seen.reruns else ""
-    return verdict, "; ".join(filter(None, [reason, f"on an {LABEL}", agreed]))
+    emulation = seen.emulation or Emulation()
+    where = f"on an {LABEL}" + f", {FROM_THE_CPU}" * emulation.computed
+    varied = "invented values" if emulation.reads or emulation.pinned else "random numbers"
+    agreed = f"{1 + len(seen.reruns)} runs with different {varied} agree" if seen.reruns else ""
+    return verdict, "; ".join(filter(None, [reason, where, agreed]))
 
 
 def _outline(seen: Observation, expected: Sequence[Signature]) -> object:
@@ -55,23 +64,42 @@ def _doubt(seen: Observation, verdict: Verdict, expected: Sequence[Signature], i
         return ""
     if emulation.gaps:
         return f"the check reached what is not emulated: {', '.join(emulation.gaps[:5])}. Use a real GPU"
-    if emulation.reads:
-        read = f"the check read {emulation.reads[0]}"
-        if not (ignores_values or (verdict is Verdict.REPRODUCED and _is_the_frameworks(seen.failure))):
-            return (
-                f"{read}. If it only logs that, say `values: ignored` in its case; "
-                "if it needs real arithmetic, put `device: {emulated: false}` in its `needs`"
-            )
-        if len(seen.reruns) < len(OTHER_FILLS):
-            return f"{read}, and could not be rerun with other values"
-        if any(_outline(other, expected) != _outline(seen, expected) for other in seen.reruns):
-            return f"{read}, and its outcome changes with that value. Use a real GPU"
+    if doubt := _doubt_of_values(seen, emulation, verdict, expected, ignores_values):
+        return doubt
+    failure = seen.failure
+    if emulation.computed and failure and failure.kind == "timeout":
+        return "it ran out of time, and CPU kernels are slower than a GPU's. Raise its `timeout`"
     if verdict is Verdict.REPRODUCED:
         return ""
-    if emulation.skipped and any(KERNEL_FAULTS.search(str(signature)) for signature in expected):
-        return "the expected failure happens inside a kernel, and no kernel is run. Use a real GPU"
-    if emulation.skipped and seen.failure and NOT_RAISED.search(seen.failure.message):
-        return "the error that the test waits for may be a kernel's, and no kernel is run. Use a real GPU"
-    if seen.failure and seen.failure.kind == "oom":
+    launched = emulation.skipped or emulation.computed
+    if launched and any(KERNEL_FAULTS.search(str(signature)) for signature in expected):
+        return "the expected failure happens inside a CUDA kernel, and none is run. Use a real GPU"
+    if launched and failure and NOT_RAISED.search(failure.message):
+        return "the error that the test waits for may be a CUDA kernel's, and none is run. Use a real GPU"
+    if failure and failure.kind == "oom":
         return "the memory limit was exceeded, and here it covers the GPU's memory too. Raise `limits.memory`"
+    return ""
+
+
+def _doubt_of_values(
+    seen: Observation, emulation: Emulation, verdict: Verdict, expected: Sequence[Signature], ignored: bool
+) -> str:
+    """Why the outcome may rest on values that are not a GPU's."""
+    if emulation.reads or emulation.pinned:
+        what = f"read {emulation.reads[0]}" if emulation.reads else PINNED
+        what += f" (the first to be skipped: {emulation.first_skipped})" * bool(emulation.first_skipped)
+        excused = verdict is Verdict.REPRODUCED and _is_the_frameworks(seen.failure)
+        advice = "If it only logs that, say `values: ignored` in its case; if it needs real arithmetic"
+    elif emulation.drawn:
+        what = "drew seeded random numbers, which are not those that a GPU draws"
+        excused = seen.failure is None or _is_the_frameworks(seen.failure)
+        advice = "If any would do, say `values: ignored` in its case; if it needs a GPU's own"
+    else:
+        return ""
+    if not (ignored or excused):
+        return f"the check {what}. {advice}, put `device: {{emulated: false}}` in its `needs`"
+    if len(seen.reruns) < len(OTHER_FILLS):
+        return f"the check {what}, and could not be rerun with other values"
+    if any(_outline(other, expected) != _outline(seen, expected) for other in seen.reruns):
+        return f"the check {what}, and its outcome changes with that value. Use a real GPU"
     return ""

@@ -1,4 +1,4 @@
-"""Adapters compute a framework's values on an emulated GPU. Each is a package named for its framework's module.
+"""Adapters compute a framework's values on an emulated GPU. Each is named for its framework's module.
 
 They run inside an environment, as `repro_adapters`, and keep to Python 3.6. This file is loaded as Python
 starts, so it imports nothing that a user's module could be shadowing.

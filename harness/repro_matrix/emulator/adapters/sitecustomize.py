@@ -1,4 +1,4 @@
-"""Every Python that a check starts runs this, even a Python 2. It lies at the top of the adapters' archive."""
+"""Every Python that a check starts runs this, even a Python 2. It lies at the top of adapters.zip."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Real values for torch: each CUDA operator is rehearsed on the emulator, then computed by the CPU's kernel."""
+"""Real values for torch: each CUDA operator is rehearsed on the emulator, then computed on the CPU."""
 
 import re
 import sys
@@ -7,7 +7,7 @@ OLDEST = (1, 12)
 
 
 def install() -> None:
-    """Leave a build alone that is too old, or has no CUDA. The emulator then journals its kernels as skipped."""
+    """Leave a build alone that is too old, or has no CUDA. Its kernels are then journalled as skipped."""
     torch = sys.modules["torch"]
     release = tuple(map(int, re.findall(r"\d+", str(getattr(torch, "__version__", "")))[:2]))
     if release >= OLDEST and getattr(getattr(torch, "version", None), "cuda", None):

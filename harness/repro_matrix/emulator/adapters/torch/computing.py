@@ -1,4 +1,4 @@
-"""Runs an operator's CPU kernel over the device's memory, and puts its results where the rehearsal left room."""
+"""Runs an operator's CPU kernel over the device's memory, and fills in the rehearsal's results."""
 
 import re
 from typing import Any, Callable, Dict, List
@@ -13,7 +13,7 @@ from .values import mapped, tensors_in
 
 NARROW = (torch.float16, torch.bfloat16)
 ALWAYS_WIDENED = re.compile(r"(add|b|badd|addb)?mm|(add)?mv|v?dot|convolution\w*|_(foreach|fused|amp)_\w+")
-"""A GPU sums these products in floats. The operators on lists could fail after they had changed some tensors."""
+"""A GPU sums these products in floats. An operator on lists could fail after changing some tensors."""
 CPU_AUTOCAST = Key("AutocastCPU")
 
 
@@ -92,7 +92,9 @@ class Computation:
         if failed or (self.doubtful and owed.shape != computed.shape):
             owed = torch.empty_like(computed, device=self._allocate_on if failed else owed.device)
         if owed.shape != computed.shape:
-            raise UnknownError("the CPU gives the shape {}, not {}".format(*map(list, [computed.shape, owed.shape])))
+            raise UnknownError(
+                "the CPU gives the shape {}, not {}".format(*map(list, [computed.shape, owed.shape]))
+            )
         on_host(owed).copy_(computed)
         return owed
 

@@ -54,7 +54,11 @@ def _computable() -> Iterator[str]:
             continue
         full_name = ".".join(filter(None, [schema.name, schema.overload_name]))
         exists = torch._C._dispatch_has_kernel(full_name)
-        if exists and any(has_kernel(full_name, key) for key in keys) and not VIEW_OR_NAMED.search(str(schema)):
+        if (
+            exists
+            and any(has_kernel(full_name, key) for key in keys)
+            and not VIEW_OR_NAMED.search(str(schema))
+        ):
             yield full_name
 
 
@@ -90,7 +94,9 @@ def _replace_cuda_kernels() -> None:
     @_unseen
     def kernel(full_name: str, original: Any, keys: Any, *args: Any, **kwargs: Any) -> Any:
         op = operator_named(full_name)
-        return rehearsal.run(op, partial(original.call_boxed, keys, *op.with_tensors(args), **kwargs), args, kwargs)
+        return rehearsal.run(
+            op, partial(original.call_boxed, keys, *op.with_tensors(args), **kwargs), args, kwargs
+        )
 
     library = _library("aten")
     for full_name in set(_computable()):

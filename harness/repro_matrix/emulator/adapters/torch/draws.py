@@ -1,4 +1,4 @@
-"""Random numbers. They follow the CUDA generator's seed and state, but are not the numbers that a GPU draws."""
+"""Random numbers. They follow the CUDA generator's seed and state, but are not those that a GPU draws."""
 
 import hashlib
 import os

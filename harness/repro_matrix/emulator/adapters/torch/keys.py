@@ -15,8 +15,12 @@ def _function(symbol: str, result: Any, *more: Any) -> Any:
 _name_of = _function("_ZN3c108toStringENS_11DispatchKeyE", ctypes.c_char_p)
 _is_included = _function("_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE", ctypes.c_bool)
 _is_excluded = _function("_ZN3c104impl28tls_is_dispatch_key_excludedENS_11DispatchKeyE", ctypes.c_bool)
-_set_included = _function("_ZN3c104impl29tls_set_dispatch_key_includedENS_11DispatchKeyEb", None, ctypes.c_bool)
-_set_excluded = _function("_ZN3c104impl29tls_set_dispatch_key_excludedENS_11DispatchKeyEb", None, ctypes.c_bool)
+_set_included = _function(
+    "_ZN3c104impl29tls_set_dispatch_key_includedENS_11DispatchKeyEb", None, ctypes.c_bool
+)
+_set_excluded = _function(
+    "_ZN3c104impl29tls_set_dispatch_key_excludedENS_11DispatchKeyEb", None, ctypes.c_bool
+)
 
 
 class Key:
@@ -35,7 +39,7 @@ class Key:
 
 
 class _Exclusion:
-    """A context manager. This is a class because it is entered for every operator, and generators are slow."""
+    """A context manager. It is entered for every operator, so `contextlib` would be too slow."""
 
     def __init__(self, number: int, wanted: bool) -> None:
         self._number, self._wanted = number, wanted

@@ -20,7 +20,9 @@ class Operator:
         schema = self.call._schema
         places = {each.name: at for at, each in enumerate(schema.arguments)}
         # Old releases say only in the schema's text which arguments are written: `Tensor(a!) self`.
-        written = re.findall(r"Tensor(?:\[\])?\([^()]*![^()]*\)[\[\]?]* (\w+)", str(schema).rpartition(" -> ")[0])
+        written = re.findall(
+            r"Tensor(?:\[\])?\([^()]*![^()]*\)[\[\]?]* (\w+)", str(schema).rpartition(" -> ")[0]
+        )
         self._written = [(places[name], name) for name in written]
         self._tensor_places = [
             places[each.name] for each in schema.arguments if isinstance(each.type, torch.TensorType)
@@ -39,7 +41,7 @@ class Operator:
         return tensors_in(*(args[at] if at < len(args) else kwargs.get(name) for at, name in self._written))
 
     def with_tensors(self, args: Tuple[Any, ...]) -> Tuple[Any, ...]:
-        """A tensor that wraps a number reaches Python as that number, which torch will not always take back."""
+        """A tensor that wraps a number reaches Python as that number, which torch may not take back."""
         places = [at for at in self._tensor_places if at < len(args) and type(args[at]) in NUMBERS]
         if not places:
             return args

@@ -1,4 +1,4 @@
-"""One operator on CUDA tensors: its CUDA code is rehearsed, and the CPU then computes what that left undone."""
+"""One CUDA operator: its CUDA code is rehearsed, and the CPU computes what that left undone."""
 
 from contextlib import ExitStack
 from typing import Any, Callable, Dict, Tuple
@@ -61,7 +61,7 @@ def _compute(computation: Computation, draw: Any, args: Any, kwargs: Any, rehear
             return computation.deliver(computation.on_cpu(args, kwargs), rehearsed)
     except (UnknownError, NotImplementedError):
         raise
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         if computation.doubtful or not assertions.is_assertion(computation.op, error):
             # A GPU might fail here too, or not. So even a check that reads nothing back cannot pass.
             emulator.record("gap", "{}, where the CPU says: {}".format(computation.op, error))

@@ -1,4 +1,4 @@
-"""CPU forms of the operators that only CUDA has, or whose results differ there. All take and give CPU tensors."""
+"""CPU forms of the operators that only CUDA has, or whose results differ there."""
 
 from . import attention, general, normalisation, recurrent
 from .table import OPAQUE, SUBSTITUTES, Seed

@@ -1,4 +1,4 @@
-"""The fused kernels of scaled_dot_product_attention. Each keeps its dropout's seed in a result, for its backward."""
+"""The fused kernels of scaled_dot_product_attention. Each hands its dropout's seed to its backward."""
 
 import math
 from typing import Any
@@ -10,7 +10,9 @@ from ..emulator import UnknownError
 from .table import OPAQUE, Seed, gradients, new_seed, substitute, widened
 
 
-def _attend(query: Any, key: Any, value: Any, bias: Any, seed: Any, dropout: float, causal: bool, scale: Any) -> Any:
+def _attend(
+    query: Any, key: Any, value: Any, bias: Any, seed: Any, dropout: float, causal: bool, scale: Any
+) -> Any:
     """Gives the output, and each row's log-sum-exp."""
     query, key, value = map(widened, [query, key, value])
     key, value = (each.repeat_interleave(query.shape[1] // each.shape[1], 1) for each in (key, value))
@@ -30,7 +32,14 @@ def _attend(query: Any, key: Any, value: Any, bias: Any, seed: Any, dropout: flo
 
 @substitute
 def _scaled_dot_product_efficient_attention(
-    query: Any, key: Any, value: Any, bias: Any, keep_sums: bool, dropout: float = 0, causal: bool = False, scale: Any = None
+    query: Any,
+    key: Any,
+    value: Any,
+    bias: Any,
+    keep_sums: bool,
+    dropout: float = 0,
+    causal: bool = False,
+    scale: Any = None,
 ) -> Any:
     seed = new_seed(dropout > 0)
     output, sums = _attend(query, key, value, bias, seed, dropout, causal, scale)
@@ -41,7 +50,9 @@ def _scaled_dot_product_efficient_attention(
 @substitute
 def _scaled_dot_product_efficient_attention_backward(grad: Any, *rest: Any, scale: Any = None) -> Any:
     query, key, value, bias, _, _, seed, _, dropout, _, causal = (*rest, False)[:11]
-    found = gradients(lambda *inputs: _attend(*inputs, seed, dropout, causal, scale), [query, key, value, bias], [grad])
+    found = gradients(
+        lambda *inputs: _attend(*inputs, seed, dropout, causal, scale), [query, key, value, bias], [grad]
+    )
     return tuple(found)
 
 
@@ -52,7 +63,13 @@ def _require_square(query: Any, key: Any, causal: bool) -> None:
 
 @substitute
 def _scaled_dot_product_flash_attention(
-    query: Any, key: Any, value: Any, dropout: float = 0, causal: bool = False, debug: bool = False, scale: Any = None
+    query: Any,
+    key: Any,
+    value: Any,
+    dropout: float = 0,
+    causal: bool = False,
+    debug: bool = False,
+    scale: Any = None,
 ) -> Any:
     _require_square(query, key, causal)
     if debug:
@@ -65,5 +82,7 @@ def _scaled_dot_product_flash_attention(
 @substitute
 def _scaled_dot_product_flash_attention_backward(grad: Any, *rest: Any, scale: Any = None) -> Any:
     query, key, value, *_, dropout, causal, seed, _ = rest
-    found = gradients(lambda *inputs: _attend(*inputs, None, seed, dropout, causal, scale), [query, key, value], [grad])
+    found = gradients(
+        lambda *inputs: _attend(*inputs, None, seed, dropout, causal, scale), [query, key, value], [grad]
+    )
     return tuple(found)

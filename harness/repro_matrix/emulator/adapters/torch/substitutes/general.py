@@ -78,7 +78,9 @@ def _amp_foreach_non_finite_check_and_unscale_(grads: Any, found: Any, inverse_s
 
 
 @substitute
-def _amp_update_scale_(scale: Any, streak: Any, found: Any, growth: float, backoff: float, interval: int) -> Any:
+def _amp_update_scale_(
+    scale: Any, streak: Any, found: Any, growth: float, backoff: float, interval: int
+) -> Any:
     streak.add_(1)
     if found.item():
         scale.mul_(backoff)

@@ -8,14 +8,18 @@ from .table import OPAQUE, aten, substitute, widened
 
 
 @substitute
-def native_batch_norm(x: Any, weight: Any, bias: Any, mean: Any, variance: Any, training: bool, *rest: float) -> Any:
+def native_batch_norm(
+    x: Any, weight: Any, bias: Any, mean: Any, variance: Any, training: bool, *rest: float
+) -> Any:
     """In evaluation, only CUDA gives back the statistics that it used."""
     results = aten.native_batch_norm(x, weight, bias, mean, variance, training, *rest)
     return results if training else (results[0], mean.clone(), (variance + rest[-1]).rsqrt())
 
 
 @substitute
-def _native_batch_norm_legit_no_training(x: Any, weight: Any, bias: Any, mean: Any, variance: Any, *rest: float) -> Any:
+def _native_batch_norm_legit_no_training(
+    x: Any, weight: Any, bias: Any, mean: Any, variance: Any, *rest: float
+) -> Any:
     return native_batch_norm(x, weight, bias, mean, variance, False, *rest)
 
 

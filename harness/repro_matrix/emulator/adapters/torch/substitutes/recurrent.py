@@ -62,7 +62,9 @@ def _thnn_fused_lstm_cell(from_x: Any, from_h: Any, cx: Any, x_bias: Any = None,
 
 
 @substitute
-def _thnn_fused_lstm_cell_backward_impl(grad_h: Any, grad_c: Any, cx: Any, cy: Any, kept: Any, biased: bool) -> Any:
+def _thnn_fused_lstm_cell_backward_impl(
+    grad_h: Any, grad_c: Any, cx: Any, cy: Any, kept: Any, biased: bool
+) -> Any:
     entry, forget, cell, out = widened(kept).chunk(4, 1)
     grad_h, grad_c = (0 if grad is None else widened(grad) for grad in (grad_h, grad_c))
     squashed = widened(cy).tanh()

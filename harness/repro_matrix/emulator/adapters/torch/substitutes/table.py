@@ -36,11 +36,11 @@ def new_seed(needed: bool) -> Any:
 def gradients(forward: Callable[..., Any], inputs: Sequence[Any], grads: Sequence[Any]) -> List[Any]:
     """Run the forward again, under autograd. An input or a gradient that is absent is None."""
     own_saving = torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda tensor: tensor)
-    with torch.inference_mode(False), torch.enable_grad(), own_saving:
-        with AUTOGRAD.excluded(False), VIEW_TRACKING.excluded(False):
-            leaves = [None if each is None else widened(each).detach().requires_grad_() for each in inputs]
-            present = [leaf for leaf in leaves if leaf is not None]
-            total = sum((out * grad).sum() for out, grad in zip(forward(*leaves), grads) if grad is not None)
-            found = dict(zip(map(id, present), torch.autograd.grad(total, present, allow_unused=True)))
+    autograd, view_tracking = AUTOGRAD.excluded(False), VIEW_TRACKING.excluded(False)
+    with torch.inference_mode(False), torch.enable_grad(), own_saving, autograd, view_tracking:
+        leaves = [None if each is None else widened(each).detach().requires_grad_() for each in inputs]
+        present = [leaf for leaf in leaves if leaf is not None]
+        total = sum((out * grad).sum() for out, grad in zip(forward(*leaves), grads) if grad is not None)
+        found = dict(zip(map(id, present), torch.autograd.grad(total, present, allow_unused=True)))
     zero_if_unused = {id(leaf): torch.zeros_like(leaf) for leaf in present if found[id(leaf)] is None}
     return [zero_if_unused.get(id(leaf), found.get(id(leaf))) for leaf in leaves]
