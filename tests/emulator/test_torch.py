@@ -16,23 +16,20 @@ def test_every_shipped_gpu_case_is_reproduced_and_its_fix_passes(repro):
     assert (run.status, reproduced, fixed) == (0, cases, cases)
 
 
-def test_arithmetic_is_inconclusive_whichever_way_it_goes(repro):
-    repro.write(
-        "test_a.py",
-        """
-        import torch
-        def total(): return torch.tensor([1., 2, 3]).cuda().sum().item()
-        def test_equal(): assert total() == 6
-        def test_differs(): assert total() != 6
-        def test_fft(): torch.fft.fft(torch.ones(8).cuda())
-        def test_rnns():
-            for rnn in (torch.nn.GRU(3, 5, 2, bidirectional=True), torch.nn.LSTM(3, 5, 2, proj_size=2)):
-                packed = sorted((w.data_ptr(), w.data_ptr() + 4 * w.numel()) for w in rnn.cuda().parameters())
-                assert all(one[1] == other[0] for one, other in zip(packed, packed[1:]))
-                rnn(torch.ones(4, 1, 3).cuda())[0].sum().backward()
-        """,
+def test_values_are_the_cpus_and_all_others_are_doubted(repro):
+    run = repro(
+        "try", ROOT / "tests/fixtures/torch-values", *TORCH, "--device", "emulated-x2", "--repeat", "1"
     )
-    run = repro("try", "test_a.py", *TORCH, "--device", "emulated")
-    assert run.status == 3
-    assert list(run.verdicts.values()) == ["inconclusive", "inconclusive", "inconclusive", "passed"]
-    assert "cufft" in run.by_check["test_fft"]["reason"]
+
+    everyday = {name: verdict for name, verdict in run.verdicts.items() if "same_as_on_the_cpu" in name}
+    others = {name: verdict for name, verdict in run.verdicts.items() if name not in everyday}
+    assert everyday == dict.fromkeys(everyday, "passed")
+    assert others == {name: name.split("_")[1] for name in others}
+    assert min(len(everyday), len(others)) > 10
+    reasons = {name: result["reason"] for name, result in run.by_check.items()}
+    assert "numbers from CPU kernels" in reasons["test_passed_sum"]
+    assert "3 runs with different random numbers agree" in reasons["test_passed_properties_of_seeded_numbers"]
+    assert "my_own_kernel" in reasons["test_inconclusive_after_a_foreign_kernel"]
+    assert "pinned host memory" in reasons["test_inconclusive_pinned_memory"]
+    assert "aten::_to_copy" in reasons["test_inconclusive_overflowing_conversion"]
+    assert "aten::remainder" in reasons["test_inconclusive_division_by_zero"]

@@ -1,0 +1,13 @@
+version: 1
+title: Class labels that count from one are given to cross_entropy
+notes: |
+  A common mistake, written for this project. On a GPU, an assertion fails inside the kernel, and torch reports it
+  at the next synchronisation. Newer releases raise it as AcceleratorError, so the type is left open.
+needs:
+  - {packages: {torch: ">=1.13"}, device: {kind: cuda, count: ">=1"}}
+  # Older wheels have no kernels for newer GPUs, which is torch-wheel-too-old.
+  - {packages: {torch: ">=1.12"}, device: {kind: cuda, count: ">=1", capability: "<8"}}
+checks:
+  test_labels.py::test_mistake:
+    expect:
+      - fails: {message: 'CUDA error: device-side assert triggered'}
