@@ -46,9 +46,7 @@ def main():
         rounds = [(on_cpu(), on_gpu()) for _ in range(WARM_UP + ROUNDS)][WARM_UP:]
         for column, clock in enumerate(["wall", "processor"]):
             cpu, gpu = (statistics.median(each[side][column] for each in rounds) for side in (0, 1))
-            print(
-                f"batch {batch:3}, {clock:9}: CPU {cpu:6.1f} ms, emulated {gpu:6.1f} ms, {gpu / cpu:.2f} times"
-            )
+            print(f"batch {batch:3}, {clock:9}: CPU {cpu:6.1f} ms, emulated {gpu:6.1f} ms, x{gpu / cpu:.2f}")
     journal = Path(os.environ["REPRO_EMULATOR_JOURNAL"]).read_text()
     assert "skip\t" not in journal, "a kernel was skipped, so these times are too low"
 

@@ -249,7 +249,7 @@ def observation_from(case: str, check: str, outcome: Event) -> Observation:
         tuple(outcome.get("notes", ())),
         _text("\n".join(filter(None, [outcome.get("output"), outcome.get("traceback")]))) or "",
         round(outcome.get("seconds", 0.0), 3),
-        Emulation(bool(journal["skip"]), tuple(journal["read"]), tuple(journal["gap"])) if journal else None,
+        Emulation.from_journal(journal) if journal else None,
         values={
             _text(name) or "": Value(tuple(value["shape"]), tuple(value["numbers"]))
             for name, value in outcome.get("values", {}).items()

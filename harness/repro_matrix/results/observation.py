@@ -1,6 +1,6 @@
 """What happened to one check in one cell: raw facts, no opinion."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -56,11 +56,31 @@ class Emulation:
     """What the GPU emulator recorded in the check's process, up to the check's end."""
 
     skipped: bool = False
-    """Whether any kernel was launched, and so skipped."""
+    """Whether any kernel was launched and its results were not computed."""
     reads: tuple[str, ...] = ()
     """Values that were invented, because no kernel had computed them."""
     gaps: tuple[str, ...] = ()
     """Calls that are not emulated."""
+    first_skipped: str = ""
+    """The operator or kernel with which the skipping began."""
+    pinned: bool = False
+    """Whether a skipped kernel could reach pinned host memory, which the host reads unseen."""
+    computed: bool = False
+    """Whether CPU kernels computed any operator's results."""
+    drawn: bool = False
+    """Whether they drew random numbers from a generator that the check had seeded."""
+
+    @classmethod
+    def from_journal(cls, events: Mapping[str, Sequence[str]]) -> "Emulation":
+        return cls(
+            skipped=bool(events["skip"]),
+            reads=tuple(events["read"]),
+            gaps=tuple(events["gap"]),
+            first_skipped=next(iter(events["skip"]), ""),
+            pinned=bool(events["pinned"]),
+            computed=bool(events["computed"]),
+            drawn=bool(events["drawn"]),
+        )
 
 
 @dataclass(frozen=True)

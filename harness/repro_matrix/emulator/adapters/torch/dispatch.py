@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator, List
 
 import torch
 
-from . import draws, rehearsal
+from . import draws, emulator, rehearsal
 from .keys import Key
 from .operator import Operator
 from .values import tensors_in
@@ -29,6 +29,11 @@ LEFT_ALONE = re.compile(
 )
 VIEW_OR_NAMED = re.compile(r"Tensor(\[\])?\([a-z]( -> \*)?\)|Dimname|str\[\]\?? names")
 KERNELS = ("CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+TAKES_A_NUMBER_ON_CUDA = "aten::pow.Tensor_Tensor_out"
+"""`2 ** x` calls it with a number wrapped in a CUDA tensor, which torch cannot hand to Python."""
+RANDOM_FACTORIES = {"aten::rand", "aten::randn", "aten::randint", "aten::randint.low", "aten::randperm"}
+CONVERSION_FAILED = re.compile(r"pybind_utils|toPyObject|Unable to cast|Expected a value of type")
+"""Errors in passing a value between torch's C++ and Python, which are the adapter's doing."""
 
 operator_named = lru_cache(maxsize=None)(Operator)
 _libraries: List[Any] = []
@@ -52,7 +57,7 @@ def _computable() -> Iterator[str]:
         space, _, name = schema.name.partition("::")
         if space != "aten" or LEFT_ALONE.fullmatch(name):
             continue
-        full_name = ".".join(filter(None, [schema.name, schema.overload_name]))
+        full_name = _full_name(schema)
         exists = torch._C._dispatch_has_kernel(full_name)
         if (
             exists
@@ -62,8 +67,12 @@ def _computable() -> Iterator[str]:
             yield full_name
 
 
-def _library(space: str) -> Any:
-    _libraries.append(torch.library.Library(space, "IMPL"))
+def _full_name(schema: Any) -> str:
+    return ".".join(filter(None, [schema.name, schema.overload_name]))
+
+
+def _library(space: str, kind: str = "IMPL") -> Any:
+    _libraries.append(torch.library.Library(space, kind))
     return _libraries[-1]
 
 
@@ -77,6 +86,10 @@ def _unseen(function: Callable[..., Any]) -> Callable[..., Any]:
         try:
             with torch._C.DisableTorchFunction():
                 return function(*args, **kwargs)
+        except RuntimeError as error:
+            if CONVERSION_FAILED.search(str(error)):
+                emulator.record("gap", "{}, whose arguments torch cannot hand to Python".format(args[0]))
+            raise
         finally:
             set_frame_hook(hook)
 
@@ -99,7 +112,7 @@ def _replace_cuda_kernels() -> None:
         )
 
     library = _library("aten")
-    for full_name in set(_computable()):
+    for full_name in set(_computable()) - {TAKES_A_NUMBER_ON_CUDA}:
         original = torch.library.get_kernel(full_name, "CUDA")
         library.m.impl(full_name[len("aten::") :], "CUDA", partial(kernel, full_name, original), True)
 
@@ -118,7 +131,12 @@ def _use_spare_key() -> None:
 
     _library("_").m.fallback_fallthrough(spare.name)
     library = _library("aten")
-    for full_name in set(_computable()):
+    names = set(_computable())
+    if not _generators_reach_python():
+        schemas = torch._C._jit_get_all_schemas()
+        names -= {_full_name(schema) for schema in schemas if "Generator" in str(schema)}
+        names |= RANDOM_FACTORIES
+    for full_name in names:
         library.m.impl(full_name[len("aten::") :], spare.name, partial(kernel, full_name))
     bootstrap = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
 
@@ -130,6 +148,18 @@ def _use_spare_key() -> None:
     # Autograd's own threads inherit the key from their caller.
     threading.Thread._bootstrap_inner = bootstrap_with_key  # type: ignore[attr-defined]
     spare.include()
+
+
+def _generators_reach_python() -> bool:
+    """In the oldest releases, a kernel that is written in Python cannot be given one."""
+    library = _library("repro_adapters", "DEF")
+    library.define("take(Tensor x, Generator? generator) -> Tensor")
+    library.impl("take", lambda x, generator: x, "CPU")
+    try:
+        torch.ops.repro_adapters.take(torch.empty(0), torch.default_generator)
+    except RuntimeError:
+        return False
+    return True
 
 
 def _is_for_cuda(args: Any, kwargs: Any) -> bool:

@@ -7,6 +7,8 @@ import torch
 from ..emulator import UnknownError
 from .table import OPAQUE, aten, substitute
 
+LARGEST_IN_BAG = 2
+
 
 def _require_fit(x: Any, dtype: Any) -> None:
     is_integer = dtype and not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
@@ -100,3 +102,30 @@ def cudnn_grid_sampler(x: Any, grid: Any) -> Any:
 @substitute
 def cudnn_grid_sampler_backward(x: Any, grid: Any, grad: Any) -> Any:
     return aten.grid_sampler_2d_backward(grad, x, grid, 0, 0, True, [True, True])
+
+
+@substitute
+def _embedding_bag(weight: Any, indices: Any, offsets: Any, *options: Any) -> Any:
+    """The CPU leaves out the bookkeeping that its own backward can do without. CUDA's always has it."""
+    output, _, _, largest = aten._embedding_bag(weight, indices, offsets, *options)
+    defaults = (False, 0, False, None, False, -1)
+    _, mode, _, _, _, padding = (*options, *defaults[len(options) :])
+    bags = torch.searchsorted(offsets.long().contiguous(), torch.arange(len(indices)), right=True) - 1
+    sizes = torch.bincount(bags[indices != padding], minlength=len(offsets))
+    return output, bags, sizes, largest if mode == LARGEST_IN_BAG else OPAQUE
+
+
+@substitute
+def _embedding_bag_forward_only(*args: Any) -> Any:
+    return _embedding_bag(*args)
+
+
+@substitute
+def _cudnn_ctc_loss(log_probs: Any, targets: Any, *rest: Any) -> Any:
+    """cuDNN gives the gradient along with the loss."""
+    *lengths, blank, _, zero_infinity = rest
+    given = (log_probs, targets, *([int(length) for length in each] for each in lengths))
+    loss, alpha = aten._ctc_loss(*given, blank, zero_infinity)
+    if loss.isinf().any():
+        raise UnknownError("releases of cuDNN differ on a target that cannot be aligned")
+    return loss, aten._ctc_loss_backward(torch.ones_like(loss), *given, loss, alpha, blank, zero_infinity)
