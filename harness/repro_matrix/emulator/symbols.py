@@ -56,7 +56,7 @@ BODIES = {
         | cudnnSet(Convolution|Pooling|Activation|Dropout|LRN|OpTensor|RNNData)\w*Descriptor
         | cudnnSet(Convolution(GroupCount|MathType)|RNN(MatrixMathType|PaddingMode))
         | cudnn(RestoreDropoutDescriptor|DeriveBNTensorDescriptor|Backend(SetAttribute|Finalize))
-        | curand(Set\w+|DestroyGenerator) | nccl(Group(Start|End)|Comm(Destroy|Abort))
+        | curand(Set\w+|DestroyGenerator)
         | nvml(Init(_v2)?|Shutdown)
     """,
     # Only work whose every result stays in device memory.
@@ -65,8 +65,7 @@ BODIES = {
         | cudnn(Convolution|BatchNormalization|Pooling|Activation|Softmax|LRNCrossChannel|RNN)
           (Forward|Backward)\w*
         | cudnn(ConvolutionBiasActivationForward|BackendExecute|(Add|Transform|Op|Scale)Tensor)
-        | nccl(AllReduce|AllGather|Bcast|Broadcast|Reduce|ReduceScatter) | curandGenerate\w*
-        | cudaMemcpyToSymbol(Async)?
+        | curandGenerate\w* | cudaMemcpyToSymbol(Async)?
     """,
 }
 
