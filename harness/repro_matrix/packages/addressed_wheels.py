@@ -20,7 +20,13 @@ from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.text import MAX_SETTINGS_BYTES
 from repro_matrix.store.store import content_key
 
-PRETEND = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION")
+PRETEND = (
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+    "PBR_VERSION",
+)
 ADVICE = (
     "It is built with no network, no submodules, and only wheels as its tools. System libraries go in `apt`."
 )

@@ -23,7 +23,7 @@ from repro_matrix.packages.uv import Refusal, Uv, open_uv
 from repro_matrix.projects.requirements import site_of
 from repro_matrix.projects.unpackaged import is_package
 from repro_matrix.spec.cell import Environment
-from repro_matrix.spec.checkout import Checkout
+from repro_matrix.spec.checkout import BUILD_FILES, Checkout
 from repro_matrix.spec.git_source import FOLDER_NAME
 from repro_matrix.store.store import Store, content_key
 from repro_matrix.system.archives import packed, write_files
@@ -113,6 +113,20 @@ def _put_on_path(project: Checkout, python: str, prefix: Path) -> None:
     write_files(prefix, files | {f"{site}/repro-{name}.pth": f"../../../source/{name}\n".encode()})
 
 
+def _to_build(project: Checkout) -> dict[str, bytes | Path]:
+    """Its files, in a folder `source`. setuptools-scm cannot ask git for data files, so all are listed."""
+    files: dict[str, bytes | Path] = {name: project.root / name for name in project.files}
+
+    def text(name: str) -> bytes:
+        return (project.root / name).read_bytes() if name in files else b""
+
+    if project.tagged and re.search(
+        rb"setuptools[-_]scm|use_scm_version|\bpbr\b", b"".join(map(text, BUILD_FILES))
+    ):
+        files["MANIFEST.in"] = b"global-include *\n" + text("MANIFEST.in")
+    return {f"source/{name}": content for name, content in files.items()}
+
+
 def _build_sealed(
     project: Checkout,
     environment: Environment,
@@ -123,8 +137,7 @@ def _build_sealed(
 ) -> None:
     """A commit may be a stranger's. It is built with today's tools, or else with those of its day."""
     archive = into / "project.tar"
-    files = {f"project/{name}": project.root / name for name in project.files}
-    with packed(files) as content, archive.open("wb") as file:
+    with packed(_to_build(project)) as content, archive.open("wb") as file:
         shutil.copyfileobj(content, file)
     pretended = dict.fromkeys(PRETEND if project.tagged else (), project.tagged)
     with open_uv(source, environment, conda) as uv, source.sealed_builder(environment, conda) as sealed:
@@ -159,7 +172,7 @@ def _build(
 
     def attempt(wheel: Callable[[Uv], Completed], *, compiler: bool) -> Completed:
         with open_uv(source, environment, conda, compiler=compiler) as uv:
-            uv.builder.put({f"source/{name}": project.root / name for name in project.files})
+            uv.builder.put(_to_build(project))
             uv.env |= dict.fromkeys(PRETEND if project.tagged else (), project.tagged)
             done = wheel(uv)
             if not done.status:

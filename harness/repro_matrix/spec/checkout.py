@@ -174,7 +174,7 @@ def files_on_disk(root: Path) -> list[str]:
 def tagged_version(root: Path, files: Collection[str], describe: Callable[[], str]) -> str:
     """The version that git's tags give, if its build would ask git. `describe` runs `git describe`."""
     texts = b"".join((root / name).read_bytes() for name in BUILD_FILES if name in files)
-    if "PKG-INFO" in files or not re.search(rb"[-_\"']scm|-vcs", texts):
+    if "PKG-INFO" in files or not re.search(rb"[-_\"']scm|-vcs|dynamic[-_]versioning|\bpbr\b", texts):
         return ""
     found = re.search(r"(\d+(?:\.\d+)*\w*)-(\d+)-g\w+$", describe())
     return (found[1] + (f"+{found[2]}" if int(found[2]) else "")) if found else "0"

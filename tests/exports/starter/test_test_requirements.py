@@ -65,10 +65,10 @@ PROJECTS = {
     "a workspace": (
         {
             "pyproject.toml": "[tool.uv.workspace]\nmembers = ['libs/*']",
-            "libs/a/pyproject.toml": NAMED + "[dependency-groups]\ndev = ['mock', 'ruff', 'b']",
+            "libs/a/pyproject.toml": NAMED + "[dependency-groups]\ndev = ['mock>0', 'mock>=4', 'ruff', 'b']",
             "libs/b/pyproject.toml": "[project]\nname = 'b'\ndependencies = ['lib']",
         },
-        {"project": ".", "packages": ALPHA | {"mock": "*"}},
+        {"project": ".", "packages": ALPHA | {"mock": ">=4"}},
     ),
 }
 

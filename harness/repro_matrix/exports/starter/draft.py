@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from repro_matrix.errors import ConfigError, listed
 from repro_matrix.exports.starter import versions
@@ -50,7 +51,7 @@ class Draft:
     @property
     def minors(self) -> list[int]:
         if minors := versions.allowed_minors(self.declared.python):
-            return [minor for minor in minors if minor not in self.unfit] or minors
+            return [minor for minor in minors if minor not in self.unfit]
         raise ConfigError(f"the project asks for Python {self.declared.python}. A matrix needs 3.6 or newer.")
 
     @property
@@ -76,7 +77,9 @@ class Draft:
 
 
 def _as_typed(specifier: SpecifierSet) -> str:
-    clauses = sorted(map(str, specifier), reverse=True)
+    floors = [clause for clause in specifier if clause.operator in (">", ">=")]
+    highest = sorted(floors, key=lambda clause: (Version(clause.version), clause.operator == ">"))[-1:]
+    clauses = sorted(map(str, set(specifier).difference(floors).union(highest)), reverse=True)
     exact = [clause.lstrip("=") for clause in clauses if clause.startswith("==")]
     return min(exact, key=lambda text: "*" in text) if exact else ",".join(clauses) or "*"
 
@@ -104,7 +107,7 @@ def _named_axis(draft: Draft, text: str, index: Index) -> None:
 
 
 def _python_axis(draft: Draft, envs: Sequence[ToxEnv]) -> None:
-    named = sorted({env.minor for env in envs if env.minor and env.minor <= draft.minors[-1]})
+    named = sorted({env.minor for env in envs if env.minor and env.minor not in draft.unfit})
     minors = draft.minors if draft.declared.python else draft.minors[-4:]
     draft.pythons = [f"3.{m}" for m in named or sorted({minors[0], minors[len(minors) // 2], minors[-1]})]
     draft.environments = {"tests": {}}
@@ -183,9 +186,12 @@ def _keep_to_fit_pythons(draft: Draft, index: Index) -> None:
     index.list_ahead([pin.name for pin in pinned])
     unfit |= {str(pin): versions.without_wheels(pin, index) for pin in pinned}
     draft.unfit = set().union(*unfit.values())
+    if draft.unfit.issuperset(allowed):  # locking will say which of them cannot be had
+        draft.unfit = set()
     if draft.minors != allowed:
         draft.pythons = [f">=3.{draft.minors[0]},<3.{draft.minors[-1] + 1}"]
-        causes = listed((name for name, minors in unfit.items() if minors.intersection(allowed)), 3)
+        beyond = draft.minors[-1] + 1 if draft.minors[-1] < allowed[-1] else draft.minors[0] - 1
+        causes = listed((name for name, minors in unfit.items() if beyond in minors), 3)
         draft.notes.append(f"Only Python {draft.pythons[0]} is used, because of {causes}.")
 
 
