@@ -127,7 +127,7 @@ def markdown(bisection: Bisection) -> str:
     assert bisection.example
     assert bisection.example.failure
     device = bisection.bisector.prober.device
-    on = span(device.name) + ", an emulated GPU on which no kernel runs" * device.emulated
+    on = span(device.name) + ", an emulated GPU on which no CUDA kernel runs" * device.emulated
     if bisection.output:
         parts.append(f"The output is that of {span(bisection.example.check)} on {on}.")
     else:

@@ -55,7 +55,7 @@ def _value(value: Value, tolerance: Tolerance | None) -> tuple[str, str]:
 
 def _environment(result: CheckResult) -> tuple[tuple[str, str], ...]:
     facts = {
-        "device": result.device.name + " (emulated: no kernel is run)" * result.device.emulated,
+        "device": result.device.name + " (emulated: no CUDA kernel is run)" * result.device.emulated,
         "GPUs": ", ".join(result.gpus),
         "runtime": result.runtime,
         "image": result.image,

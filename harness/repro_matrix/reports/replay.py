@@ -114,7 +114,7 @@ def render_replay(replay: Replay) -> Iterator[Text]:
     if emulated := [
         cell for cell, seen in replay.run.cells.items() if any(o.emulation for o in seen.observations)
     ]:
-        yield Text(printable(f"On an emulated GPU, where no kernel is run: {', '.join(emulated)}"))
+        yield Text(printable(f"On an emulated GPU, where no CUDA kernel is run: {', '.join(emulated)}"))
     counts = Counter(match.finding for match in replay.matches)
     parts = [f"{n} check{'s' * (n != 1)} {SUMMARIES[f]}" for f in STATUSES if (n := counts[f])]
     summary = ", ".join(parts) or "the bundle records no outcome for these checks"

@@ -37,7 +37,7 @@ def _where(attempt: Attempt) -> str:
     lock, device = attempt.lock, attempt.guess.device
     assert lock
     named = [f"{r.name} {lock.packages[r.name].version}" for r in attempt.trial.environment.packages]
-    on = span(device.name) + (" (an emulated GPU, on which no kernel runs)" if device.emulated else "")
+    on = span(device.name) + (" (an emulated GPU, on which no CUDA kernel runs)" if device.emulated else "")
     return (
         f"Linux, Python {lock.python}, {on}"
         + "".join(shortened(named, MAX_NAMED, ", "))

@@ -149,7 +149,7 @@ def _notes(report: RunResult) -> Iterator[str]:
     if skips:
         yield _folded("Why checks were skipped", "\n".join(shortened(map(span, skips), MAX_NAMES, "- ")))
     if any(result.device.emulated for result in report.results):
-        yield "No kernel is run on an emulated GPU."
+        yield "An emulated GPU runs no CUDA kernel, so its rounding, races and speed are not a GPU's."
     if report.unsuited:
         yield f"No chosen cell meets the `needs` of {_names(report.unsuited)}."
 
