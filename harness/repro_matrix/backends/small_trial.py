@@ -10,7 +10,7 @@ from repro_matrix.backends.prepared import PreparedEnvironment
 from repro_matrix.devices.setup import without_gpus
 from repro_matrix.errors import BrokenError
 from repro_matrix.packages.small.choice import SmallLock
-from repro_matrix.spec.cell import Environment
+from repro_matrix.spec.cell import Environment, Limits
 from repro_matrix.spec.device import Device
 from repro_matrix.store.store import content_key
 from repro_matrix.system.files import write_whole
@@ -20,12 +20,13 @@ SCRIPT = "import torch\ntorch.__config__.show()\ntorch.cuda.is_available()\n"
 
 def _run(prepared: PreparedEnvironment, environment: Environment) -> str:
     setup = replace(without_gpus(Device("cpu", "cpu"), ()), probe=SCRIPT)
-    with closing(run_agent(prepared, environment, setup, ())) as events:
+    roomy = replace(environment, limits=Limits())  # its own may suit only checks that never import torch
+    with closing(run_agent(prepared, roomy, setup, ())) as events:
         for event in events:
             if event["event"] == "probed":
                 failure = observation_from("", "", event["outcome"]).failure
                 if failure and failure.kind in ("timeout", "oom"):
-                    raise BrokenError(f"torch could not be imported within the limits: {failure}")
+                    raise BrokenError(f"torch could not be imported: {failure}")
                 return " ".join(str(failure).split())[:300] if failure else ""
     raise BrokenError("the agent stopped before it had imported torch")
 

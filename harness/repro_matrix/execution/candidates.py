@@ -71,7 +71,8 @@ class Candidates:
 @contextmanager
 def open_candidates(session: Session, cell: Cell, case: Case) -> Iterator[Candidates]:
     """The case must have one script."""
-    prepared, environment = session.prepare(cell.environment), session.checked_out(cell.environment)
+    prepared = session.prepare(cell.environment, cell.device)
+    environment = session.checked_out(cell.environment)
     orders: deque[bytes] = deque()
     with (
         equipped(session, cell, prepared) as equipment,

@@ -70,7 +70,8 @@ def _prepare(session: Session, task: Task, gpus: int, done: Done) -> Parcel | No
             return Parcel(task, session.locks.known(environment, session.platform), environment.id)
         lock = session.lock(environment)
         images = session.backend.images
-        return Parcel(task, lock, images.tag_of(environment, lock) if images else environment.id)
+        installed = session.lock_for(environment, cell.device) or lock
+        return Parcel(task, lock, images.tag_of(environment, installed) if images else environment.id)
     except ReproError as error:
         done(stopped(session, task, error))
         return None

@@ -13,6 +13,7 @@ from repro_matrix.devices.setup import DeviceSetup
 from repro_matrix.errors import BrokenError, ReproError, UnavailableError, crash_message
 from repro_matrix.execution.equipment import equipped
 from repro_matrix.frameworks import missing_system_library
+from repro_matrix.packages.small.functions import STOP_SIGNAL
 from repro_matrix.results.emulation import OTHER_FILLS, may_stand
 from repro_matrix.results.observation import Observation
 from repro_matrix.session import Session
@@ -69,7 +70,7 @@ def observe(
         python, packages = session.contents(environment)
         observed.facts = replace(observed.facts, python=python, packages=packages, partial=False)
         if _assign(cases, only, observed.facts) and admits(cell, python, packages):
-            prepared = session.prepare(environment)
+            prepared = session.prepare(environment, cell.device)
             observed.info = prepared.info
             with equipped(session, cell, prepared) as equipment:
                 observed.facts, observed.gpus = (
@@ -143,11 +144,19 @@ def _with_reruns(
     return [replace(o, reruns=tuple(reruns.get((o.case, o.check), ()))) for o in seen]
 
 
+def _unless_left_out(seen: Observation, installed: Installed | None) -> Observation:
+    """A check that a placeholder ended says nothing of the packages under test."""
+    if installed and installed.left_out and seen.failure and seen.failure.signal == STOP_SIGNAL.name:
+        problem = "the check called one of NVIDIA's libraries, which were left out. Its log says which to add"
+        return replace(seen, problem=problem)
+    return seen
+
+
 def take_event(session: Session, observed: CellObservation, event: Event) -> None:
     match event["event"]:
         case "facts":
             observed.installed = Installed.from_event(event)
-            session.verify(observed.cell.environment, observed.installed)
+            session.verify(observed.cell.environment, observed.installed, observed.cell.device)
         case "probed":
             if failure := observation_from("", "", event["outcome"]).failure:
                 unverified = f"the device {observed.cell.device.name} could not be verified: {failure}"
@@ -159,7 +168,8 @@ def take_event(session: Session, observed: CellObservation, event: Event) -> Non
             observed.collected.setdefault(event["case"], {}).update(files)
             observed.due.setdefault(event["case"], []).extend(event["due"])
         case "observation":
-            observed.observations.append(observation_from(event["case"], event["check"], event["outcome"]))
+            seen = observation_from(event["case"], event["check"], event["outcome"])
+            observed.observations.append(_unless_left_out(seen, observed.installed))
             observed.imported.update(event["outcome"].get("imported", ()))
         case "cold":
             session.monitor.note(

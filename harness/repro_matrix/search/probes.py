@@ -98,7 +98,7 @@ class Prober:
         """Resolve and download, so that a later probe need not. That probe will meet any error again."""
         with suppress(ReproError, OSError), self.open(request, monitor) as session:
             if not self._record(session, Cell(request.environment, self.device)).exists():
-                session.prepare(request.environment)
+                session.prepare(request.environment, self.device)
 
     def probe(
         self,
@@ -125,7 +125,7 @@ class Prober:
                 logger.debug("%s was probed before: %s", cell.id, record)
                 with suppress(OSError, ValidationError):
                     return TypeAdapter(Probe).validate_json(record.read_bytes())
-            session.prepare(cell.environment)
+            session.prepare(cell.environment, cell.device)
         except ReproError as error:
             return Probe(lock=lock, trouble=str(error), mistaken=isinstance(error, ConfigError))
         when_built()

@@ -22,13 +22,14 @@ LIBRARIES = {
     "cusparseLt": "cusparselt",
     "cusparse": "cusparse",
     "nccl": "nccl",
+    "nvJitLink": "nvjitlink",
     "nvshmem": "nvshmem",
 }
 """How the names of each library's file and functions start, and its package. The first that fits is meant."""
 PACKAGE = re.compile(rf"nvidia-({'|'.join(LIBRARIES.values())})(-cu\d+)?")
 HARMLESS = re.compile(
     r"cuda-(bindings|pathfinder|toolkit)|nvidia-ml-py3?|gputil|gpustat"
-    r"|nvidia-(cuda-(cccl|cupti|nvrtc|runtime)|cufile|nvjitlink|nvtx)(-cu\d+)?"
+    r"|nvidia-(cuda-(cccl|cupti|nvrtc|runtime)|cufile|nvtx)(-cu\d+)?"
 )
 """What torch brings beside the libraries, and what only asks the driver."""
 MAY_OPEN_LIBRARIES = re.compile(
