@@ -7,6 +7,7 @@ from repro_matrix.projects.requirements import needs_of
 from repro_matrix.spec.checkout import read_checkout
 from support.cli import LOCAL
 from support.offline import offline_variables
+from support.repositories import GitRepository
 
 BACKEND = """
 import zipfile, zzdep, zztool
@@ -91,3 +92,17 @@ def test_each_cell_compiles_against_its_own_versions_and_keeps_no_build_tool(wor
 
     found = [(r["verdict"], r["packages"].get("zzdep"), r["packages"].get("core")) for r in results]
     assert found == [("passed", "1.0", "1"), ("passed", "2.0", "1")]
+
+
+def test_a_commit_is_compiled_against_the_cell_too(workspace, index, tmp_path):
+    workspace.env |= offline_variables(tmp_path / "channel", index)
+    for name in ("zzdep", "zztool", "zzlate", "zzextra"):
+        index.add(name, "1.0", "2021-01-01")
+    index.add("zzdep", "2.0", "2022-01-01")
+    files = {path.name: path.read_text() for path in (workspace.folder / "libs/core").iterdir()}
+    GitRepository(tmp_path / "core").commit("2023-01-01", files)
+    workspace.write("cases/built/repro.py", SCRIPT)
+    project = f"{{git: '{tmp_path}/core', extras: [more]}}"
+    workspace.matrix(e=f"project: {project}, packages: {{zzdep: '1.0'}}", cases="[cases]")
+
+    assert workspace("run", *LOCAL).only["verdict"] == "passed"

@@ -31,6 +31,8 @@ class Declared:
     name: str = ""
     members: list[str] = field(default_factory=list)
     """The names of its workspace's members."""
+    elsewhere: list[str] = field(default_factory=list)
+    """The packages that uv takes from git, a URL or a path. An index's of the same name may be another."""
     pinned: list[Requirement] = field(default_factory=list)
     """The exact versions in the requirements file of a project that is not a package."""
     python: str = ""
@@ -102,6 +104,11 @@ def _pyproject(path: Path, declared: Declared) -> None:
     for name, lines in (*pdm_groups.items(), ("dev", tool.get("uv", {}).get("dev-dependencies"))):
         if lines:
             declared.groups[canonicalize_name(name)] = _listed(lines, path)
+    for name, source in tool.get("uv", {}).get("sources", {}).items():
+        if any(
+            {"git", "url", "path"} & set(each) for each in (source if isinstance(source, list) else [source])
+        ):
+            declared.elsewhere.append(canonicalize_name(name))
     unpackaged = False in (tool.get("poetry", {}).get("package-mode"), tool.get("uv", {}).get("package"))
     declared.installable = (
         bool(declared.name or data.get("project") or "build-system" in data) and not unpackaged
@@ -175,6 +182,7 @@ def _add_member(declared: Declared, member: Declared) -> None:
     declared.members.append(member.name)
     declared.python = ",".join(filter(None, [declared.python, member.python]))
     declared.requires += member.requires
+    declared.elsewhere += member.elsewhere
     for own, theirs in ((declared.extras, member.extras), (declared.groups, member.groups)):
         own |= {name: own.get(name, Listing()) + listing for name, listing in theirs.items()}
 
@@ -199,5 +207,6 @@ def declared_by(project: Checkout, *, has_suite: bool) -> Declared:
     for member in project.members:
         _add_member(declared, read_declared(member.root))
     requirements = declared.requires.requirements
-    declared.requires.requirements = [each for each in requirements if each.name not in declared.members]
+    apart = (*declared.members, *declared.elsewhere)
+    declared.requires.requirements = [each for each in requirements if each.name not in apart]
     return declared

@@ -42,7 +42,11 @@ class Needs:
         own = [extra for r in listing.requirements if r.name == declared.name for extra in sorted(r.extras)]
         self.extras = list(dict.fromkeys([*self.extras, *map(canonicalize_name, (*listing.extras, *own))]))
         others = (r for r in listing.requirements if r.name not in (declared.name, *declared.members))
-        self.listed += [r for r in others if not NOT_FOR_TESTS.fullmatch(r.name)]
+        for requirement in others:
+            if requirement.name in declared.elsewhere:
+                self.unusable.append(f"tool.uv.sources.{requirement.name}")
+            elif not NOT_FOR_TESTS.fullmatch(requirement.name):
+                self.listed.append(requirement)
         self.unusable += listing.unusable
 
     def add_file(self, folder: Path, name: str, declared: Declared) -> None:
@@ -120,7 +124,7 @@ def add_used(declared: Declared, needs: Needs, used: Used, worthwhile: Collectio
             elif declared.installable and key in declared.extras and len(listing.names) == 1:
                 needs.extras.append(key)
             else:
-                needs.listed.append(requirement)
+                needs.add(Listing([requirement]), declared)
     needs.listed += [
         Requirement(name)
         for name in used.plugins

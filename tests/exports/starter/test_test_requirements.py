@@ -43,6 +43,13 @@ PROJECTS = {
         {"pyproject.toml": NAMED, "hatch.toml": "[envs.hatch-test]\nextra-dependencies = ['mock']"},
         {"project": ".", "packages": ALPHA | {"pytest-mock": "*", "mock": "*"}},
     ),
+    "uv, with a tool from git that an index's namesake must not replace": (
+        {
+            "pyproject.toml": NAMED
+            + "[tool.uv]\ndev-dependencies = ['mock', 'ours']\nsources.ours.git = 'file:///ours'"
+        },
+        {"project": ".", "packages": ALPHA | {"mock": "*"}},
+    ),
     "PDM": (
         {"pyproject.toml": NAMED + "[tool.pdm.dev-dependencies]\ndev = ['mock', 'mypy']"},
         {"project": ".", "packages": ALPHA | {"mock": "*"}},
