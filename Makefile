@@ -43,13 +43,13 @@ test-all: system-packages $(VENV)/has-test-all lint
 
 # The marked tests drive a real browser and a real registry, and give Ray a network namespace.
 system-packages:
-	@for program in chromium docker-registry git ip; do command -v $$program >/dev/null || missing=yes; done; \
+	@for program in cc chromium docker-registry git ip; do command -v $$program >/dev/null || missing=yes; done; \
 	if [ -n "$$missing" ]; then \
 	    as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
 	    echo "Installing the tests' programs with apt-get"; \
 	    $$as_root apt-get update -qq && \
 	    $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
-	        chromium docker-registry fonts-dejavu-core git iproute2 >/dev/null; \
+	        chromium docker-registry fonts-dejavu-core gcc git iproute2 libc6-dev >/dev/null; \
 	fi
 
 clean:
