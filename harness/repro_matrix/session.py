@@ -131,6 +131,11 @@ class Session:
             raise UnavailableError(
                 f"the {self.backend.name} runtime installs nothing, so not the project; use docker or local"
             )
+        if environment.resolution != "highest" or any(request.address for request in environment.packages):
+            raise UnavailableError(  # what is installed has a version, and that says nothing of these
+                f"the {self.backend.name} runtime installs nothing, so it cannot have a `resolution`, "
+                "or a package from git, a URL or a path; use docker or local"
+            )
         self._start()
         return None
 

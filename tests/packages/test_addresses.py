@@ -3,11 +3,12 @@
 import hashlib
 import shutil
 import subprocess
+import sys
 
 import pytest
 
 from repro_matrix.backends.base import PrepareOptions
-from repro_matrix.errors import BrokenError, ConfigError, RequirementError
+from repro_matrix.errors import BrokenError, ConfigError, RequirementError, UnavailableError
 from repro_matrix.monitor import Monitor
 from repro_matrix.spec.selection import Filters
 from repro_matrix.workflows.options import Options, open_project
@@ -52,18 +53,24 @@ def test_a_branch_stays_at_its_locked_commit_with_the_requirements_of_its_day(of
     assert "file:" not in text
 
 
-def test_a_url_is_held_to_its_hash_and_an_edited_folder_is_locked_afresh(offline, tmp_path):
+def test_a_url_is_held_to_its_hash_and_an_edit_to_a_folder_moves_nothing_else(offline, index, tmp_path):
+    index.add("helper", "1.0", "2022-01-01")
     file = tmp_path / "served" / "far-1.0-py3-none-any.whl"
     file.parent.mkdir()
     file.write_bytes(wheel("far", "1.0"))
-    for name, text in package_files("near", "print('before')").items():
+    for name, text in package_files("near", "print('before')", ["helper"]).items():
         offline.write(f"libs/near/{name}", text)
     with served(file.parent) as host:
         packages = f"{{far: 'http://ada:secret@{host}/{file.name}', near: ./libs/near}}"
         offline.write("matrix.yaml", f"environments: {{a: {{packages: {packages}}}}}")
         assert locked(offline).packages["far"].sha256 == [hashlib.sha256(file.read_bytes()).hexdigest()]
         offline.write("libs/near/near_code.py", "print('after')")
-        assert locked(offline, "import far, near_code")[1] == "after\n"
+        index.add("helper", "2.0", "2023-01-01")
+        lock, printed = locked(offline, "import far, near_code")
+        assert (printed, lock.packages["helper"].version) == ("after\n", "1.0")
+        for name, text in package_files("near").items():
+            offline.write(f"libs/near/{name}", text)
+        assert "helper" not in locked(offline).packages
 
         file.write_bytes(wheel("far", "1.0", code="changed = True"))
         shutil.rmtree(tmp_path / "store")
@@ -135,3 +142,12 @@ def test_a_project_has_its_addresses_followed_and_a_change_to_one_locks_it_afres
     assert requiring("main").package_commits == {"lib": second}
     assert "upstream" not in (offline.folder / "matrix.lock").read_text()
     assert requiring("main", "{lib: 2.0}").packages["lib"].version == "2.0"
+
+
+@pytest.mark.parametrize("keys", ["packages: {pytest: 'git+../pytest@main'}", "resolution: lowest"])
+def test_the_host_is_never_taken_for_an_address_or_for_the_lower_bounds(offline, keys):
+    offline.write("matrix.yaml", f"environments: {{a: {{{keys}}}}}")
+    options = Options(Monitor(), "host", sys.executable)
+    opened = open_project(offline.folder / "matrix.yaml", Filters(), options)
+    with options.session(opened.locks) as session, pytest.raises(UnavailableError, match="installs nothing"):
+        session.contents(opened.matrix.cells[0].environment)

@@ -21,6 +21,7 @@ from repro_matrix.packages.tags import Target
 from repro_matrix.spec.address import Chooser
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.request import Request, addressed_line
+from repro_matrix.store.store import content_key
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Gatherer:
                 sha256=[fetched.sha256],
                 via=address.kind,
                 origin=address.key,
+                metadata=_requirements_key(metadata) if address.kind == "path" else None,
                 commit=commit or None,
                 subdirectory=subdirectory or None,
             )
@@ -114,6 +116,11 @@ class Gatherer:
                 place = f"{each.request.place}: {each.request.name} requires {requirement.name}"
                 needed.append(replace(addressed_line(str(requirement), place, Path()), chooser=chooser))
         return needed
+
+
+def _requirements_key(metadata: Message) -> str:
+    names = ("Version", "Requires-Python", "Provides-Extra", "Requires-Dist")
+    return content_key([sorted(metadata.get_all(name, [])) for name in names])
 
 
 def requests_at(environment: Environment, lock: Lock) -> tuple[Request, ...]:

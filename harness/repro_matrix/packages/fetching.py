@@ -59,7 +59,7 @@ class Fetcher:
     trusted: bool
     locked: Mapping[str | None, Package] = field(default_factory=dict)
     """By `origin`: what an address must give, in place of what it names now."""
-    _fetched: dict[Address, Fetched] = field(default_factory=dict)
+    _fetched: dict[Address, Fetched] = field(default_factory=dict, init=False)
 
     def fetch(self, request: Request) -> Fetched:
         address = request.address

@@ -54,8 +54,9 @@ class FileLocks(LockSource):
             monitor.note(f"The project's requirements changed, so {environment.id} is locked afresh.")
             found = None
         if isinstance(found, Lock) and (changed := resolver.unindexed.changed_paths(found)):
-            monitor.note(f"The files of {listed(changed, 3)} changed, so {environment.id} is locked afresh.")
-            found = None
+            found = resolver.unindexed.with_paths_as_they_are(found)
+            outcome = "gets the new files" if found else "is locked afresh"
+            monitor.note(f"The files of {listed(changed, 3)} changed, so {environment.id} {outcome}.")
         if found is None or (isinstance(found, Lock) and self.needs_pytest and found.tooling is None):
             with monitor.step(f"resolve {environment.id}"):
                 try:

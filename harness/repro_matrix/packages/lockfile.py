@@ -69,6 +69,8 @@ class Package(Model):
     kinds of address. Then `sha256` is the hash of the file, or of an archive of the folder or the commit."""
     origin: Word | None = Field(default=None, exclude_if=_is_none, repr=False)
     """A hash of its address."""
+    metadata: Word | None = Field(default=None, exclude_if=_is_none, repr=False)
+    """For a path: a hash of what it requires. While that stays, an edit to it moves no other package."""
     commit: Commit | None = Field(default=None, exclude_if=_is_none, repr=False)
     subdirectory: Annotated[str, AfterValidator(_plain_folder)] | None = Field(
         default=None, exclude_if=_is_none, repr=False

@@ -131,3 +131,14 @@ class Unindexed:
             and (name := locked.get(request.address.key))
             and self._fetcher.fetch(request).sha256 not in lock.packages[name].sha256
         ]
+
+    def with_paths_as_they_are(self, lock: Lock) -> Lock | None:
+        """The lock with the new hashes of its paths. None if their versions or requirements changed."""
+        held = {each.origin: each for each in lock.addressed.values() if each.via != "path"}
+        when, fetcher = datetime.fromisoformat(lock.as_of), replace(self._fetcher, locked=held)
+        gathered = self.gather(lock.conda, self.project_needs(lock.conda), when, fetcher)
+        edited = {each.request.name: each.package for each in gathered if each.package.via == "path"}
+        for name, package in edited.items():
+            if name not in lock.packages or package.metadata != lock.packages[name].metadata:
+                return None
+        return lock.model_copy(update={"packages": lock.packages | edited})

@@ -88,6 +88,8 @@ def parse_address(typed: str, place: str, written_in: Path) -> Address:
             if not unquote(urlsplit(text).path).endswith(ARCHIVES):
                 raise ValueError("it does not end as a wheel or an archive does. A repository needs git+")
             return Address("url", text, "HEAD", **options, written_in=written_in)
+        if URL.match(text):
+            raise ValueError("a repository needs git+ before it")
         if re.match(r"(?i)[a-z]+(\+|://)", text) and not text.startswith("file:"):
             raise ValueError("only git, http, https and files can be read")
         return Address("path", _without_scheme(text), "HEAD", **options, written_in=written_in)

@@ -136,7 +136,7 @@ def commit_request(name: str, source: GitSource, extras: tuple[str, ...] = ()) -
 
 def matrix_request(key: str, text: str, place: str, matrix: Path) -> Request:
     """From `name[extra]: version` or `name[extra]: address` in the user's own matrix."""
-    if key and is_address(text):
+    if key and (is_address(text) or "/" in text):
         return address_request(key, parse_address(text, place, matrix), place)
     return package_request(key, text, place)
 

@@ -12,6 +12,7 @@ from repro_matrix.search.shrink.shrinker import Shrinker, ShrinkOptions, Shrunk
 from repro_matrix.spec.adhoc import Adhoc
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell
+from repro_matrix.spec.request import line_request, names_address
 from repro_matrix.spec.selection import Filters, select_cells
 from repro_matrix.spec.target import cases_at
 from repro_matrix.system.files import write_whole
@@ -36,6 +37,12 @@ def _replay(shrunk: Shrunk, cell: Cell, output: Path, adhoc: Adhoc, options: Opt
         pins = [
             f"{request.name}{f'[{extras}]' if (extras := ','.join(request.extras)) else ''}=={request.text}"
             for request in shrunk.request.environment.packages
+            if not request.address
+        ]
+        pins += [
+            line
+            for line in adhoc.requirements
+            if names_address(line) and line_request(line, "--with", adhoc.file).name in lock.addressed
         ]
         flags = replace(adhoc, requirements=pins, python=f"3.{lock.minor}", as_of=lock.as_of)
     chosen = ["--cell", cell.id] if adhoc.environment else []

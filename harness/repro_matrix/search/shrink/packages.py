@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from repro_matrix.errors import ReproError
+from repro_matrix.packages.addressed import requests_at
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.search.probes import Prober, ProbeRequest
 from repro_matrix.spec.cell import Environment
@@ -22,12 +23,15 @@ def imported_packages(modules: Collection[str], providers: Mapping[str, Sequence
 
 def _asking_for(environment: Environment, lock: Lock, packages: Collection[str]) -> Environment:
     asked = {request.name: request for request in environment.packages}
+    addressed = {request.name: request for request in requests_at(environment, lock)}
     pins = [
-        replace(
+        addressed.get(name)
+        or replace(
             package_request(name, lock.packages[name].version, PLACE),
             extras=asked[name].extras if name in asked else (),
         )
         for name in sorted(packages)
+        if name in addressed or name not in lock.addressed  # the others come with what requires them
     ]
     return replace(
         environment,
