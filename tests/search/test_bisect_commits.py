@@ -5,13 +5,20 @@ from pathlib import Path
 
 import pytest
 
+from repro_matrix.errors import ConfigError
+from repro_matrix.monitor import Monitor
+from repro_matrix.projects.git_files import files_at
 from repro_matrix.search.at_commit import without_code_of
+from repro_matrix.search.project_commits import find_earlier
 from repro_matrix.spec.target import cases_at
+from repro_matrix.store.store import Store
+from repro_matrix.workflows.bisect_commits import CommitBisect, open_repo
 from support.cli import LOCAL
 from support.offline import offline_variables
 from support.repositories import GitRepository, package_files
 
 tool = pytest.mark.tool
+FLAGS = (*LOCAL, "--jobs", "1")
 
 
 @pytest.fixture
@@ -44,7 +51,7 @@ def test_it_finds_a_commit_on_a_merged_branch_and_touches_nothing(offline, index
     (app.folder / "bug.py").write_text("import app, zzdep\nassert zzdep.VERSION == '1.0'\nassert app.N == 1")
     untouched = snapshot(app.folder)
 
-    run = offline("bisect", str(app.folder / "bug.py"), "--repo", str(app.folder), "--good", "start", *LOCAL)
+    run = offline("bisect", str(app.folder / "bug.py"), "--repo", str(app.folder), "--good", "start", *FLAGS)
 
     (found,) = run.data["boundaries"]
     assert (run.status, found["before"], found["after"], found["confirmed"]) == (0, before, culprit, True)
@@ -67,7 +74,7 @@ def test_it_goes_on_from_two_releases_to_the_commit_between_their_tags(offline, 
     lib.git("tag", "rel_1_1_0")
     imports = "try: import zzlib_code as zzlib\nexcept ImportError: import zzlib"
     offline.write("bug.py", f"{imports}\nassert not hasattr(zzlib, 'BROKEN')")
-    flags = ("--package", "zzlib", "--good", "1.0.1", "--bad", "1.1", "--repo", str(lib.folder), *LOCAL)
+    flags = ("--package", "zzlib", "--good", "1.0.1", "--bad", "1.1", "--repo", str(lib.folder), *FLAGS)
 
     run = offline("bisect", "bug.py", *flags)
 
@@ -104,6 +111,28 @@ def test_a_run_names_the_projects_commit_or_says_why_it_cannot(offline):
     assert causes["A"]["culprit"] == {"package": "app", "before": good[:10], "after": culprit[:10]}
     assert causes["B"]["culprit"] is None
     assert "uncommitted changes" in causes["B"]["evidence"]
+
+
+@tool
+def test_a_clone_that_lacks_history_or_files_says_so(tmp_path):
+    app, store = GitRepository(tmp_path / "app"), Store(tmp_path / "store", Monitor())
+    first = app.commit("2023-01-01", {"app.py": "N = 1"})
+    app.git("tag", "v1")
+    app.commit("2023-01-02", {"app.py": "N = 2"})
+    app.commit("2023-01-03", {"app.py": "N = 3"})
+    app.git("config", "uploadpack.allowFilter", "true")
+    for name, flag in (("shallow", "--depth=1"), ("partial", "--filter=blob:none")):
+        app.git("clone", "--quiet", flag, app.folder.as_uri(), str(tmp_path / name))
+    shallow, partial = (open_repo(str(tmp_path / name), store) for name in ("shallow", "partial"))
+
+    with pytest.raises(ConfigError, match="the clone is shallow"):
+        find_earlier(shallow, first)
+    app.git("-C", str(tmp_path / "shallow"), "fetch", "--quiet", "--depth=1", "origin", "tag", "v1")
+    search = CommitBisect("app", "bug.py", shallow, None, None)
+    with pytest.raises(ConfigError, match="share no history, as the clone is shallow"):
+        search.between(shallow.commit("v1"), shallow.commit("HEAD"), None, None)
+    with pytest.raises(ConfigError, match=r"lacks the content of 'app\.py'"):
+        files_at(partial, partial.commit(first))
 
 
 def test_a_case_leaves_the_working_trees_modules_behind_and_keeps_its_own(repro):

@@ -8,13 +8,13 @@ from pathlib import Path, PurePosixPath
 from repro_matrix.errors import ConfigError
 from repro_matrix.projects.git import Commit, Entry, Repository, open_repository
 from repro_matrix.spec.cell import Environment
-from repro_matrix.spec.checkout import MAX_BYTES, Checkout, tagged_version
+from repro_matrix.spec.checkout import BUILD_FILES, MAX_BYTES, Checkout, tagged_version
 from repro_matrix.spec.git_source import GitSource
 from repro_matrix.store.store import Store, content_key
 
 MAX_FILES = 100_000
 MAX_PATH = 4096
-LINK, PROGRAM = "120000", "100755"
+LINK, PROGRAM, SUBMODULE = "120000", "100755", "160000"
 
 
 def checked_out(environment: Environment, store: Store, commits: Sequence[str] = ()) -> Environment:
@@ -58,6 +58,13 @@ def _plain_files(repository: Repository, commit: Commit) -> dict[str, Entry]:
     for path in entries:
         if {"", ".", "..", ".git"}.intersection(path.lower().split("/")):
             raise ConfigError(f"{place}, it has a file at {path!r}, which git forbids. Name another commit.")
+        if (
+            entries[path].size is None
+            and entries[path].mode != SUBMODULE
+            and path.endswith((".py", *BUILD_FILES))
+        ):
+            advice = "If it is a partial clone, clone it again without --filter."
+            raise ConfigError(f"{place}, the repository lacks the content of {path!r}. {advice}")
     files = {path: each for path, each in entries.items() if each.size is not None and each.mode != LINK}
     links = {
         path: each for path, each in entries.items() if each.mode == LINK and 0 < (each.size or 0) < MAX_PATH

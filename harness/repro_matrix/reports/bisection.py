@@ -59,7 +59,8 @@ def _title(bisection: Bisection, finding: Finding) -> str:
         else f"in {bisection.package} {after}"
     )
     if bisection.repository:
-        where = f"between the commits {before} and {after}" if finding.untested else f"in commit {after}"
+        is_blamed = not (finding.untested or (finding.blame and finding.blame.package != bisection.package))
+        where = f"in commit {after}" if is_blamed else f"between the commits {before} and {after}"
     if bisection.output:
         return f"### What {span(bisection.target)} prints changed {where}"
     return f"### {span(bisection.target)} {verb} {where}"

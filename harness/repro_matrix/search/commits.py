@@ -149,7 +149,7 @@ class _Search:
         def show(_: int) -> None:
             seen = _along(line, bisector.known) | {0: self._old}
             count = sum(totals[b.after] - totals[b.before] for b in boundaries(seen))
-            bisector.monitor.status(f"{bisector.axis.name}: {count} commits left")
+            bisector.monitor.status(f"suspected commits of {bisector.axis.name}: {count}")
 
         bisector.follow(choose, show)
         found = boundaries(_along(line, bisector.known) | {0: self._old})[0]

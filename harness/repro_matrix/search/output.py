@@ -131,6 +131,7 @@ def learn_output(axis: Axis, prober: Prober, good: int | None, bad: int, *, scan
     (case,) = prober.cases
     ran_to_its_end = Criterion(case, case.programs[0], NoFailure())
     bisector = Bisector(axis, prober, ran_to_its_end)
+    bisector.shows_strip = isinstance(axis, ReleaseAxis)
     ends = {"bad": bad} if good is None else {"bad": bad, "good": good}
     probed = in_parallel(
         lambda position: prober.probe(axis.request(position)),

@@ -64,7 +64,6 @@ class CommitBisect:
         if learner:
             return self._search(commit_bisector(axis, self.prober, learner), *positions, None)
         output = learn_output(axis, self.prober, *positions, scan=False)
-        output.bisector.shows_strip = False
         return self._search(output.bisector, *positions, output)
 
     def within(self, releases: Bisection, finding: Finding, subject: Request) -> Bisection | Refusal:
