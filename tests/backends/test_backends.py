@@ -1,56 +1,12 @@
 import os
+import shutil
 import subprocess
 import sys
 from importlib.metadata import version
 
 import pytest
 
-from support.cli import DOCKER, HOST, LOCAL
-
-CONFINED = """
-import getpass, os, socket, sysconfig, pytest
-
-def test_user():
-    assert os.getuid() != 0 and getpass.getuser() and os.access(os.path.expanduser("~"), os.W_OK)
-def test_capabilities():
-    assert "CapBnd:\\t0000000000000000" in open("/proc/self/status").read()
-def test_network():
-    assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "docker"))] == []
-def test_variables():
-    assert "HOST_SECRET" not in os.environ
-    assert (os.environ["OWN"], os.environ["OMP_NUM_THREADS"]) == ("yes", "1")
-def test_shared_memory():
-    stats = os.statvfs("/dev/shm")
-    assert stats.f_blocks * stats.f_frsize == 300 * 2**20
-FOLDERS = ["/data/open", "/data/private", "/repro/cases/0", sysconfig.get_path("purelib")]
-@pytest.mark.parametrize("folder", FOLDERS)
-def test_read_only(folder):
-    assert os.listdir(folder)
-    with pytest.raises(OSError):
-        open(folder + "/new", "w")
-@pytest.mark.parametrize("name", ["open", "private"])
-def test_data(name):
-    assert open(f"/data/{name}/weights").read() == name
-"""
-
-
-@pytest.mark.docker
-def test_a_check_in_docker_is_confined(repro):
-    repro.write("open/weights", "open")
-    repro.write("private/weights", "private").chmod(0o600)
-    repro.matrix(e="env: {OWN: yes}, limits: {cpus: 1, shm: 300MiB}, data: {open: open, private: private}")
-    repro.write("cases/c/test_confined.py", CONFINED)
-    run = repro("run", *DOCKER, env={"HOST_SECRET": "x"})
-    assert list(run.verdicts.values()) == ["passed"] * 11
-
-
-@pytest.mark.docker
-def test_network_true_lets_a_check_reach_this_machine(repro, index):
-    index.add("zzframe", "1.0", None)
-    repro.matrix(online="network: true", offline="")
-    repro.write("cases/c/repro.py", f"import urllib.request\nurllib.request.urlopen('{index.url}/zzframe/')")
-    verdicts = {cell: result["verdict"] for cell, result in repro("run", *DOCKER).by_cell.items()}
-    assert verdicts == {"online/cpu": "passed", "offline/cpu": "regressed"}
+from support.cli import HOST, LOCAL
 
 
 @pytest.mark.network
@@ -82,6 +38,9 @@ def test_with_no_engine_auto_is_local(repro):
         "import docker.constants as c; c.DEFAULT_UNIX_SOCKET = 'unix:///none'; import repro_matrix.__main__"
     )
     repro.program = [sys.executable, "-c", hide]
+    engines = ("podman", "apptainer")
+    folders = [path for path in os.get_exec_path() if not any(shutil.which(e, path=path) for e in engines)]
+    repro.env |= {"PATH": os.pathsep.join(folders), "CONTAINER_HOST": ""}
     run = repro(
         "run",
         env={"SECRET": "x", "DOCKER_HOST": "", "DOCKER_CONTEXT": "", "DOCKER_CONFIG": str(repro.folder)},
@@ -128,15 +87,3 @@ def test_host_without_pytest_says_so(repro):
     result = repro("try", "test_a.py", "--interpreter", os.path.join("bare", "bin", "python")).only
     assert result["verdict"] == "broken"
     assert "pytest is not installed" in result["reason"]
-
-
-@pytest.mark.parametrize("runtime", [DOCKER, LOCAL], ids=["docker", "local"])
-def test_a_shell_has_the_cells_device_and_cases(repro, runtime):
-    repro.matrix(e="devices: [cpu, cpu-x2]")
-    repro.write("cases/c/test_a.py", "def test_a(): pass")
-    assert "a shell needs one cell" in repro("shell", *runtime).error
-    with repro.start("shell", "--cell", "e/cpu-x2", *runtime, stdin=subprocess.PIPE) as process:
-        stdout, _ = process.communicate("echo $REPRO_DEVICE; pytest -q; exit 7\n", timeout=600)
-    assert process.returncode == 7
-    assert stdout.startswith("cpu-x2\n")
-    assert "1 passed" in stdout

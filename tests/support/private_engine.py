@@ -1,16 +1,18 @@
-"""A second Docker engine, which tests may empty, fill and kill. Starting it needs root.
+"""A second engine, which tests may empty, fill and kill. Starting it needs root.
 
 It has namespaces of its own. So it cannot touch the machine's bridge, its containers die with it, and it
 has this machine's hostname while a folder can be hidden from it.
 """
 
 import ctypes
+import json
 import os
 import shutil
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 from repro_matrix.backends.docker.engine import Engine
@@ -18,9 +20,16 @@ from repro_matrix.backends.docker.image_store import DockerImageStore
 from repro_matrix.monitor import Monitor
 from repro_matrix.store.store import Store
 from support.engine import docker
+from support.engine_programs import from_conda_forge, newest_docker
 
 UNSHARE = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
 START = 'ip link set lo up && mount -t tmpfs none /run && { "$@" & wait; }'
+
+
+def base_image(home):
+    """The default base on the machine's engine, which is made if need be."""
+    with closing(Engine(Monitor())) as engine:
+        return DockerImageStore(engine, Store(home, Monitor())).base(None).tag
 
 
 class PrivateEngine:
@@ -33,18 +42,21 @@ class PrivateEngine:
         driver = docker("info", "--format", "{{.Driver}}").strip()
         self._driver = "overlay2" if driver == "overlayfs" else driver  # containerd's name for it
         self._process = None
+        self._router = None
 
     def __call__(self, *arguments, **options):
         return docker(*arguments, env=os.environ | self.env, **options)
 
+    def _daemon(self, settings=None):
+        (self.folder / "daemon.json").write_text(json.dumps(settings or {"storage-driver": self._driver}))
+        flags = [f"--host=unix://{self.socket}", f"--data-root={self.folder}/data", "--bridge=none"]
+        return ["dockerd", *flags, f"--config-file={self.folder}/daemon.json", "--iptables=false"]
+
     def start(self):
         if self._process:
             return
-        (self.folder / "daemon.json").write_text("{}")
-        flags = [f"--host=unix://{self.socket}", f"--data-root={self.folder}/data", "--bridge=none"]
-        flags += [f"--config-file={self.folder}/daemon.json", f"--storage-driver={self._driver}"]
         with (self.folder / "log").open("w") as log:
-            command = [*UNSHARE, "sh", "-c", START, "sh", "dockerd", *flags, "--iptables=false"]
+            command = [*UNSHARE, "sh", "-c", START, "sh", *self._daemon()]
             self._process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
         for _ in range(600):
             assert self._process.poll() is None, (self.folder / "log").read_text()
@@ -57,6 +69,10 @@ class PrivateEngine:
 
     def kill(self):
         """The kernel ends the whole pid namespace with its first process."""
+        if self._router:
+            self._router.kill()
+            self._router.wait()
+            self._router = None
         if self._process:
             first = Path(f"/proc/{self._process.pid}/task/{self._process.pid}/children").read_text()
             for pid in first.split():
@@ -70,9 +86,7 @@ class PrivateEngine:
 
     def load_base(self, home):
         """From the machine's engine, since this one has no network."""
-        engine = Engine(Monitor())
-        tag = DockerImageStore(engine, Store(home, Monitor())).base(None).tag
-        engine.api.close()
+        tag = base_image(home)
         if not self("images", "--quiet", tag):
             with subprocess.Popen(["docker", "save", tag], stdout=subprocess.PIPE) as saving:
                 self("load", stdin=saving.stdout)
@@ -93,6 +107,16 @@ class PrivateEngine:
         with ThreadPoolExecutor(1) as thread:
             thread.submit(listen).result()
 
+    def connect(self, home):
+        """Let its builders reach the package indexes, through a program and with no change to any route."""
+        ready, tell = os.pipe()
+        flags = ["--configure", "--mtu=65520", "--disable-host-loopback", f"--ready-fd={tell}"]
+        command = [from_conda_forge(home) / "slirp4netns", *flags, str(self._process.pid), "tap0"]
+        self._router = subprocess.Popen(command, pass_fds=[tell], stdout=subprocess.DEVNULL)
+        os.close(tell)
+        with open(ready, "rb") as answer:
+            assert answer.read(1), "slirp4netns did not start"
+
     def containers(self):
         return self("ps", "--all", "--format", "{{.Names}}").split()
 
@@ -101,3 +125,46 @@ class PrivateEngine:
 
     def volumes(self):
         return set(self("volume", "ls", "--quiet").split())
+
+
+def _path(*folders):
+    return os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+
+
+class NewestDocker(PrivateEngine):
+    """With the containerd image store, as a fresh installation has."""
+
+    def _daemon(self):
+        settings = {"features": {"containerd-snapshotter": True}}
+        return ["env", f"PATH={_path(*newest_docker())}", *super()._daemon(settings)]
+
+
+class PrivatePodman(PrivateEngine):
+    def __init__(self, home):
+        super().__init__()
+        self.programs = from_conda_forge(home)
+
+    def variables(self):
+        """Those under which `podman` keeps everything in this engine's folder. conda-forge's has no init."""
+        folder = self.folder
+        (folder / "storage.conf").write_text(
+            f'[storage]\ndriver = "overlay"\ngraphroot = "{folder}/data"\nrunroot = "{folder}/run"\n'
+        )
+        (folder / "containers.conf").write_text(
+            f'[containers]\ninit_path = "{shutil.which("docker-init")}"\ndefault_ulimits = []\n'
+            f'[engine]\ntmp_dir = "{folder}/tmp"\nlock_type = "file"\nevents_logger = "none"\n'
+            'cgroup_manager = "cgroupfs"\n'
+        )
+        shutil.copytree(
+            self.programs.parent / "etc/containers", folder / ".config/containers", dirs_exist_ok=True
+        )
+        return {
+            "HOME": str(folder),
+            "PATH": _path(self.programs),
+            "CONTAINERS_STORAGE_CONF": f"{folder}/storage.conf",
+            "CONTAINERS_CONF_OVERRIDE": f"{folder}/containers.conf",
+        }
+
+    def _daemon(self):
+        variables = [f"{name}={value}" for name, value in self.variables().items()]
+        return ["env", *variables, "podman", "system", "service", "--time=0", f"unix://{self.socket}"]

@@ -5,6 +5,8 @@ Every pytest beside us loads the plugin that reads this table, so this file impo
 
 BACKENDS = {
     "docker": "repro_matrix.backends.docker.backend:DockerBackend",
+    "podman": "repro_matrix.backends.podman:PodmanBackend",
+    "apptainer": "repro_matrix.backends.apptainer.backend:ApptainerBackend",
     "local": "repro_matrix.backends.local:LocalBackend",
     "host": "repro_matrix.backends.host:HostBackend",
 }

@@ -42,6 +42,8 @@ class PrepareOptions:
     """By environment id: an image to run in place of building one."""
     emulator: Path | None = None
     """A built GPU emulator to use in place of ours."""
+    as_x86: bool = False
+    """Whether an Arm machine is to emulate an x86-64 processor."""
 
 
 Status = Literal["ok", "warning", "problem"]
@@ -124,6 +126,14 @@ class Backend(ABC):
     def platform(self) -> Platform:
         return host_platform()
 
+    def may_emulate_x86(self) -> bool:
+        """Whether it is on Arm, and can be opened again `as_x86` for what has no build for Arm."""
+        return False
+
+    def require_processor(self) -> None:
+        """Raise UnavailableError if programs for its platform cannot run."""
+        return
+
     def machine(self) -> MachineFacts:
         return this_machine()
 
@@ -152,7 +162,13 @@ class Backend(ABC):
 
     def diagnose(self) -> Iterable[Diagnosis]:
         """Its lines of `repro doctor`. The first says whether it works at all."""
-        return [Diagnosis("runtime", "ok", f"{self.name}: checks run as plain processes, with no container")]
+        yield Diagnosis("runtime", "ok", f"{self.name}: checks run as plain processes, with no container")
+        yield from self._lacking(self.features)
+
+    @staticmethod
+    def _lacking(features: BackendFeatures, remedy: str = "") -> Iterable[Diagnosis]:
+        if features.caveats:
+            yield Diagnosis("lacks", "warning", "; ".join(features.caveats) + remedy)
 
     def close(self) -> None:  # noqa: B027 (most back ends have nothing to close)
         """End its connections."""

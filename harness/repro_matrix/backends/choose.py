@@ -30,11 +30,12 @@ def open_backend(runtime: str, store: Store, options: PrepareOptions) -> Backend
         if runtime == "auto":
             raise BrokenError(
                 "this is someone else's code, which runs only in a container, and no Docker engine is "
-                "configured. Set one up; or, if you trust the code with your files, pass --runtime local."
+                "configured. Set up Docker, Podman or Apptainer; or, if you trust the code with your files, "
+                "pass --runtime local."
             )
         store.monitor.note(f"--runtime {name}: this code can reach your files and the network.")
     elif runtime == "auto" and features.installs and not features.is_container:
         store.monitor.note(
-            f"No Docker engine is configured, so checks run as plain processes (--runtime {name})."
+            f"No Docker, Podman or Apptainer was found, so checks run as plain processes (--runtime {name})."
         )
     return backend_class(name)(name, store, options)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from repro_matrix.devices.discovery import GpuAccess
@@ -23,6 +23,10 @@ class BackendFeatures:
     blocks_network: bool = False
     limits_memory: bool = False
     """It enforces the memory limit with a cgroup. Otherwise the agent measures the processes."""
+    limits_cpus: bool = False
+    limits_processes: bool = False
+    changes_user: bool = False
+    """A check runs as a user of its own, and not as the caller."""
     renumbers_gpus: bool = False
     """A check sees only the GPUs that it is given, counted from 0."""
     keeps_variables: bool = False
@@ -31,6 +35,19 @@ class BackendFeatures:
     @property
     def is_container(self) -> bool:
         return self.hides_files and self.blocks_network
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What it cannot guarantee, in the words that results and `repro doctor` use."""
+        guarantees = {
+            "this machine's files are not hidden": self.hides_files,
+            "the network is not blocked": self.blocks_network,
+            "memory is measured, not capped": self.limits_memory,
+            "CPU time is not capped": self.limits_cpus,
+            "processes are not capped": self.limits_processes,
+            "checks run as your user": self.changes_user,
+        }
+        return tuple(caveat for caveat, is_given in guarantees.items() if not is_given)
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,8 @@ class EnvironmentInfo:
     base: str | None = None
     """The base image's digest."""
     apt: Mapping[str, str] = field(default_factory=dict)
+    caveats: tuple[str, ...] = ()
+    """How it falls short of a confined machine of its platform."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +95,11 @@ class PreparedEnvironment(ABC):
     """A folder of this machine's, with the user's own project installed in it as in a prefix."""
     lists_imports: bool = False
     """Whether the agent should report the files that checks import, for later probes to compile."""
+
+    @property
+    def described(self) -> EnvironmentInfo:
+        """Its `info`, with the caveats of its back end too."""
+        return replace(self.info, caveats=(*self.info.caveats, *self.features.caveats))
 
     @abstractmethod
     def stream(

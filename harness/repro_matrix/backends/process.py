@@ -33,6 +33,25 @@ def _send(process: subprocess.Popen[bytes], data: bytes) -> None:
         data = data[os.write(process.stdin.fileno(), data) :]
 
 
+@dataclass(frozen=True)
+class Invocation:
+    """A process to start on this machine."""
+
+    command: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """Outside the store. The next run removes it if this one is killed."""
+    with (
+        tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as name,
+        claimed(Path(name)),
+    ):
+        yield Path(name)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ProcessEnvironment(PreparedEnvironment):
     """Each launch gets a temporary folder and, unless `keeps_variables`, none of the caller's variables."""
@@ -40,12 +59,9 @@ class ProcessEnvironment(PreparedEnvironment):
     monitor: Monitor
 
     @contextmanager
-    def _laid_out(self, launch: Launch) -> Iterator[tuple[Path, dict[str, str]]]:
-        with (
-            tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as name,
-            claimed(Path(name)),
-        ):
-            root = Path(name)
+    def _invocation(self, launch: Launch, command: Sequence[str], cwd: str | None) -> Iterator[Invocation]:
+        """Lay out the files. Only a shell has a `cwd` among them."""
+        with temporary_folder() as root:
             write_files(root, launch.files)
             for folder in ("data", "home", "tmp"):
                 (root / folder).mkdir()
@@ -57,17 +73,21 @@ class ProcessEnvironment(PreparedEnvironment):
             if self.project:
                 shutil.copytree(self.project, root / "project")
                 env |= {"PYTHONUSERBASE": f"{root}/project", "PATH": f"{root}/project/bin:{env['PATH']}"}
-            yield root, env | {"TMPDIR": str(root / "tmp"), "REPRO_DATA": str(root / "data"), **launch.env}
+            env |= {"TMPDIR": str(root / "tmp"), "REPRO_DATA": str(root / "data"), **launch.env}
+            yield Invocation(command, root / (cwd or ""), env)
 
     def stream(
         self, launch: Launch, arguments: Sequence[str], silence: float
     ) -> Generator[bytes, None, None]:
-        with self._laid_out(launch) as (root, env), tempfile.TemporaryFile() as errors:
-            logger.debug("start %s in %s", shlex.join([self.python, *arguments]), root)
+        with (
+            self._invocation(launch, [self.python, *arguments], None) as call,
+            tempfile.TemporaryFile() as errors,
+        ):
+            logger.debug("start %s in %s", shlex.join(call.command), call.cwd)
             process = subprocess.Popen(
-                [self.python, *arguments],
-                cwd=root,
-                env=marked(env),
+                call.command,
+                cwd=call.cwd,
+                env=marked(call.env),
                 stdin=subprocess.DEVNULL if launch.input is None else subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -93,9 +113,9 @@ class ProcessEnvironment(PreparedEnvironment):
                 raise BrokenError(f"the agent ended with status {process.returncode}\n{said}".strip())
 
     def interact(self, launch: Launch, command: Sequence[str], cwd: str) -> int:
-        with self._laid_out(launch) as (root, env):
-            env.setdefault("TERM", os.environ.get("TERM", "dumb"))
-            return subprocess.run(command, cwd=root / cwd, env=env, check=False).returncode
+        with self._invocation(launch, command, cwd) as call:
+            env = {"TERM": os.environ.get("TERM", "dumb"), **call.env}
+            return subprocess.run(call.command, cwd=call.cwd, env=env, check=False).returncode
 
 
 class LocalBuilder:

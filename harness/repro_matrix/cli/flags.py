@@ -36,8 +36,8 @@ Runtime = Annotated[
     Option(
         metavar="|".join(RUNTIMES),
         callback=_known_runtime,
-        help="Where checks run: docker in containers, local in plain processes, host in a Python that "
-        "you already have. auto is docker if an engine is configured, and otherwise local.",
+        help="Where checks run: docker, podman and apptainer in containers, local in plain processes, "
+        "host in a Python that you already have. auto is the first engine that is found, or else local.",
     ),
 ]
 Interpreter = Annotated[str | None, Option(metavar="PATH", help="The Python for --runtime host.")]

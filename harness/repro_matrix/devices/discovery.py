@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -83,6 +84,14 @@ def _narrowed(gpus: Sequence[tuple[str, Gpu]], variable: str) -> list[tuple[str,
     return chosen
 
 
+def nvidia_groups(look: Look, root: str = "") -> tuple[str, ...]:
+    """The groups of the device files that are not open to all. openSUSE and Gentoo keep them to `video`."""
+    done = look(["sh", "-c", 'stat -c "%a %g" "$0"/dev/nvidia*', root], GpuAccess(nvidia=("all",)))
+    files = re.findall(r"(?m)^\d*\d(\d)(\d) (\d+)$", done.stdout)
+    closed = {owner for group, others, owner in files if group == "6" and others != "6"}
+    return tuple(sorted(closed))
+
+
 def gpus_here(kind: DeviceKind, monitor: Monitor) -> list[Gpu]:
     if kind == "rocm":
         return amd_gpus(lambda command, _: run_process(command, monitor))
@@ -92,8 +101,9 @@ def gpus_here(kind: DeviceKind, monitor: Monitor) -> list[Gpu]:
     if "error" in answer:
         raise BrokenError(f"the NVIDIA driver is installed, but {answer['error']}. See `nvidia-smi`.")
     listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    groups = nvidia_groups(lambda command, _: run_process(command, monitor)) if answer["gpus"] else ()
     return [
-        Gpu(**found, selector=listed[position].strip() if listed[0] else str(position))
+        Gpu(**found, selector=listed[position].strip() if listed[0] else str(position), groups=groups)
         for position, found in enumerate(answer["gpus"])
     ]
 
@@ -104,8 +114,12 @@ def gpus_behind(kind: DeviceKind, look: Look, machine: str) -> list[Gpu]:
         return [replace(gpu, id=f"{machine}-{gpu.id}") for gpu in amd_gpus(look)]
     done = look(NVIDIA_SMI, GpuAccess(nvidia=("all",)))
     rows = [line.split(", ", 3) for line in done.stdout.splitlines() if line.startswith("GPU-")]
+    groups = nvidia_groups(look) if rows else ()
     gpus = [
-        (uuid, Gpu(uuid, name, int(mebibytes) << 20 if mebibytes.isdigit() else 0, uuid, capability))
+        (
+            uuid,
+            Gpu(uuid, name, int(mebibytes) << 20 if mebibytes.isdigit() else 0, uuid, capability, "", groups),
+        )
         for uuid, mebibytes, capability, name in rows
     ]
     return [gpu for _, gpu in _narrowed(gpus, "CUDA_VISIBLE_DEVICES")]

@@ -78,13 +78,13 @@ def with_gpus(
 ) -> DeviceSetup:
     """A container holds only these GPUs. A plain process has them all, and is told which to use."""
     chosen = _first(len(gpus)) if container else ",".join(gpu.selector for gpu in gpus)
+    groups = tuple(sorted({group for gpu in gpus for group in gpu.groups}))
     if device.kind == "cuda":
         env = HIDE_AMD | {"CUDA_VISIBLE_DEVICES": chosen} | ({} if container else _driver_settings())
-        access = GpuAccess(nvidia=tuple(gpu.id for gpu in gpus))
+        access = GpuAccess(nvidia=tuple(gpu.id for gpu in gpus), groups=groups)
     else:
         aliases = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
         env = HIDE_NVIDIA | dict.fromkeys(aliases, _first(len(gpus))) | {"ROCR_VISIBLE_DEVICES": chosen}
-        groups = tuple(sorted({group for gpu in gpus for group in gpu.groups}))
         access = GpuAccess(nodes=(KFD, *(gpu.render_node for gpu in gpus)), groups=groups)
     return DeviceSetup(
         env | _about(device), {}, {}, count_devices(device, frameworks_among(packages)), access

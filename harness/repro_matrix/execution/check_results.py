@@ -87,6 +87,7 @@ def _about(observed: CellObservation) -> dict[str, Any]:
         "image": info.image,
         "base": info.base,
         "apt": info.apt,
+        "caveats": info.caveats,
         "gpus": tuple(gpu.name for gpu in observed.gpus),
         "floating": tuple(request.name for request in requests if request.kind in ("latest", "series")),
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import repro_matrix
 from repro_matrix.backends.layout import FOLDER
+from repro_matrix.execution.processor import session_for
 from repro_matrix.results.documents import JSON_ENDING, MARKUP_ENDING
 from repro_matrix.results.observation import Failure
 from repro_matrix.session import Session
@@ -58,7 +59,9 @@ def cell_key(session: Session, cell: Cell) -> str:
     data = (list(environment.data.items()), stamps(_data_files(environment)))
     system = (environment.name, environment.apt, environment.env, environment.network, environment.limits)
     project = environment.project and environment.project.digest
-    return content_key(harness_key(), session.fingerprint(cell), system, data, project)
+    return content_key(
+        harness_key(), session_for(session, environment).fingerprint(cell), system, data, project
+    )
 
 
 def files_stamp(environments: Sequence[Environment], cases: Sequence[Case]) -> str:
@@ -116,9 +119,10 @@ def shard_inputs(
         if not session.backend.features.installs:
             continue
         has_run = environment.id in ran
-        lock = session.lock(environment) if has_run else session.locks.known(environment, session.platform)
+        used = session_for(session, environment) if has_run else session
+        lock = used.lock(environment) if has_run else used.locks.known(environment, used.platform)
         if lock:
-            place = f"{environment.id} on {session.platform}"
+            place = f"{environment.id} on {used.platform}"
             found[f"the lock of {place}"] = content_key(lock.contents | {"tooling": None})
             if lock.tooling:  # it is added to a lock when a case first needs it
                 found[f"the locked pytest of {place}"] = content_key(lock.contents["tooling"])

@@ -12,6 +12,7 @@ from repro_matrix.devices.discovery import Gpu
 from repro_matrix.devices.setup import DeviceSetup
 from repro_matrix.errors import BrokenError, ReproError, UnavailableError, crash_message
 from repro_matrix.execution.equipment import equipped
+from repro_matrix.execution.processor import session_for
 from repro_matrix.frameworks import missing_system_library
 from repro_matrix.packages.small.functions import STOP_SIGNAL
 from repro_matrix.results.emulation import OTHER_FILLS, may_stand
@@ -67,11 +68,12 @@ def observe(
         return observed
     try:
         session.backend.require_device(cell.device)
+        session = session_for(session, environment)
         python, packages = session.contents(environment)
-        observed.facts = replace(observed.facts, python=python, packages=packages, partial=False)
+        observed.facts = replace(session.facts(cell), python=python, packages=packages, partial=False)
         if _assign(cases, only, observed.facts) and admits(cell, python, packages):
             prepared = session.prepare(environment, cell.device)
-            observed.info = prepared.info
+            observed.info = prepared.described
             with equipped(session, cell, prepared) as equipment:
                 observed.facts, observed.gpus = (
                     replace(observed.facts, device=equipment.device),

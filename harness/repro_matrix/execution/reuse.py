@@ -15,6 +15,7 @@ from repro_matrix.execution.examine import Task
 from repro_matrix.execution.inputs import case_key, cell_key, files_stamp, may_be_from_load
 from repro_matrix.execution.judge import unmatched_names
 from repro_matrix.execution.observe import CellObservation
+from repro_matrix.execution.processor import session_for
 from repro_matrix.history import finished
 from repro_matrix.history.database import transaction
 from repro_matrix.results.check_result import CheckResult
@@ -98,7 +99,10 @@ class ResultCache:
         facts, texts = self._session.facts(task.cell), []
         cases = [case.id for case in task.cases if case.applies(facts) is not False]
         key = self._cell_key(task.cell) if cases else None
-        if key and task.selection.admits(task.cell, *self._session.contents(task.cell.environment)):
+        environment = task.cell.environment
+        if key and task.selection.admits(
+            task.cell, *session_for(self._session, environment).contents(environment)
+        ):
             with self._forgiving(), transaction(self._folder, write=False) as database:
                 resume = self._reuse == "resume"
                 texts = [

@@ -18,6 +18,7 @@ import rattler
 from rattler import exceptions
 from rattler.package_streaming import download_to_path
 
+from repro_matrix.packages.conda_case import ignores_case, without_capitals
 from repro_matrix.system.files import write_whole
 
 Records = list[rattler.RepoDataRecord]
@@ -139,6 +140,13 @@ async def _serve(request: dict[str, Any]) -> Records:
             stems = [f"{channel.base_url}{subdir}/{files[sha256]}" for subdir in subdirs]
             records += await _unlisted(client, stems, sha256, Path(request["downloads"]))
     if len(records) == len(files):
+        if ignores_case(downloads := Path(request["downloads"])):
+            records = [
+                await without_capitals(record, client, downloads)
+                if record.name.normalized == "ncurses"
+                else record
+                for record in records
+            ]
         await rattler.install(
             records,
             request["prefix"],

@@ -117,6 +117,10 @@ def _news(report: RunResult, *, fold: bool) -> Iterator[Text]:
         yield from (*rest, Text())
 
 
+def _is_plain(runtime: str) -> bool:
+    return runtime in BACKENDS and not backend_class(runtime).features.is_container
+
+
 def _notes(report: RunResult) -> Iterator[str]:
     results = report.results
     skips = map_reduce(
@@ -126,6 +130,11 @@ def _notes(report: RunResult) -> Iterator[str]:
         yield f"skipped on {_listed(cells, 2)}: {printable(reason)}"
     if emulated := [r.device.name for r in results if r.device.emulated and r.python]:
         yield f"no kernel was run on these emulated devices: {_listed(emulated)}"
+    caveats = map_reduce(
+        (r for r in results if r.caveats and not _is_plain(r.runtime)), lambda r: r.caveats, lambda r: r.cell
+    )
+    for said, cells in caveats.items():
+        yield f"on {_listed(cells, 2)}: {printable('; '.join(said))}"
     if idle := [name for result in results for name in result.values if name not in result.tolerances]:
         yield f"recorded, but not compared, as no `tolerances` entry names them: {_listed(idle)}"
     if report.unsuited and not report.shard:
@@ -143,8 +152,7 @@ def _last_sentence(report: RunResult) -> str:
     else:
         warning = unrun.warning(results)
         outcome = OUTCOMES[report.exit_status] + f", but {warning}" * bool(warning and not report.exit_status)
-    is_plain = runtime in BACKENDS and not backend_class(runtime).features.is_container
-    where = printable(runtime) + (", with no container" if is_plain else "")
+    where = printable(runtime) + (", with no container" if _is_plain(runtime) else "")
     cells = counted(len({result.cell for result in results}), "cell")
     part = f", as shard {shard.index}/{shard.count}" if shard else ""
     return f"{outcome}: {tally(result.verdict for result in results)} in {cells} ({where}){part}."

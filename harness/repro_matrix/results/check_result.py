@@ -76,6 +76,8 @@ class CheckResult:
     """How many test functions it stands for, if pytest never collected them."""
     accepted: bool = False
     """It was judged against a failure that `repro accept` had recorded."""
+    caveats: tuple[str, ...] = ()
+    """What its runtime could not guarantee, as in "the network is not blocked"."""
     left_out: tuple[str, ...] = ()
     """Those of `packages` that were left out in whole or in part, since only a real GPU needs them."""
     commit: str | None = None

@@ -13,11 +13,18 @@ from repro_matrix.store.store import Store, content_key
 
 KEY = "[0-9a-f]" * 16
 # By name, since REPRO_HOME may be a folder that holds the user's own things too.
-DOWNLOADS = ("conda/packages", "conda/repodata", "local/uv", "local/uv-probes")
+DOWNLOADS = (
+    "conda/packages",
+    "conda/repodata",
+    "local/uv",
+    "local/uv-probes",
+    "apptainer/uv",
+    "apptainer/uv-probes",
+)
 ENTRIES = (
     *(f"{folder}/*{KEY}*" for folder in ("envs", "projects", "emulator", "probes", "reports", "locks")),
     *(f"{folder}/{KEY}*" for folder in ("local/wheels", "conda/distributions", "repositories", "checkouts")),
-    *(f"{folder}/{KEY}*" for folder in ("sources", "built")),
+    *(f"{folder}/{KEY}*" for folder in ("sources", "built", "apptainer/wheels")),
     "tools/uv-*-linux-*",
 )
 

@@ -7,6 +7,7 @@ from more_itertools import map_reduce
 
 from repro_matrix.backends.prepared import EnvironmentInfo
 from repro_matrix.errors import ConfigError, ReproError, UnavailableError
+from repro_matrix.execution.processor import session_for
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.session import Session
 from repro_matrix.spec.cell import Cell, Environment
@@ -84,11 +85,13 @@ def build(project: Project, filters: Filters, options: Options, *, push: bool = 
 
         def work(item: Prepared) -> None:
             # What is pushed is for other machines, which may have the GPUs that this one lacks.
-            runnable = _runnable(session, groups[item.environment.id], required=not push)
+            used = session_for(session, item.environment)
+            item.platform = used.platform
+            runnable = _runnable(used, groups[item.environment.id], required=not push)
             if any(cell.device.emulated for cell in runnable):
-                session.emulator()  # or the first run would need a network
-            item.info = session.prepare(item.environment).info
-            item.lock = session.lock(item.environment)
+                used.emulator()  # or the first run would need a network
+            item.info = used.prepare(item.environment).info
+            item.lock = used.lock(item.environment)
             if registry and item.info.image:
                 registry.push(item.info.image)
 

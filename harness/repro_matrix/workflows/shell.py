@@ -10,6 +10,7 @@ from pathlib import Path
 from repro_matrix.backends.job import AGENT, launch_for
 from repro_matrix.errors import ConfigError
 from repro_matrix.execution.equipment import equipped
+from repro_matrix.execution.processor import session_for
 from repro_matrix.packages.lockfile import TOOLING
 from repro_matrix.session import Session
 from repro_matrix.spec.selection import Filters
@@ -39,6 +40,7 @@ def _prepare(
         raise ConfigError(f"a shell needs one cell, and {len(cells)} match. Name one with --cell:{listed}")
     cell, environment = cells[0], cells[0].environment
     session.backend.require_device(cell.device)
+    session = session_for(session, environment)
     prepared = in_parallel(session.prepare, [environment], 1, session.monitor)[0]
     python, packages = session.contents(environment)
     facts = replace(session.facts(cell), python=python, packages=packages, partial=False)

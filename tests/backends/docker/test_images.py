@@ -1,5 +1,4 @@
 import gc
-import io
 import json
 import os
 import uuid
@@ -8,9 +7,7 @@ import pytest
 
 from repro_matrix.backends.docker.builder import docker_builder
 from repro_matrix.backends.docker.engine import Engine
-from repro_matrix.backends.docker.images import Images, Loan, measured
 from repro_matrix.monitor import Monitor
-from repro_matrix.system.archives import packed
 from support.cli import DOCKER, LOCAL, ROOT, log_of
 from support.engine import default_base, docker, inspect
 
@@ -129,26 +126,6 @@ def test_the_system_template_is_a_real_dockerfile(image, base, novel):
         )
     finally:
         docker("rmi", novel)
-
-
-@pytest.mark.docker
-@pytest.mark.parametrize("store", ["overlay2", "io.containerd.snapshotter.v1"])
-def test_a_layer_can_be_borrowed_however_the_engine_wants_its_parents(base, novel, store):
-    engine = Engine(Monitor())
-    engine.info["DriverStatus"] = [["driver-type", store]]
-    images, tags = Images(engine), [f"{novel}:{number}" for number in range(3)]
-    with packed({"lent": b"lent"}) as lent, packed({"kept": b""}) as kept, packed({"own": b"own"}) as own:
-        images.add_layers(base, [measured(lent)], tags[0], {})
-        images.add_layers(tags[0], [measured(kept)], tags[1], {})
-        content = own.read()
-        images.add_layers(base, [(io.BytesIO(content), len(content))], tags[2], {}, Loan(tags[1], 1))
-    docker("rmi", *tags[:2])
-    try:
-        look = "cat /lent /own; test ! -e /kept"
-        assert docker("run", "--rm", "--pull=never", tags[2], "sh", "-c", look) == "lentown"
-    finally:
-        docker("rmi", tags[2])
-        engine.api.close()
 
 
 @pytest.mark.docker

@@ -1,6 +1,7 @@
 """The `docker` back end: each environment is an image, and each cell runs in a container of it."""
 
 import json
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -8,16 +9,17 @@ from dataclasses import replace
 from functools import partial
 
 from repro_matrix.backends.base import Backend, Diagnosis, PrepareOptions, diagnosis
-from repro_matrix.backends.docker.bootstrap import debian_mirror
+from repro_matrix.backends.debian import debian_mirror
+from repro_matrix.backends.docker import loopback
 from repro_matrix.backends.docker.builder import docker_builder
 from repro_matrix.backends.docker.containers import ContainerEnvironment, look
 from repro_matrix.backends.docker.disk import engine_items, orphaned_containers
 from repro_matrix.backends.docker.engine import KIND_LABEL, Engine, engine_is_configured
-from repro_matrix.backends.docker.image_store import BOOTSTRAPPED_BASE, LABEL, DockerImageStore
-from repro_matrix.backends.docker.registry import may_pull, named_registry
+from repro_matrix.backends.docker.image_store import LABEL, DockerImageStore
+from repro_matrix.backends.docker.registry import named_registry
 from repro_matrix.backends.docker.volume import installed_in_volume, shared_python
 from repro_matrix.backends.images import ImageToLoad
-from repro_matrix.backends.layout import COMPILER, DEFAULT_BASE, PREFIX
+from repro_matrix.backends.layout import COMPILER, DEFAULT_BASE, PREFIX, may_pull
 from repro_matrix.backends.prepared import BackendFeatures, EnvironmentInfo, PreparedEnvironment
 from repro_matrix.devices.discovery import Gpu, gpus_behind
 from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
@@ -32,15 +34,30 @@ from repro_matrix.store.store import Store, content_key, require_room
 from repro_matrix.system.machine import MachineFacts, Platform, this_machine
 from repro_matrix.system.owners import me
 
+WRONG_HASH = "(?i)diff ?id|digest did not match"
+"""What the classic store, the containerd store and Podman say of a layer that is not as listed."""
+
 
 class DockerBackend(Backend):
-    features = BackendFeatures(hides_files=True, blocks_network=True, limits_memory=True, renumbers_gpus=True)
+    features = BackendFeatures(
+        hides_files=True,
+        blocks_network=True,
+        limits_memory=True,
+        limits_cpus=True,
+        limits_processes=True,
+        changes_user=True,
+        renumbers_gpus=True,
+    )
     images: DockerImageStore
+    engine_class = Engine
 
     def __init__(self, name: str, store: Store, options: PrepareOptions) -> None:
         super().__init__(name, store, options)
-        self.engine = Engine(store.monitor)
-        self.images = DockerImageStore(self.engine, store, named_registry() if options.trusted else "")
+        self.engine = self.engine_class(store.monitor)
+        registry = named_registry() if options.trusted else ""
+        self.images = DockerImageStore(
+            self.engine, store, registry, "linux-x86_64" if options.as_x86 else None
+        )
 
     @classmethod
     def is_configured(cls) -> bool:
@@ -85,10 +102,22 @@ class DockerBackend(Backend):
                 info = EnvironmentInfo(prefix, base=system.labels.get(f"{LABEL}.base"))
                 yield replace(self._in(system.tag, info), in_store=True, lists_imports=True)
 
+    def _granted(self) -> BackendFeatures:
+        """What this very engine can do."""
+        enforces = self.engine.enforces
+        return replace(
+            self.features,
+            limits_memory=enforces("memory"),
+            limits_cpus=enforces("cpus"),
+            limits_processes=enforces("processes"),
+        )
+
     def _in(self, image: str, info: EnvironmentInfo) -> ContainerEnvironment:
         python = f"{info.prefix}/bin/python"
+        if self.options.as_x86:
+            info = replace(info, caveats=("the x86-64 processor is emulated",))
         return ContainerEnvironment(
-            python=python, features=self.features, info=info, engine=self.engine, image=image
+            python=python, features=self._granted(), info=info, engine=self.engine, image=image
         )
 
     @contextmanager
@@ -99,9 +128,11 @@ class DockerBackend(Backend):
             cleanup.callback(self.images.remove, tag)
             try:
                 with self.store.monitor.step(f"load the image of {environment.id}"):
-                    self.images.assemble(given.contents, given.layers(), tag, {KIND_LABEL: "bundle"})
+                    self.images.assemble(
+                        given.contents, given.layers(), tag, {KIND_LABEL: "bundle"}, self.platform()
+                    )
             except BrokenError as error:
-                if "diffID" in str(error) or "diff id" in str(error):
+                if re.search(WRONG_HASH, str(error)):
                     raise ConfigError(
                         f"{environment.place}.image: a layer does not match its hash. "
                         "Ask its sender to export it again."
@@ -121,6 +152,21 @@ class DockerBackend(Backend):
 
     def platform(self) -> Platform:
         return self.images.platform
+
+    def may_emulate_x86(self) -> bool:
+        """Not for a probe, since a search would take the change of processor for that of a package."""
+        return self.lasting and self.platform() == "linux-aarch64"
+
+    def require_processor(self) -> None:
+        """No engine says what it can emulate, so a program is started."""
+        try:
+            with docker_builder(self.engine, self.images.base(None).tag, sealed=True) as builder:
+                builder.run(["true"]).require("run a program")
+        except BrokenError as error:
+            raise UnavailableError(
+                f"this engine cannot emulate {self.platform()} ({str(error).splitlines()[-1].strip()}). "
+                "Install QEMU's user-mode emulators, or turn on Rosetta in Docker Desktop"
+            ) from error
 
     def machine(self) -> MachineFacts:
         """An engine elsewhere does not say what its CPU is."""
@@ -151,21 +197,31 @@ class DockerBackend(Backend):
         yield answered
         if answered.status == "ok":
             yield diagnosis("base", self._describe_base)
-            if not self.engine.info.get("MemoryLimit", True):
-                yield Diagnosis(
-                    "limits", "warning", "this engine cannot limit memory. Enable its memory cgroup."
-                )
+            yield from self._lacking(
+                self._granted(), ". Give the engine those cgroups, in v2 if it is rootless."
+            )
 
     def _describe_engine(self) -> str:
-        info = self.engine.info
-        size = f"{info['NCPU']} cores, {info['MemTotal'] / 2**30:.0f} GiB"
-        return f"docker {info['ServerVersion']} on {info['Architecture']}, {size}, {info['Driver']}"
+        engine, info = self.engine, self.engine.info
+        facts = [
+            f"{'podman' if engine.is_podman else 'docker'} {info['ServerVersion']} on {info['Architecture']}",
+            f"{info['NCPU']} cores",
+            f"{info['MemTotal'] / 2**30:.0f} GiB",
+            "the containerd image store" if engine.has_containerd_store else info["Driver"],
+            f"cgroup v{info.get('CgroupVersion') or 1}",
+            "rootless" * engine.is_rootless,
+            "on another machine or in a virtual one" * (not engine.is_here),
+        ]
+        return ", ".join(filter(None, facts))
 
     def _describe_base(self) -> str:
-        if present := next(filter(self.images.has, (DEFAULT_BASE, BOOTSTRAPPED_BASE)), None):
-            with docker_builder(self.engine, present) as builder:
+        if present := self.images.present_base():
+            with docker_builder(self.engine, present.tag) as builder:
                 require_room(free_space(builder), "on the engine's disk")
-            return present
+                builder.require_room_for_images()
+                if (local := loopback.loopback_settings(self.engine)) and not builder.shares_our_network():
+                    raise BrokenError(f"a builder cannot use {' or '.join(local)}. {loopback.REMEDY}")
+            return present.tag
         if may_pull():
             return f"{DEFAULT_BASE} will be pulled, or made from Debian's packages if no registry answers"
         debian_mirror(self.store.monitor)

@@ -5,14 +5,17 @@ import logging
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import IO
 
 from docker.types import Mount
 
+from repro_matrix.backends.docker import loopback
 from repro_matrix.backends.docker.engine import KIND_LABEL, Engine, asking, streaming
-from repro_matrix.backends.layout import PREFIX
+from repro_matrix.backends.layout import PREFIX, WITH_OPEN_FILES
+from repro_matrix.store.store import require_room
 from repro_matrix.system.archives import Files, packed
 from repro_matrix.system.processes import Completed
 
@@ -33,14 +36,15 @@ class DockerBuilder:
     store = "/mnt/store"
     python = f"{PREFIX}/bin/python"
 
-    def __init__(self, engine: Engine, image: str, container: str) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, image: str, container: str, *, is_sealed: bool = False) -> None:
+        self.engine = engine
         self.image = image
         self.container = container
+        self.is_sealed = is_sealed
 
     def put(self, files: Files) -> None:
         with packed(files) as archive, asking("copy files into a builder"):
-            self._engine.api.put_archive(self.container, self.scratch, archive)
+            self.engine.api.put_archive(self.container, self.scratch, archive)
 
     def tool(self, program: Path) -> str:
         """Kept in the store, since it may be large."""
@@ -54,13 +58,27 @@ class DockerBuilder:
         return kept
 
     def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
-        engine = self._engine
+        env = loopback.with_reachable_proxies(env or {}, self.engine)
+        done = self._run(command, env)
+        if (
+            done.status
+            and loopback.may_explain(done.stderr, env)
+            and not (self.is_sealed or self.shares_our_network())
+        ):
+            return replace(done, stderr=f"{done.stderr.rstrip()}\n{loopback.REMEDY}")
+        return done
+
+    def shares_our_network(self) -> bool:
+        return loopback.is_our_network(self._run(loopback.WHICH_NETWORK, {}).stdout)
+
+    def _run(self, command: Sequence[str], env: Mapping[str, str]) -> Completed:
+        engine = self.engine
         stdout, stderr = bytearray(), bytearray()
         logger.debug("run in %s: %s", self.container, shlex.join(command))
         with engine.monitor.stoppable(lambda: engine.kill(self.container)), asking("run a build step"):
-            variables = {"TMPDIR": self.scratch, **(env or {})}
+            variables = {"TMPDIR": self.scratch, **env}
             handle = engine.api.exec_create(
-                self.container, command, environment=variables, workdir=self.scratch
+                self.container, [*WITH_OPEN_FILES, *command], environment=variables, workdir=self.scratch
             )
             with streaming(engine.api.exec_start(handle, stream=True, demux=True)) as frames:
                 for out, err in frames:
@@ -72,16 +90,22 @@ class DockerBuilder:
             -1 if status is None else status, *(b.decode(errors="replace") for b in (stdout, stderr))
         )
 
+    def require_room_for_images(self, expected: int = 0) -> None:
+        """containerd keeps images under a root of its own, which may not be on the volumes' disk."""
+        blocks = self.run(["stat", "-fc", "%a %S", "/"]).stdout.split()
+        if len(blocks) == 2:
+            require_room(int(blocks[0]) * int(blocks[1]), "where the engine keeps images", expected)
+
     def unpack(self, archive: IO[bytes]) -> None:
         """A tar whose entries are named from the top of the store."""
         archive.seek(0)
         with asking("copy files into the store"):
-            self._engine.api.put_archive(self.container, self.store, archive)
+            self.engine.api.put_archive(self.container, self.store, archive)
 
     def export(self, folder: str, into: IO[bytes]) -> None:
         with asking("copy files out of a builder"):
-            for chunk in self._engine.api.get_archive(self.container, folder)[0]:
-                self._engine.monitor.checkpoint()
+            for chunk in self.engine.api.get_archive(self.container, folder)[0]:
+                self.engine.monitor.checkpoint()
                 into.write(chunk)
 
 
@@ -96,4 +120,4 @@ def docker_builder(engine: Engine, image: str, *, sealed: bool = False) -> Itera
     with engine.container(image, host, command=["sleep", "infinity"], user="0") as container:
         with asking("start a builder"):
             engine.api.start(container)
-        yield DockerBuilder(engine, image, container)
+        yield DockerBuilder(engine, image, container, is_sealed=sealed)

@@ -9,15 +9,13 @@ from pathlib import Path
 from typing import IO
 
 from repro_matrix.backends.docker.layers import needed_by
+from repro_matrix.backends.layout import UNUSED_MODULES
 from repro_matrix.packages.conda import Conda, CondaPackages
 from repro_matrix.store.store import Store
 from repro_matrix.system.machine import Platform, host_platform
 from repro_matrix.system.processes import run_process
 
 LOCAL_FIELDS = ("extracted_package_dir", "package_tarball_full_path", "link")
-
-
-UNUSED = r"/python3\.\d+/(test|idlelib|lib2to3|turtledemo|tkinter|pydoc_data|site-packages)/"
 
 
 @contextmanager
@@ -38,9 +36,11 @@ def conda_layer(
         if sys.platform == "linux" and platform == host_platform() and is_bare_python(needs):
             # Some Pythons ship stale bytecode, which every check would compile again and could not keep.
             library = "lib/python" + ".".join(conda["python"].version.split(".")[:2])
-            command = [f"{scratch}/prefix/bin/python", "-IS", "-m", "compileall", "-qq", "-j0", "-x", UNUSED]
+            command = [f"{scratch}/prefix/bin/python", "-IS", "-m", "compileall", "-qq", "-j0"]
             run_process(
-                [*command, "-d", f"{prefix}/{library}", f"{scratch}/prefix/{library}"], store.monitor, {}
+                [*command, "-x", UNUSED_MODULES, "-d", f"{prefix}/{library}", f"{scratch}/prefix/{library}"],
+                store.monitor,
+                {},
             )
         with tarfile.open(fileobj=layer, mode="w") as archive:
             archive.add(scratch / "prefix", name, filter=as_root)

@@ -15,10 +15,11 @@ from docker.types import DeviceRequest, Mount
 
 from repro_matrix.backends.docker.builder import STORE_VOLUME, DockerBuilder
 from repro_matrix.backends.docker.engine import Engine, asking, streaming
-from repro_matrix.backends.layout import ROOT, USER
+from repro_matrix.backends.layout import ROOT, USER, WITH_OPEN_FILES
 from repro_matrix.backends.prepared import Launch, PreparedEnvironment
 from repro_matrix.devices.discovery import GpuAccess
 from repro_matrix.errors import BrokenError
+from repro_matrix.spec.cell import Limits
 from repro_matrix.system.archives import packed
 from repro_matrix.system.files import files_below
 from repro_matrix.system.processes import Completed, watched_lines
@@ -33,12 +34,15 @@ def _mountable(folder: Path) -> bool:
     return not any(p.is_symlink() or ~p.stat().st_mode & (0o005 if p.is_dir() else 0o004) for p in paths)
 
 
-def gpu_settings(access: GpuAccess, info: Mapping[str, Any]) -> dict[str, Any]:
-    """NVIDIA GPUs go by CDI where the engine lists them so, and otherwise as `--gpus` asks for them."""
+def gpu_settings(access: GpuAccess, info: Mapping[str, Any], *, podman: bool = False) -> dict[str, Any]:
+    """NVIDIA GPUs go by CDI where the engine lists them so, and otherwise as `--gpus` asks for them.
+
+    Podman lists none, and drops any other request without a word.
+    """
     names = [f"nvidia.com/gpu={uuid}" for uuid in access.nvidia]
     if not names:
         requests = []
-    elif set(names) <= {device.get("ID") for device in info.get("DiscoveredDevices") or ()}:
+    elif podman or set(names) <= {device.get("ID") for device in info.get("DiscoveredDevices") or ()}:
         requests = [DeviceRequest(driver="cdi", device_ids=names)]
     elif access.nvidia == ("all",):
         requests = [DeviceRequest(count=-1, capabilities=[["gpu"]])]
@@ -49,6 +53,18 @@ def gpu_settings(access: GpuAccess, info: Mapping[str, Any]) -> dict[str, Any]:
         "devices": list(access.nodes),
         "group_add": list(access.groups),
     }
+
+
+def _limit_settings(limits: Limits, engine: Engine) -> dict[str, Any]:
+    """Only those that the engine enforces, since it may refuse to start a container with the others."""
+    settings = {"shm_size": limits.shm}
+    if engine.enforces("memory"):
+        settings |= {"mem_limit": limits.memory, "memswap_limit": limits.memory}
+    if engine.enforces("processes"):
+        settings["pids_limit"] = MAX_PROCESSES
+    if limits.cpus and engine.enforces("cpus"):
+        settings["nano_cpus"] = int(min(limits.cpus, engine.info["NCPU"]) * 1e9)
+    return settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,20 +85,15 @@ class ContainerEnvironment(PreparedEnvironment):
                 files |= {
                     f"data/{name}/{path.relative_to(folder).as_posix()}": path for path in files_below(folder)
                 }
-        limits = launch.limits
         host = {
             "init": True,
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges"],
             "network_mode": "host" if launch.network else "none",
-            "mem_limit": limits.memory,
-            "memswap_limit": limits.memory,
-            "shm_size": limits.shm,
-            "pids_limit": MAX_PROCESSES,
-            "nano_cpus": limits.cpus and int(min(limits.cpus, self.engine.info["NCPU"]) * 1e9),
+            **_limit_settings(launch.limits, self.engine),
             "ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
             "mounts": mounts,
-            **gpu_settings(launch.gpus, self.engine.info),
+            **gpu_settings(launch.gpus, self.engine.info, podman=self.engine.is_podman),
         }
         env = {"REPRO_DATA": "/data", **launch.env}
         programs = [posixpath.dirname(self.python)] * self.in_store
@@ -100,6 +111,7 @@ class ContainerEnvironment(PreparedEnvironment):
                 ":".join(programs),
                 *config["command"],
             ]
+        config["command"] = [*WITH_OPEN_FILES, *config["command"]]
         if not launch.network:  # MPI and torchrun look up the machine's own name, and only this one resolves
             config["hostname"] = "localhost"
         user = f"{USER}:{USER}"  # by number: a bundle's image could give the name to root
@@ -154,17 +166,19 @@ class ContainerEnvironment(PreparedEnvironment):
             ) from error
 
     def interact(self, launch: Launch, command: Sequence[str], cwd: str) -> int:
-        client = shutil.which("docker")  # the SDK cannot drive a terminal
-        if not client:
-            raise BrokenError("a shell needs the `docker` command. Install it, or pass --runtime local.")
+        client = self.engine.client()  # the SDK cannot drive a terminal
+        if not shutil.which(client[0]):
+            raise BrokenError(
+                f"a shell needs the `{client[0]}` command. Install it, or pass --runtime local."
+            )
         config = {"command": list(command), "working_dir": f"/{ROOT}/{cwd}", "stdin_open": True}
         with self._laid_out(launch, USER, tty=sys.stdin.isatty(), **config) as container:
-            return subprocess.run([client, "start", "--attach", "--interactive", container]).returncode
+            return subprocess.run([*client, "start", "--attach", "--interactive", container]).returncode
 
 
 def look(engine: Engine, image: str, command: Sequence[str], gpus: GpuAccess) -> Completed:
     """A short command's output. An engine that lacks the devices fails only as the container starts."""
-    host = {"network_mode": "none", **gpu_settings(gpus, engine.info)}
+    host = {"network_mode": "none", **gpu_settings(gpus, engine.info, podman=engine.is_podman)}
     with (
         engine.container(image, host, command=list(command), user="0") as container,
         asking("look for GPUs"),

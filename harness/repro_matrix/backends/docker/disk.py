@@ -17,8 +17,8 @@ LONG_AGO = 1.0
 
 
 def usage_name(engine: Engine, name: str) -> str:
-    """The name that its use is stamped under. Two engines on one machine may have the same ID."""
-    return f"{engine.info.get('ID')} {engine.info.get('DockerRootDir')} {name}"
+    """The name that its use is stamped under."""
+    return f"{engine.identity} {name}"
 
 
 def _lies_under(image: StoredImage, other: StoredImage) -> bool:

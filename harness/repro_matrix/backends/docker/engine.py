@@ -5,13 +5,14 @@ import json
 import logging
 import os
 import socket
+import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import docker
 import requests
@@ -20,7 +21,9 @@ from docker.constants import DEFAULT_UNIX_SOCKET
 from docker.context import ContextAPI
 from docker.errors import APIError, DockerException
 from docker.types import Mount
+from docker.utils import kwargs_from_env, version_lt
 
+from repro_matrix.backends.docker.ssh import forwarded
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.system.owners import me
@@ -29,6 +32,8 @@ logger = logging.getLogger(__name__)
 OWNER_LABEL = "repro-matrix.owner"
 KIND_LABEL = "repro-matrix.kind"
 HELD = "/held"
+NEWEST_API = "1.51"
+"""That of Docker 28. Later ones drop fields that we read, and newer engines still speak this one."""
 ENGINE_FAULTS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
 
 
@@ -65,25 +70,89 @@ def streaming(frames: Any) -> Iterator[Any]:
             frames._response.close()
 
 
+def api_version(offered: Mapping[str, Any]) -> str:
+    """The newest that we know, unless the engine is too old or too new for it."""
+    newest, oldest = str(offered["ApiVersion"]), str(offered.get("MinAPIVersion") or "1.0")
+    if version_lt(newest, NEWEST_API):
+        return newest
+    return oldest if version_lt(NEWEST_API, oldest) else NEWEST_API
+
+
 class Engine:
+    product = "Docker"
+    advice = "Start it, or check DOCKER_HOST and your right to use its socket."
+
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
 
+    def connection(self) -> dict[str, Any]:
+        """The SDK's arguments for the engine that the `docker` command would use."""
+        named = os.environ.get("DOCKER_CONTEXT")
+        found = dict(kwargs_from_env())
+        if "base_url" not in found:
+            if named and ContextAPI.get_context(named) is None:
+                raise DockerException(f"DOCKER_CONTEXT names '{named}', which does not exist")
+            found = ContextAPI.kwargs_from_context() | found  # type: ignore[attr-defined, unused-ignore]
+        address = str(found.get("base_url"))
+        return {"base_url": forwarded(address)} if address.startswith("ssh://") else found
+
+    def client(self) -> list[str]:
+        """The command that drives this engine."""
+        return ["docker"]
+
+    @cached_property
+    def version(self) -> dict[str, Any]:
+        try:
+            with closing(docker.APIClient(**self.connection(), version=NEWEST_API, timeout=45)) as api:
+                return dict(api.version(api_version=False))
+        except ENGINE_FAULTS as error:
+            denied = "Permission denied" in str(error) and self.product == "Docker"
+            advice = "Join the group `docker`, or set up rootless Docker." if denied else self.advice
+            raise BrokenError(
+                f"a {self.product} engine is configured but does not answer: {error}\n"
+                f"{advice} To run without containers, pass --runtime local."
+            ) from error
+
     @cached_property
     def api(self) -> Any:
-        named = os.environ.get("DOCKER_CONTEXT")
-        try:
-            if named and not os.environ.get("DOCKER_HOST") and ContextAPI.get_context(named) is None:
-                raise DockerException(f"DOCKER_CONTEXT names '{named}', which does not exist")
-            api = docker.from_env(timeout=15, max_pool_size=64).api
-        except (*ENGINE_FAULTS, ImportError) as error:
-            raise BrokenError(
-                f"a Docker engine is configured but does not answer: {error}\n"
-                "Start it, or check DOCKER_HOST and your right to use its socket. "
-                "To run without containers, pass --runtime local."
-            ) from error
-        api.timeout = 1800  # loading or committing a large layer is silent for minutes
-        return api
+        version = api_version(self.version)
+        # Loading or committing a large layer is silent for minutes.
+        return docker.APIClient(**self.connection(), version=version, timeout=1800, max_pool_size=64)
+
+    @property
+    def is_podman(self) -> bool:
+        """DOCKER_HOST, or Docker's usual socket, may lead to Podman too."""
+        return any("Podman" in part["Name"] for part in self.version.get("Components") or ())
+
+    @property
+    def has_containerd_store(self) -> bool:
+        return "containerd" in str(self.info.get("DriverStatus"))
+
+    @property
+    def is_rootless(self) -> bool:
+        return "name=rootless" in (self.info.get("SecurityOptions") or ())
+
+    def enforces(self, limit: Literal["memory", "cpus", "processes"]) -> bool:
+        """An engine has a limit only if it has that cgroup, and a rootless one has none under cgroup v1."""
+        if self.is_rootless and str(self.info.get("CgroupVersion")) == "1":
+            return False
+        if self.is_podman and limit == "cpus":  # it reads this one from cgroup v1 alone
+            return not self.is_rootless or bool(self.info.get("CpuCfsQuota"))
+        key = {"memory": "MemoryLimit", "cpus": "CpuCfsQuota", "processes": "PidsLimit"}[limit]
+        return bool(self.info.get(key, True))
+
+    @property
+    def name_for_this_machine(self) -> str:
+        """Empty unless the engine is in a virtual machine that this one runs."""
+        if self.is_podman:
+            return "" if sys.platform == "linux" else "host.containers.internal"
+        is_desktop = self.info.get("OperatingSystem") in ("Docker Desktop", "OrbStack")
+        return "host.docker.internal" if is_desktop else ""
+
+    @property
+    def identity(self) -> str:
+        """Two engines on one machine may have the same ID, and Podman has a new one each time."""
+        return f"{self.info.get('Name' if self.is_podman else 'ID')} {self.info.get('DockerRootDir')}"
 
     @cached_property
     def info(self) -> dict[str, Any]:
@@ -150,10 +219,15 @@ class Engine:
 
     def follow(self, events: Iterable[dict[str, Any]], doing: str) -> None:
         """The engine reports failures inside these streams, and the SDK raises nothing."""
-        for event in events:
+        failures = []
+        for event in events:  # to its end, which frees the connection
             self.monitor.checkpoint()
-            if "error" in event:
-                raise BrokenError(f"the Docker engine could not {doing}: {event['error']}")
+            said = event.get("error") or (event.get("errorDetail") or {}).get("message")
+            if str(event.get("stream")).startswith("Error unpacking"):  # the containerd store's way
+                said = event["stream"].strip()
+            failures += [said] if said else []
+        if failures:
+            raise BrokenError(f"the Docker engine could not {doing}: {failures[0]}")
 
     def kill(self, container: str) -> None:
         with suppress(*ENGINE_FAULTS):

@@ -14,10 +14,10 @@ from repro_matrix.backends.docker.disk import usage_name
 from repro_matrix.backends.docker.engine import Engine
 from repro_matrix.backends.docker.images import Image, Images, measured
 from repro_matrix.backends.docker.packing import ROOT, pack
-from repro_matrix.backends.docker.registry import may_pull, pull_as, push_as, remote_name
-from repro_matrix.backends.docker.template import Template
-from repro_matrix.backends.layout import DEFAULT_BASE, PREFIX, SUITE
-from repro_matrix.errors import BrokenError, ConfigError
+from repro_matrix.backends.docker.registry import pull_as, push_as, remote_name
+from repro_matrix.backends.layout import ARCHITECTURES, DEFAULT_BASE, PREFIX, SUITE, may_pull
+from repro_matrix.backends.template import Template
+from repro_matrix.errors import BrokenError, ConfigError, UnavailableError
 from repro_matrix.frameworks import family_of, frameworks_among
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import CondaPackages
@@ -30,11 +30,17 @@ from repro_matrix.system.machine import Platform, platform_of
 
 BOOTSTRAPPED_BASE = f"repro-matrix/base:{SUITE}"
 LABEL = "repro-matrix"
+HUB_ACCOUNTS: dict[Platform, str] = {"linux-x86_64": "amd64", "linux-aarch64": "arm64v8"}
+"""Docker Hub has the official images of each processor under an account of its own."""
 
 
 class DockerImageStore(Images):
-    def __init__(self, engine: Engine, store: Store, registry: str = "") -> None:
+    def __init__(
+        self, engine: Engine, store: Store, registry: str = "", emulated: Platform | None = None
+    ) -> None:
+        """Its images are for the engine's own processor, unless another is to be `emulated`."""
         super().__init__(engine)
+        self._emulated = emulated
         self._store = store
         self._monitor = store.monitor
         self._registry = registry
@@ -42,7 +48,7 @@ class DockerImageStore(Images):
 
     @property
     def platform(self) -> Platform:
-        return platform_of(self._engine.info["Architecture"])
+        return self._emulated or platform_of(self._engine.info["Architecture"])
 
     def _once(self, tag: str, build: Callable[[], Image]) -> Image:
         """Find or build the image, and hold it. It is built again if it is removed meanwhile."""
@@ -63,30 +69,56 @@ class DockerImageStore(Images):
         raise BrokenError(f"the image {tag} keeps vanishing from the engine. Find what removes it.")
 
     def base(self, name: str | None) -> Image:
+        """Raises UnavailableError if the user's own is for another processor."""
         with self._store.exclusive(name or DEFAULT_BASE):
-            for tag in [name] if name else [DEFAULT_BASE, BOOTSTRAPPED_BASE]:
-                if image := self.find(tag):
-                    return image
-            why = "REPRO_PULL is 'never'"
-            if may_pull():
-                try:
-                    with self._monitor.step(f"pull {name or DEFAULT_BASE}"):
-                        return self.pull(name or DEFAULT_BASE)
-                except BrokenError as error:
-                    why = str(error)
-            if name:
+            if not name:
+                return self.present_base() or self._new_base()
+            image = self.find(name)
+            try:
+                image = image or self._pulled_base(name)
+            except BrokenError as why:
                 raise BrokenError(
                     f"the base image {name} is not on the engine, and {why}. Pull, load or build it."
-                )
-            self._monitor.note(
-                f"{DEFAULT_BASE} is not here ({why}), so a base is made from Debian's packages."
-            )
-            with self._monitor.step("bootstrap the base image"):
-                return bootstrap(self._engine, self._store, self.platform, BOOTSTRAPPED_BASE)
+                ) from why
+        if not self._fits(image):
+            raise UnavailableError(f"its base, {name}, is for {image.architecture}, and not {self.platform}")
+        return image
+
+    def _fits(self, image: Image) -> bool:
+        return image.architecture == ARCHITECTURES[self.platform]
+
+    def _base_names(self) -> list[tuple[str, str]]:
+        """To pull and to make. The second pair is for where the first names another processor's image."""
+        own = f"{HUB_ACCOUNTS[self.platform]}/{DEFAULT_BASE}"
+        return [
+            (DEFAULT_BASE, BOOTSTRAPPED_BASE),
+            (own, f"{BOOTSTRAPPED_BASE}-{ARCHITECTURES[self.platform]}"),
+        ]
+
+    def present_base(self) -> Image | None:
+        """The default base, if the engine has it for this processor."""
+        found = (self.find(name) for pair in self._base_names() for name in pair)
+        return next((image for image in found if image and self._fits(image)), None)
+
+    def _pulled_base(self, name: str) -> Image:
+        if not may_pull():
+            raise BrokenError("REPRO_PULL is 'never'")
+        with self._monitor.step(f"pull {name}"):
+            return self.pull(name, self._emulated and f"linux/{ARCHITECTURES[self._emulated]}")
+
+    def _new_base(self) -> Image:
+        usual, own = self._base_names()
+        pulled, made = own if self._emulated or any(map(self.find, usual)) else usual
+        try:
+            return self._pulled_base(pulled)
+        except BrokenError as why:
+            self._monitor.note(f"{pulled} is not here ({why}), so a base is made from Debian's packages.")
+        with self._monitor.step("bootstrap the base image"):
+            return bootstrap(self._engine, self._store, self.platform, made)
 
     def _system_key(self, environment: Environment, extra: tuple[str, ...] = ()) -> str:
         """A user's own base counts by content, as it may be rebuilt under one name."""
-        base = self.base(environment.base).digest if environment.base else DEFAULT_BASE
+        base = self.base(environment.base).content if environment.base else DEFAULT_BASE
         return content_key(self.platform, base, Template.read("system"), sorted({*environment.apt, *extra}))
 
     def system(self, environment: Environment, extra: tuple[str, ...] = ()) -> Image:

@@ -1,27 +1,36 @@
 """Finding, pulling and making images. A tag appears only once its image is whole."""
 
-import hashlib
 import io
-import json
 import tarfile
 import tempfile
+import uuid
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import chain, islice
-from typing import IO, Any
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import IO
 
 from docker.errors import NotFound
 from docker.utils import parse_repository_tag
 
+from repro_matrix.backends.docker.archives import (
+    Descriptor,
+    NewImage,
+    SavedImage,
+    docker_archive,
+    labelled_blobs,
+    oci_archive,
+)
 from repro_matrix.backends.docker.engine import ENGINE_FAULTS, OWNER_LABEL, Engine, asking
 from repro_matrix.backends.images import Contents, Layer
+from repro_matrix.backends.layout import ARCHITECTURES
 from repro_matrix.errors import BrokenError
-from repro_matrix.system.archives import member
+from repro_matrix.store.store import content_key
+from repro_matrix.system.machine import Platform
+from repro_matrix.system.owners import me
 
 MAX_LAYERS = 124
 """The engine's limit, less one for a container's own."""
+INHERITED = ("Env", "User", "WorkingDir", "Cmd", "Labels", "Volumes")
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,9 @@ class Image:
     digest: str
     """The registry's digest where it came from one; otherwise its id."""
     labels: Mapping[str, str]
+    architecture: str = ""
+    content: str = ""
+    """A hash of its layers and settings. Unlike its digest, that stays when it is rebuilt unchanged."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +58,9 @@ def measured(source: IO[bytes]) -> Layer:
     return source, size
 
 
-def _config(architecture: str, settings: Mapping[str, Any], layers: Sequence[str]) -> dict[str, Any]:
-    return {
-        "architecture": architecture,
-        "os": "linux",
-        "created": datetime.now(UTC).isoformat(),
-        "config": settings,
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in layers]},
-    }
+def short_name(tag: str) -> str:
+    """Podman puts a registry's name before every tag."""
+    return tag.removeprefix("localhost/").removeprefix("docker.io/")
 
 
 class Images:
@@ -67,7 +74,10 @@ class Images:
             except NotFound:
                 return None
         digest = next((d.partition("@")[2] for d in found.get("RepoDigests") or ()), found["Id"])
-        return Image(tag, digest, (found.get("Config") or {}).get("Labels") or {})
+        config = found.get("Config") or {}
+        settings = [config.get(key) or None for key in INHERITED]
+        content = content_key(found["RootFS"].get("Layers"), settings)
+        return Image(tag, digest, config.get("Labels") or {}, found.get("Architecture", ""), content)
 
     def get(self, tag: str) -> Image:
         if image := self.find(tag):
@@ -77,23 +87,25 @@ class Images:
     def labelled(self, repository: str, label: str) -> list[Image]:
         """Each with its id as its digest."""
         with asking("list its images"):
-            found = self._engine.api.images(filters={"reference": repository, "label": label})
-        return [Image(each["RepoTags"][0], each["Id"], each["Labels"]) for each in found if each["RepoTags"]]
+            found = self._engine.api.images(filters={"label": label})
+        return [
+            Image(tag, each["Id"], each["Labels"])
+            for each in found
+            for tag in map(short_name, each["RepoTags"] or ())
+            if tag.startswith(f"{repository}:")
+        ]
 
-    def pull(self, name: str) -> Image:
+    def pull(self, name: str, platform: str | None = None) -> Image:
         repository, tag = parse_repository_tag(name)
         with asking(f"pull {name}"):
-            self._engine.follow(
-                self._engine.api.pull(repository, tag or "latest", stream=True, decode=True), f"make {name}"
+            events = self._engine.api.pull(
+                repository, tag or "latest", stream=True, decode=True, platform=platform
             )
+            self._engine.follow(events, f"make {name}")
         return self.get(name)
 
-    def import_root(self, archive: IO[bytes], tag: str) -> None:
-        repository, version = parse_repository_tag(tag)
-        with asking("import a root filesystem"):
-            chunks = iter(lambda: archive.read(1 << 20), b"")
-            answer = self._engine.api.import_image_from_stream(chunks, repository, version)
-        self._engine.follow(map(json.loads, answer.splitlines()), f"make {tag}")
+    def import_root(self, archive: IO[bytes], tag: str, platform: Platform) -> None:
+        self.assemble(Contents((), {}), [measured(archive)], tag, {}, platform)
 
     def remove(self, tag: str) -> None:
         with suppress(*ENGINE_FAULTS):
@@ -122,11 +134,8 @@ class Images:
             settings["Labels"] = inherited | dict(labels)
             loan = loan or Loan(parent, 0)
             digests = list(self.contents(loan.lender).layers[: len(below["RootFS"]["Layers"]) + loan.count])
-            # The classic image store reuses the layers that it has. containerd's wants them all.
-            whole = "containerd" in str(self._engine.info.get("DriverStatus"))
-            lower = islice(self.layers(loan.lender), len(digests)) if whole else ()
-            numbered = chain(enumerate(lower), enumerate(layers, len(digests)))
-            self._load(below["Architecture"], settings, digests, numbered, tag)
+            image = NewImage(tag, below["Architecture"], settings, digests, len(digests), layers)
+            self._load(image, loan.lender)
         return self.get(tag)
 
     def contents(self, tag: str) -> Contents:
@@ -136,56 +145,67 @@ class Images:
         layers = [digest.removeprefix("sha256:") for digest in found["RootFS"]["Layers"]]
         return Contents(layers, {name: value for name, _, value in pairs})
 
-    def layers(self, tag: str) -> Generator[Layer, None, None]:
-        """Lowest first. Each can be read only until the next is asked for."""
+    @contextmanager
+    def _saved(self, tag: str) -> Iterator[SavedImage]:
         with tempfile.TemporaryFile() as spool:
             with asking(f"save {tag}"):
                 for chunk in self._engine.api.get_image(tag):
                     self._engine.monitor.checkpoint()
                     spool.write(chunk)
             spool.seek(0)
-            with tarfile.open(fileobj=spool) as saved:
-                for path in json.load(saved.extractfile("manifest.json") or spool)[0]["Layers"]:
-                    source = saved.extractfile(path)
-                    assert source
-                    yield measured(source)
+            with tarfile.open(fileobj=spool) as archive:
+                yield SavedImage(archive)
+
+    def layers(self, tag: str) -> Generator[Layer, None, None]:
+        """Lowest first. Each can be read only until the next is asked for."""
+        with self._saved(tag) as saved:
+            for source in saved.layers():
+                if source is None:
+                    raise BrokenError(
+                        f"the engine saved {tag} without one of its layers, which it holds only unpacked. "
+                        "Remove the images that share its layers, and then build it, or pull its base, again."
+                    )
+                yield measured(source)
 
     def assemble(
-        self, contents: Contents, layers: Iterable[Layer], tag: str, labels: Mapping[str, str]
+        self,
+        contents: Contents,
+        layers: Iterable[Layer],
+        tag: str,
+        labels: Mapping[str, str],
+        platform: Platform,
     ) -> Image:
         """Of layers and variables alone, so with no tag, volume or health check that is not ours."""
         settings = {"Env": [f"{name}={value}" for name, value in contents.env.items()], "Labels": labels}
         with asking(f"load {tag}"):
-            self._load(self._engine.api.version()["Arch"], settings, contents.layers, enumerate(layers), tag)
+            self._load(NewImage(tag, ARCHITECTURES[platform], settings, contents.layers, 0, layers))
         return self.get(tag)
 
-    def _load(
-        self,
-        architecture: str,
-        settings: Mapping[str, Any],
-        known: Sequence[str],
-        layers: Iterable[tuple[int, Layer]],
-        tag: str,
-    ) -> None:
-        """`layers` come with their positions. The engine checks each against its digest, which is among the
-        `known` for the lowest, and is worked out on the way for the others."""
+    def _blobs(self, tag: str) -> list[Descriptor]:
+        """Only an image that we did not load is saved to learn them, which is the small one under Python."""
+        if blobs := labelled_blobs(self.get(tag).labels, len(self.contents(tag).layers)):
+            return blobs
+        with self._saved(tag) as saved:
+            return saved.blobs()
 
-        def archive() -> Iterator[bytes]:
-            """In the format of `docker save`."""
-            digests = list(known)
-            for position, (source, size) in layers:
-                digest = hashlib.sha256()
-                for chunk in member(f"{position}.tar", source, size, digest.update):
-                    self._engine.monitor.checkpoint()
-                    yield chunk
-                if position >= len(known):
-                    digests.append(digest.hexdigest())
-            config = _config(architecture, settings, digests)
-            names = [f"{position}.tar" for position in range(len(digests))]
-            manifest = [{"Config": "config.json", "RepoTags": [tag], "Layers": names}]
-            for name, document in (("config.json", config), ("manifest.json", manifest)):
-                text = json.dumps(document).encode()
-                yield from member(name, io.BytesIO(text), len(text))
-            yield bytes(2 * tarfile.BLOCKSIZE)
+    def _load(self, image: NewImage, lender: str = "") -> None:
+        """`lender` is an image that has the layers which are not sent."""
+        if not self._engine.has_containerd_store:
+            self._send(docker_archive(image), image.tag)
+            return
+        # This store tags an image before it has unpacked and checked it.
+        draft = f"repro-matrix/draft:{me()}-{uuid.uuid4().hex[:8]}"
+        kept = self._blobs(lender)[: image.kept] if image.kept else []
+        try:
+            self._send(oci_archive(replace(image, tag=draft), kept), image.tag)
+            self._engine.api.tag(draft, *parse_repository_tag(image.tag))
+        finally:
+            self.remove(draft)
 
-        self._engine.follow(self._engine.api.load_image(archive()), f"make {tag}")
+    def _send(self, archive: Iterable[bytes], tag: str) -> None:
+        def chunks() -> Iterator[bytes]:
+            for chunk in archive:
+                self._engine.monitor.checkpoint()
+                yield chunk
+
+        self._engine.follow(self._engine.api.load_image(chunks()), f"make {tag}")

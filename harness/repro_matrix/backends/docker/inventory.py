@@ -9,8 +9,10 @@ from typing import Any
 
 from docker.errors import APIError, NotFound
 
+from repro_matrix.backends.docker.archives import PLAIN_TAR, labelled_blobs
 from repro_matrix.backends.docker.builder import STORE_VOLUME
 from repro_matrix.backends.docker.engine import HELD, KIND_LABEL, OWNER_LABEL, Engine, asking
+from repro_matrix.backends.docker.images import short_name
 from repro_matrix.system.owners import Owner
 
 Layers = tuple[str, ...]
@@ -54,6 +56,16 @@ def shared_with(layers: Layers, others: Sequence[StoredImage]) -> Layers:
     return layers[: max((len(list(pairs)) for pairs in common), default=0)]
 
 
+def _containerd_sizes(layers: Layers, entry: dict[str, Any]) -> dict[Layers, int]:
+    """This store keeps each layer as a file and unpacked. `Size` counts both, and `SharedSize` may not."""
+    sizes, size = {}, entry["Size"]
+    blobs = labelled_blobs(entry["Labels"] or {}, len(layers)) or []
+    while blobs and (top := blobs.pop())["mediaType"] == PLAIN_TAR:
+        size = max(0, size - 2 * top["size"])
+        sizes[layers[: len(blobs)]] = size
+    return sizes
+
+
 class Inventory:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -86,7 +98,9 @@ class Inventory:
                     found.append((self._image(entry, entry["Id"] in used), entry))
         images, sizes = [image for image, _ in found], dict[Layers, int]()
         for image, entry in found:
-            if entry["SharedSize"] >= 0:
+            if self._engine.has_containerd_store:
+                sizes = _containerd_sizes(image.layers, entry) | sizes
+            elif entry["SharedSize"] >= 0:
                 others = [other for other in images if other is not image]
                 sizes.setdefault(shared_with(image.layers, others), entry["SharedSize"])
             sizes[image.layers] = entry["Size"]
@@ -111,8 +125,8 @@ class Inventory:
         """An image built on ours inherits the label. It has a tag of its own, or at least a history."""
         api = self._engine.api
         found = api.inspect_image(entry["Id"])
-        tags = found["RepoTags"] or []
-        ours = KIND_LABEL in (entry["Labels"] or ()) and (
+        tags = [short_name(tag) for tag in found["RepoTags"] or ()]
+        ours = KIND_LABEL in ((found.get("Config") or {}).get("Labels") or ()) and (
             len(tags) == 1 and tags[0].startswith("repro-matrix/")
             if tags
             else not any(step["CreatedBy"] for step in api.history(entry["Id"]) or ())

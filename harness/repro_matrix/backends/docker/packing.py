@@ -54,6 +54,8 @@ def pack(
 
     def load(loan: Loan | None) -> Image:
         plan = [each.files for each in slices[loan.count if loan else 0 :]]
+        size = sum(survey.sizes[file] for files in plan for file in files)
+        builder.require_room_for_images(2 * size)  # as tars, and unpacked
         builder.put({"plan.json": json.dumps(plan).encode()})
         command = [*PACK, "write", ROOT, f"{builder.scratch}/plan.json", BYTECODE, *sites]
         with closing(layers_from(engine, builder.container, command)) as layers:

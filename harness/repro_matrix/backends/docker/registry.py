@@ -15,10 +15,6 @@ HOST = r"localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|([a-z0-9.-]+|\[[0-9a-f:]+\]):\d+"
 PATH = r"(/[a-z0-9]+([._-]+[a-z0-9]+)*)*"
 
 
-def may_pull() -> bool:
-    return os.environ.get("REPRO_PULL") != "never"
-
-
 def named_registry() -> str:
     """Empty if there is none. In lower case, as Docker wants, though an account's name may not be."""
     registry = os.environ.get("REPRO_REGISTRY", "").lower().rstrip("/")

@@ -38,14 +38,14 @@ def _outlast(thread: threading.Thread) -> None:
         thread.join()
 
 
-def _remove_later(store: Store, image: str, folder: str) -> None:
+def _remove_later(store: Store, kind: type[Engine], image: str, folder: str) -> None:
     """Removing takes seconds, which the next probe need not wait for."""
 
     def remove() -> None:
         # An engine of its own, since this outlasts the probe, and Ctrl-C too.
         with (
             suppress(BrokenError),
-            closing(Engine(Monitor())) as engine,
+            closing(kind(Monitor())) as engine,
             docker_builder(engine, image) as builder,
         ):
             builder.run(["rm", "-rf", folder])
@@ -56,17 +56,17 @@ def _remove_later(store: Store, image: str, folder: str) -> None:
 
 
 @contextmanager
-def _new_folder(store: Store, image: str) -> Iterator[str]:
+def _new_folder(store: Store, engine: Engine, image: str) -> Iterator[str]:
     folder = f"{PROBES}/{me()}-{uuid.uuid4().hex[:8]}"
     try:
         yield folder
     finally:
-        _remove_later(store, image, folder)
+        _remove_later(store, type(engine), image, folder)
 
 
 def _unpack(source: BuilderSource, builder: DockerBuilder, conda: CondaPackages, prefix: str) -> None:
     """Install conda packages at `prefix`. They are renamed into place, so it is whole or absent."""
-    with _new_folder(source.store, builder.image) as draft:
+    with _new_folder(source.store, builder.engine, builder.image) as draft:
         name = posixpath.relpath(draft, builder.store)
         with conda_layer(source.store, source.platform(), conda, prefix, name) as layer:
             builder.unpack(layer)
@@ -94,7 +94,7 @@ def installed_in_volume(
     imported: Sequence[str],
 ) -> Iterator[str]:
     """Install the lock for containers of `image`, and yield its prefix. It is removed afterwards."""
-    with _new_folder(source.store, image) as prefix:
+    with _new_folder(source.store, engine, image) as prefix:
         with source.store.monitor.step(f"install {environment.id}"), docker_builder(engine, image) as builder:
             builder.run(["sh", "-c", SWEEP, PROBES]).require("prepare the store")
             if environment.conda:
