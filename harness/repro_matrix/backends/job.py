@@ -94,7 +94,7 @@ def _probe_entry() -> Event:
     return entry | {"only": (), "omit": (), "output_rules": {}}
 
 
-def _built_into(files: Collection[str], project: Path | None) -> dict[str, Path]:
+def built_into(files: Collection[str], project: Path | None) -> dict[str, Path]:
     """What the project's build added to its packages. Tests may import those from the checkout's copy."""
     sites = project.glob("lib/*/site-packages") if project else ()
     own = set(files)
@@ -117,13 +117,13 @@ def _lay_out(
     """Return a case's files in the job, the copy for its scripts and tests, and that for its commands."""
     files = _below(source, {name: case.root / name for name in case.files})
     if case.project:
-        files |= _below(source, _built_into(case.files, built))
+        files |= _below(source, built_into(case.files, built))
     copy = _copy([source], case.root, case.folder.relative_to(case.root).as_posix(), case.empty_folders)
     project = environment.project
     if not (project and case.settings.commands) or case.project:
         return files, copy, copy
     files |= _below(CHECKOUT, {name: project.root / name for name in project.files})
-    files |= _below(CHECKOUT, _built_into(project.files, built))
+    files |= _below(CHECKOUT, built_into(project.files, built))
     files |= _below(f"{source}-own", own_files(case))
     folders = [case.root / name for name in case.empty_folders]
     empty = [path.relative_to(case.folder).as_posix() for path in folders if case.folder in path.parents]
