@@ -1,6 +1,7 @@
 """Environments without NVIDIA's libraries. A toy torch links against them as the real one does."""
 
 import io
+import json
 import subprocess
 import zipfile
 from dataclasses import replace
@@ -10,6 +11,7 @@ import pytest
 from repro_matrix.errors import ConfigError
 from repro_matrix.packages.lockfile import Lock, Package, ProjectLock
 from repro_matrix.packages.small.choice import SmallLock, smaller
+from repro_matrix.packages.small.placeholders import placeholder_files
 from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.device import find_device
 from repro_matrix.spec.request import python_request
@@ -60,6 +62,13 @@ def test_what_else_keeps_them(monkeypatch):
     monkeypatch.setenv("REPRO_SMALL_IMAGES", "off")
     with pytest.raises(ConfigError, match="'auto' or 'never'"):
         choose(lock)
+
+
+def test_a_library_that_another_would_have_loaded_still_has_its_functions():
+    searched = ["$ORIGIN/../../../../elsewhere/cublas/lib", "$ORIGIN/../../nvidia/cublas/lib"]
+    user = {"path": "./torch/lib/a.so", "needed": ["libcublas.so.11"], "searched": searched, "versions": []}
+    files = placeholder_files(choose(lock_of(TORCH)), json.dumps([user | {"functions": ["cublasLtMatmul"]}]))
+    assert b"\0cublasLtMatmul\0" in files["nvidia/cublas/lib/libcublas.so.11"]
 
 
 CUDNN = """

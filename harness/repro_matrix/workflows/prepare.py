@@ -87,13 +87,19 @@ def build(project: Project, filters: Filters, options: Options, *, push: bool = 
             # What is pushed is for other machines, which may have the GPUs that this one lacks.
             used = session_for(session, item.environment)
             item.platform = used.platform
-            runnable = _runnable(used, groups[item.environment.id], required=not push)
+            cells = groups[item.environment.id]
+            runnable = _runnable(used, cells, required=not push)
             if any(cell.device.emulated for cell in runnable):
                 used.emulator()  # or the first run would need a network
-            item.info = used.prepare(item.environment).info
-            item.lock = used.lock(item.environment)
-            if registry and item.info.image:
-                registry.push(item.info.image)
+            # A real GPU may have a larger image than the rest. It comes last, and is the one that is named.
+            devices = sorted(
+                (cell.device for cell in (cells if push else runnable)), key=lambda d: d.is_real_gpu
+            )
+            built = [used.prepare(item.environment, device).info for device in devices]
+            item.info, item.lock = built[-1], used.lock(item.environment)
+            for image in dict.fromkeys(info.image for info in built):
+                if registry and image:
+                    registry.push(image)
 
         return _each(
             [Prepared(cells[0].environment, session.platform) for cells in groups.values()], work, options

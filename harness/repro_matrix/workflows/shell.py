@@ -41,7 +41,7 @@ def _prepare(
     cell, environment = cells[0], cells[0].environment
     session.backend.require_device(cell.device)
     session = session_for(session, environment)
-    prepared = in_parallel(session.prepare, [environment], 1, session.monitor)[0]
+    prepared = in_parallel(partial(session.prepare, environment), [cell.device], 1, session.monitor)[0]
     python, packages = session.contents(environment)
     facts = replace(session.facts(cell), python=python, packages=packages, partial=False)
     cases = [case for case in project.cases if case.applies(facts) is not False]

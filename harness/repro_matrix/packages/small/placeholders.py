@@ -41,9 +41,9 @@ class Imports:
             yield posixpath.normpath(folder.replace("$ORIGIN", posixpath.dirname(self.path)))
 
 
-def _library_of(name: str) -> str | None:
+def _package_of(name: str) -> str | None:
     found = NAME.fullmatch(name)
-    return found[1] if found else None
+    return LIBRARIES[found[1]] if found else None
 
 
 def _folder_for(package: str, users: Sequence[Imports]) -> str:
@@ -63,16 +63,13 @@ def _libraries(lock: SmallLock, name: str, imports: Sequence[Imports]) -> Iterat
         each.version for other, each in lock.packages.items() if other.startswith("nvidia-cuda-runtime")
     )
     runtime, version = next(runtimes, "0"), lock.left_out[name].version
-    for file in sorted({file for each in imports for file in each.needed}):
-        library = _library_of(file)
-        if library and LIBRARIES[library] == package:
-            called = {function for each in imports for function in each.functions}
-            functions = {
-                f: code_of(f, name, version, runtime) for f in sorted(called) if _library_of(f) == library
-            }
-            versions = {version for each in imports for of, version in each.versions if of == file}
-            folder = _folder_for(package, [each for each in imports if file in each.needed])
-            yield f"{folder}/{file}", shared_library(file, functions, sorted(versions))
+    # Each file has them all: torch 1.13 calls cuBLASLt, and leaves it to cuBLAS to load that.
+    called = {function for each in imports for function in each.functions if _package_of(function) == package}
+    functions = {function: code_of(function, name, version, runtime) for function in sorted(called)}
+    for file in sorted({file for each in imports for file in each.needed if _package_of(file) == package}):
+        versions = {wanted for each in imports for of, wanted in each.versions if of == file}
+        folder = _folder_for(package, [each for each in imports if file in each.needed])
+        yield f"{folder}/{file}", shared_library(file, functions, sorted(versions))
 
 
 def _with_record(name: str, version: str, libraries: Mapping[str, bytes]) -> dict[str, bytes]:
