@@ -23,7 +23,7 @@ jobs:
           REPRO_PULL: missing
       - name: Keep the logs
         if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: logs
           path: .repro/runs

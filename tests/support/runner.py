@@ -12,6 +12,8 @@ from pathlib import Path
 
 import yaml
 
+HOSTED_ONLY = "runner.environment == 'github-hosted' && '--throwaway' || ''"
+
 
 def _copy(source, target):
     if source.is_dir():
@@ -42,6 +44,7 @@ class Runner:
         shutil.rmtree(self.artifacts, ignore_errors=True)
         self.runs, self.summary, passed = self.runs + 1, "", {}
         known = {"runner.temp": self.temp, "github.run_id": self.runs, "github.run_attempt": 1}
+        known |= {"github.token": "job-token", HOSTED_ONLY: "--throwaway"}
         known |= {f"env.{key}": value for key, value in workflow["env"].items()}
         dispatch = workflow[True]["workflow_dispatch"] or {"inputs": {}}  # YAML 1.1 reads `on` as true
         known |= {f"inputs.{key}": (inputs or {}).get(key, "") for key in dispatch["inputs"]}
@@ -69,7 +72,7 @@ class Runner:
             if not healthy and "!cancelled()" not in step.get("if", ""):
                 continue
             if "run" in step:
-                healthy &= self.shell(step, env, known) or step.get("continue-on-error", False)
+                healthy &= self.shell(step, env, known)
             else:
                 given = {key: fill(value, known) for key, value in step.get("with", {}).items()}
                 self._action(step["uses"].split("@")[0], given)

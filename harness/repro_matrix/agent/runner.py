@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from . import emulation, names, values
+from .artifacts import MAX_BYTES, Artifacts
 from .printed import NO_RULES, Printed
 from .process import Answer, Event, Worker
 from .record import Record
@@ -52,6 +53,8 @@ class CaseRunner:
         self._scratch = ""
         self._was_full = False  # before the last worker's folder was removed
         self._disposable: List[str] = []
+        self._artifacts: Optional[Artifacts] = None  # of the present workspace
+        self._room = MAX_BYTES
         self._beat = time.monotonic()
         self._loaded: Optional[Record] = None  # the modules that its checks loaded from elsewhere
         if job["known_folders"]:
@@ -134,10 +137,18 @@ class CaseRunner:
                 os.close(descriptor)
                 emulation.activate(env, self.job["emulator"], self._journal)
             self._disposable = [os.path.join(scratch, name) for name in ("tmp", "home")]
-            yield top, os.path.normpath(os.path.join(top, copy["cwd"])), env
+            cwd = os.path.normpath(os.path.join(top, copy["cwd"]))
+            self._artifacts = Artifacts(self.case.get("artifacts", []), top, cwd)
+            yield top, cwd, env
+            self._send_artifacts()
         finally:
+            self._artifacts = None
             self._was_full = _is_full(self.job["scratch"])
             shutil.rmtree(scratch, ignore_errors=True)
+
+    def _send_artifacts(self) -> None:
+        if self._artifacts:
+            self._room -= self._artifacts.send(emit, self.case.get("id"), self._room)
 
     def run(self, worker: Worker, role: str, task: Event, answer: Answer, forks: bool = False) -> None:
         """Run one of our own workers."""
@@ -148,6 +159,7 @@ class CaseRunner:
                 worker.printed.watch_pythons(env, is_command=False, outside=self.outside)
             hello = dict(task, top=top, after_import=self.job["after_import"], guarded=self.job["guarded"])
             hello.update(sites=self.job["sites"], disposable=self._disposable, outside=self.outside)
+            hello.update(arguments=self.case.get("pytest_arguments", []))
             answer_any = self.heard(lambda event: hello if event["event"] == "hello" else answer(event))
             worker.restart_clock()
             worker.run(role, cwd, env, answer_any, forks)
@@ -162,6 +174,8 @@ class CaseRunner:
 
     def report(self, check: str, outcome: Event) -> None:
         self.reported += 1
+        if outcome.get("forked"):  # its folder is about to be put back for the next test
+            self._send_artifacts()
         outcome = values.with_file(outcome, self._values)
         has_failed = outcome.get("failure") or outcome.get("missing") or outcome.get("unwanted")
         if has_failed and (self._was_full or _is_full(self.job["scratch"])):

@@ -63,7 +63,7 @@ def _run_case(runner: CaseRunner, has_pytest: bool) -> None:
         return
     for group in [files] if case["isolation"] == "case" else [[name] for name in files]:
         Suite(runner, group).run()
-    if not (runner.reported or case["only"] or case["omit"]):
+    if not (runner.reported or case["only"] or case["omit"] or case["pytest_arguments"]):
         for name in files:
             runner.report(name, {"skipped": NO_TEST})
 

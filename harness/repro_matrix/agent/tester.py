@@ -12,6 +12,7 @@ import pytest
 from . import parameters, unrun
 from .channel import Channel, exception_report, unwrapped
 from .template import Template
+from .typed_paths import TypedPaths
 from .values import Properties
 
 
@@ -212,12 +213,14 @@ def main(read_fd: str, write_fd: str, *control: str) -> None:
     template = Template(channel, *control) if control else None
     root = os.getcwd()
     sys.path.insert(0, root)  # as `python -m pytest` does
-    arguments = ["-qq", "--tb=no", "-rN", "--capture=no", "--maxfail=0"]
+    typed = channel.task["arguments"]  # the user's go first, so that ours win
+    arguments = [*typed, "-qq", "--tb=no", "-rN", "--capture=no", "--maxfail=0"]
     if not re.match(r"[12]\.|3\.[0-4]\.", pytest.__version__):  # the option came in 3.5
         arguments += ["--rootdir", root]
     targets = [os.path.normpath(os.path.join(root, target)) for target in channel.task["targets"]]
     sys.argv = ["pytest", *arguments, "--confcutdir", channel.task["top"], *targets]
-    status = pytest.main(sys.argv[1:], plugins=[Reporter(channel, template)])
+    narrowing = [TypedPaths(targets, channel.task["files"])] if typed else []
+    status = pytest.main(sys.argv[1:], plugins=[Reporter(channel, template), *narrowing])
     if template and hasattr(gc, "unfreeze"):
         gc.unfreeze()
     sys.exit(status)

@@ -166,6 +166,8 @@ def run_agent(
                 "tests": case.tests,
                 "helpers": [] if case.project else imported_tests(case),
                 "targets": case.targets,
+                "pytest_arguments": case.pytest_arguments,
+                "artifacts": case.artifacts,
                 "is_project": bool(case.project),
                 "isolation": settings.isolation,
                 "warm": assignment.warm,

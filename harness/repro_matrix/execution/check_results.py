@@ -40,7 +40,7 @@ def log_results(
             packages=packages[judged.with_pytest],
             log=str(folder.log_of((cell, seen.case, seen.check))),
             output="" if judged.verdict is Verdict.PASSED else seen.output[-KEPT_OUTPUT:],
-            rerun=shlex.join([*command, "--cell", cell, *_filters(judged)]),
+            rerun=shlex.join([*command, "--cell", cell, *_filters(judged), *_arguments(by_id[seen.case])]),
             cell_failed=seen.cell_failed,
             runs=judged.runs,
             surprises=judged.surprises or int(judged.is_surprise),
@@ -65,6 +65,10 @@ def _tolerances(result: Judged, case: Case) -> dict[str, Tolerance]:
         for glob, entry in reversed(case.settings.tolerances.items())
         if glob_matches(glob, name)
     }
+
+
+def _arguments(case: Case) -> list[str]:
+    return ["--", *case.pytest_arguments] if case.pytest_arguments else []
 
 
 def _filters(judged: Judged) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repro_matrix.errors import ReproError
 from repro_matrix.execution.judge import Judged, judge_cell
@@ -45,7 +45,7 @@ def examine(session: Session, task: Task) -> Examined:
         return Examined(observed, judge_cell(observed, cases))
 
     def rerun(cases: Sequence[Case], checks: Sequence[str] | None, warm: bool) -> Sequence[Judged]:
-        return run(cases, checks, warm).results
+        return run([replace(case, artifacts=()) for case in cases], checks, warm).results
 
     first = run(task.cases, None, task.warm)
     results = confirmed(first.results, task.cases, task.repeats, rerun)

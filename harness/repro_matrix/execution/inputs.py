@@ -50,7 +50,9 @@ def case_key(case: Case) -> str:
     files = [case.root / name for name in case.files]
     runnable = [bool(path.stat().st_mode & 0o100) for path in files]
     about = (case.id, case.files, case.empty_folders, case.tests, case.targets, case.settings.model_dump())
-    return content_key(about, _hashes(files), runnable, repr(case.accepted))
+    return content_key(
+        about, _hashes(files), runnable, repr(case.accepted), case.pytest_arguments, case.artifacts
+    )
 
 
 def cell_key(session: Session, cell: Cell) -> str:
@@ -100,7 +102,9 @@ def plan_key(
         inputs = [name for name in names if not _is_our_report(root / name)]
         code.append((inputs, _hashes([root / name for name in inputs])))
     systems = [(e.digest, e.apt, e.base, e.env, e.network, e.limits) for e in environments]
-    checks = [(case.id, case.programs, case.tests, repr(case.accepted)) for case in cases]
+    checks = [
+        (case.id, case.programs, case.tests, repr(case.accepted), case.pytest_arguments) for case in cases
+    ]
     return content_key(harness_key(), cells, systems, checks, code, only)
 
 

@@ -1,5 +1,6 @@
 """Observations judged into results."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -99,10 +100,26 @@ def _mattered(entry: CheckModel, observed: CellObservation) -> bool:
     return bool(any_matches(entry.needs, observed.facts)) and expected
 
 
+def _nothing_selected(
+    observed_cells: Sequence[CellObservation], cases: Sequence[Case]
+) -> Iterator[ConfigError]:
+    """Scripts and commands take no arguments, and their passing must not hide that no test was chosen."""
+    programs = {(case.id, name) for case in cases for name in case.programs}
+    seen = [each for observed in observed_cells for each in observed.observations]
+    if any(observed.finished for observed in observed_cells) and all(
+        (s.case, s.check) in programs for s in seen
+    ):
+        typed = shlex.join(cases[0].pytest_arguments)
+        yield ConfigError(f"pytest's arguments select no test: {typed}. Write a path as a check's id has it.")
+
+
 def unmatched_names(
     observed_cells: Sequence[CellObservation], cases: Sequence[Case], only: Sequence[str]
 ) -> Iterator[ConfigError]:
     """The `checks` entries and `--check` globs that pytest's own collection shows to name nothing."""
+    if any(case.pytest_arguments for case in cases):  # pytest has not shown all its tests
+        yield from _nothing_selected(observed_cells, cases)
+        return
     known = {case.id: _checks_of(observed_cells, case.id) for case in cases}
     for case in cases:
         for glob, entry in case.settings.checks.items():

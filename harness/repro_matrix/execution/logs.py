@@ -14,6 +14,7 @@ from repro_matrix.results.run_result import RunResult
 from repro_matrix.system.files import write_whole
 
 RESULTS, UNFINISHED = "results.json", "unfinished.json"
+ARTIFACTS = "artifacts"
 
 
 def _slug(name: str) -> str:
@@ -58,6 +59,9 @@ class RunFolder:
     def log_of(self, key: Key) -> Path:
         cell, case, check = key
         return self.path.absolute().joinpath(*map(_slug, (*cell.split("/"), case)), _slug(check) + ".log")
+
+    def artifacts_of(self, cell: str, case: str) -> Path:
+        return self.path.absolute().joinpath(ARTIFACTS, *map(_slug, (*cell.split("/"), case)))
 
     def write_log(self, result: CheckResult, body: str) -> None:
         _write_log(self.log_of(result.key), result, body)

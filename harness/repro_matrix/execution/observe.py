@@ -11,6 +11,7 @@ from repro_matrix.backends.prepared import EnvironmentInfo, PreparedEnvironment
 from repro_matrix.devices.discovery import Gpu
 from repro_matrix.devices.setup import DeviceSetup
 from repro_matrix.errors import BrokenError, ReproError, UnavailableError, crash_message
+from repro_matrix.execution.artifacts import Received
 from repro_matrix.execution.equipment import equipped
 from repro_matrix.execution.processor import session_for
 from repro_matrix.frameworks import missing_system_library
@@ -50,6 +51,8 @@ class CellObservation:
     """By case: the modules that its checks loaded from elsewhere on the machine."""
     imported: set[str] = field(default_factory=set)
     """In a throwaway environment, the packages' files that its checks imported."""
+    artifacts: dict[str, Received] = field(default_factory=dict)
+    """By case: the files that its checks left, until they are written."""
 
 
 def observe(
@@ -173,6 +176,14 @@ def take_event(session: Session, observed: CellObservation, event: Event) -> Non
             seen = observation_from(event["case"], event["check"], event["outcome"])
             observed.observations.append(_unless_left_out(seen, observed.installed))
             observed.imported.update(event["outcome"].get("imported", ()))
+            if event["case"] in observed.artifacts:
+                observed.artifacts[event["case"]].credit(observed.observations[-1].check)
+        case "artifact":
+            observed.artifacts.setdefault(event["case"], Received()).add(event)
+        case "artifact_lost":
+            observed.artifacts.setdefault(event["case"], Received()).lost.append(
+                (event["name"], event["why"])
+            )
         case "cold":
             session.monitor.note(
                 f"{event['file']} is imported anew for each test in {observed.cell.id}: {event['why']}."

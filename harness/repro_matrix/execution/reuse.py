@@ -42,10 +42,12 @@ def _outside_key(files: Sequence[str]) -> str:
     return content_key(stamps(map(Path, files)))
 
 
-def _still_valid(text: str) -> list[CheckResult]:
-    """The results that were kept, unless a module that they loaded from elsewhere has changed since."""
+def _still_valid(text: str, folder: Path) -> list[CheckResult]:
+    """The kept results, unless a module that they loaded from elsewhere has changed, or a file is gone."""
     kept = json.loads(text)
-    return results_from(kept["results"]) if _outside_key(kept["outside"]) == kept["outside_key"] else []
+    results = results_from(kept["results"]) if _outside_key(kept["outside"]) == kept["outside_key"] else []
+    files = (Path(path) for result in results for path in result.artifacts)
+    return results if all(file.is_file() and file.is_relative_to(folder.absolute()) for file in files) else []
 
 
 class ResultCache:
@@ -59,6 +61,8 @@ class ResultCache:
         self._stamps: dict[str, str] = {}
         self._keys = {case.id: case_key(case) for case in cases}
         self._trouble = ""
+        # Such a run must not displace the results of an ordinary one.
+        self._has_arguments = any(case.pytest_arguments for case in cases)
         self._started = time.time_ns() - CLOCK_TICK_NS
 
     @contextmanager
@@ -109,7 +113,12 @@ class ResultCache:
                     finished.find(database, task.cell.id, case, key + self._keys[case], interrupted=resume)
                     for case in cases
                 ]
-        return [replace(result, reused=True) for text in texts if text for result in _still_valid(text)]
+        return [
+            replace(result, reused=True)
+            for text in texts
+            if text
+            for result in _still_valid(text, self._folder)
+        ]
 
     def _was_edited(self, environment: Environment) -> bool:
         """Whether a file was written since the run began. If so, nobody knows which version a check saw."""
@@ -122,6 +131,8 @@ class ResultCache:
         return len(found) == len(files) and all(changed < self._started for *_, changed in found)
 
     def keep(self, observed: CellObservation, results: Sequence[CheckResult]) -> None:
+        if self._has_arguments:
+            return
         key = self._cell_key(observed.cell) if results and not observed.error else None
         if key and self._was_edited(observed.cell.environment):
             key = None
@@ -139,5 +150,7 @@ class ResultCache:
 
     def complete(self, results: Sequence[CheckResult]) -> None:
         """The run has ended, so there is nothing of it to resume."""
+        if self._has_arguments:
+            return
         with self._forgiving(), transaction(self._folder, write=True) as database:
             finished.complete(database, {result.key[:2] for result in results})

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
+from repro_matrix.execution.artifacts import with_artifacts
 from repro_matrix.execution.check_results import log_results
 from repro_matrix.execution.examine import Examined, Executor, Task, on_this_machine
 from repro_matrix.execution.judge import unmatched_names
@@ -85,6 +86,7 @@ def run_cells(
         cell = examined.observed.cell.id
         observed[cell] = examined.observed
         fresh[cell] = log_results(examined, plan.cases, session.backend.name, folder, plan.command)
+        fresh[cell] = with_artifacts(fresh[cell], examined.observed.artifacts, folder, session.monitor)
         if cache:
             cache.keep(examined.observed, fresh[cell])
         summary = plan.summary(result.verdict for result in fresh[cell])

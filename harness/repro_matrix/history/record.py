@@ -21,7 +21,8 @@ def folder_of(matrix: Path) -> Path:
 
 def _compare(report: RunResult, database: sqlite3.Connection) -> tuple[News, Past]:
     """A cause stays with its failure: from a shard into the merged run, and from night to night."""
-    news, now = compare(report.results, report.started, runs.read_past(database), report.scope)
+    scope = None if report.has_arguments else report.scope
+    news, now = compare(report.results, report.started, runs.read_past(database), scope)
     found = {c.result.key: c.cause for c in (*report.news.failures, *report.news.known) if c.cause}
     last = runs.last_news(database) if news.known else None
     kept = (StoredNews(**json.loads(last)).causes() if last else {}) | found
@@ -41,6 +42,9 @@ def compared(report: RunResult, folder: Path) -> News:
 
 def recorded(report: RunResult, folder: Path, monitor: Monitor) -> RunResult:
     """With its news and timeline. A run that is there already is not added twice."""
+    if report.has_arguments:
+        monitor.note("This run has arguments for pytest, so it is not added to the history.")
+        return replace(report, news=compared(report, folder))
     try:
         with transaction(folder, write=True) as database:
             if text := runs.news_of(database, report.id):

@@ -13,6 +13,7 @@ from repro_matrix.packages.small.placeholders import install_placeholders
 from repro_matrix.packages.sources import Sources
 from repro_matrix.packages.uv import Uv, free_space
 from repro_matrix.store.store import require_room
+from repro_matrix.store.upkeep import budget_of
 
 GROWTH = 4
 """A wheel unpacks to about twice its size, in uv's cache and again in the environment."""
@@ -32,7 +33,7 @@ MEASURE = (
 def _trim_probe_cache(uv: Uv) -> None:
     """Empty it if it is over its budget. `uv cache clean` would let an install start meanwhile."""
     kibibytes = uv.shell("sh", "-c", MEASURE, uv.cache).stdout.partition("\t")[0]
-    if int(kibibytes or 0) * 1024 > CACHE_BUDGET:
+    if int(kibibytes or 0) * 1024 > min(CACHE_BUDGET, budget_of(uv.source.store) // 2):
         uv.shell("flock", "--exclusive", f"{uv.cache}.lock", "sh", "-c", DISCARD, uv.cache)
 
 

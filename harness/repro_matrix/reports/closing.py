@@ -9,6 +9,7 @@ from rich.text import Text
 from repro_matrix.backends import BACKENDS
 from repro_matrix.backends.choose import backend_class
 from repro_matrix.errors import listed, shortened
+from repro_matrix.execution.logs import ARTIFACTS
 from repro_matrix.reports import digest, unrun
 from repro_matrix.reports.brief import brief_lines
 from repro_matrix.reports.digest import Story, counted, moment
@@ -175,5 +176,7 @@ def render(report: RunResult, width: int, *, fold: bool = True, brief: bool = Fa
         yield Text(f"{'':<10} {unrun.ADVICE}")
     if report.folder:
         yield Text(f"Logs: {report.folder}", "dim")
+        if kept := sum(len(result.artifacts) for result in results if not result.reused):
+            yield Text(f"Kept {counted(kept, 'file')} from the checks: {report.folder / ARTIFACTS}", "dim")
     styles = {1: "bold red"} if unrun.warning(results) else {0: "bold green", 1: "bold red"}
     yield Text(_last_sentence(report), styles.get(report.exit_status, "bold yellow"))

@@ -82,6 +82,7 @@ def _news(all_news: Sequence[News]) -> News:
 def _scope(reports: Sequence[RunResult]) -> Scope | None:
     """The cells of all, if they chose their cases and checks alike."""
     scopes = [report.scope for report in reports if report.scope]
+    scopes = [scope for scope in scopes if scope.arguments][:1] or scopes  # these mark the whole
     if not scopes or any((s.cases, s.checks) != (scopes[0].cases, scopes[0].checks) for s in scopes):
         return None
     return replace(scopes[0], cells=[cell for scope in scopes for cell in scope.cells])

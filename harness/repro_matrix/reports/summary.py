@@ -89,7 +89,9 @@ def _known(story: Story) -> str:
     result = story.first.result
     said = span(str(result.failure or result.reason))
     more = f", and {len(story.changes) - 1:,} more like it" * (len(story.changes) > 1)
-    return f"{_item(story.first)}{more}. **{result.verdict.capitalize()}** {said}"
+    cause = story.first.cause
+    blame = f", caused by {span(str(cause.culprit))}" if cause and cause.culprit else ""
+    return f"{_item(story.first)}{more}{blame}. **{result.verdict.capitalize()}** {said}"
 
 
 def _drift(drift: Drift) -> str:

@@ -52,6 +52,8 @@ class CheckResult:
     output: str = ""
     """The end of its log, unless it passed. It travels with the record."""
     rerun: str = ""
+    artifacts: tuple[str, ...] = ()
+    """The paths of the files that its process left, if it was the last check there."""
     floating: tuple[str, ...] = ()
     """The packages that were asked for as `latest`, or as a series."""
     cell_failed: bool = False

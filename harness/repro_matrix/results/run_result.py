@@ -34,6 +34,8 @@ class Scope:
     """Their ids. Empty for all."""
     checks: Sequence[str] = ()
     """Globs. Empty for all."""
+    arguments: Sequence[str] = ()
+    """For pytest. They may choose any tests and change any outcome, so nothing is learnt from such a run."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,10 @@ class RunResult:
     scope: Scope | None = None
     folder: Path | None = None
     """Where its logs are."""
+
+    @property
+    def has_arguments(self) -> bool:
+        return bool(self.scope and self.scope.arguments)
 
 
 def timestamp(moment: datetime) -> str:

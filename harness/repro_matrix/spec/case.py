@@ -19,6 +19,7 @@ from repro_matrix.results.observation import FailureKind
 from repro_matrix.results.signature import Signature
 from repro_matrix.spec.command import Command, parse_command
 from repro_matrix.spec.document import Many, Model, Name, Seconds, Variables, matching
+from repro_matrix.spec.pytest_arguments import artifact_glob
 from repro_matrix.spec.selector import Facts, Selector, Selectors, any_matches
 from repro_matrix.spec.yaml_text import Location
 
@@ -159,6 +160,7 @@ class CaseModel(Model):
     values: Literal["ignored"] | None = None
     isolation: Literal["check", "file", "case"] = "check"
     tolerances: dict[str, ToleranceModel] = Field(default_factory=dict)
+    artifacts: Many[Annotated[str, AfterValidator(artifact_glob)]] = Field(default_factory=list)
 
     def selectors(self) -> Iterator[tuple[Location, Selector]]:
         groups: dict[Location, list[Selector] | None] = {("needs",): self.needs}
@@ -191,6 +193,10 @@ class Case:
     """These are made beside `files`, and are relative to `root` too."""
     accepted: Mapping[tuple[str, str], Sequence[AcceptedFailure]] = field(default_factory=dict)
     """By cell and check: the failures that `repro accept` recorded."""
+    pytest_arguments: tuple[str, ...] = ()
+    """What was typed after `--`."""
+    artifacts: tuple[str, ...] = ()
+    """Globs for the files that this run brings out of each cell. Only `repro run` asks for any."""
 
     @property
     def commands(self) -> dict[str, Command]:

@@ -56,6 +56,8 @@ def _usable_run(source: Path, matrix: Path, cells: Collection[str]) -> RunResult
     advice = "Nothing was accepted. Type `repro run`, and then accept that run."
     if run.error:
         raise ConfigError(f"{source}: that run is not complete: {run.error}\n{advice}")
+    if run.has_arguments:
+        raise ConfigError(f"{source}: that run had arguments for pytest, which may change outcomes. {advice}")
     if stranger := next((result.cell for result in run.results if result.cell not in cells), None):
         raise ConfigError(f"{source}: that run has the cell {stranger}, which {matrix} lacks. {advice}")
     return run

@@ -32,6 +32,8 @@ class Options(RunSettings):
     runtime: str = "auto"
     interpreter: str | None = None
     upgrade: bool = False
+    throwaway: bool = False
+    """Whether a matrix's environments are removed as soon as they have been used."""
 
     @cached_property
     def store(self) -> Store:
@@ -82,7 +84,7 @@ def open_matrix(
         *([] if matrix == Path("matrix.yaml") else ["-f", str(matrix)]),
         *options.flags,
     ]
-    with options.session(project.locks) as session:
+    with options.session(project.locks, PrepareOptions(lasting=not options.throwaway)) as session:
         selection = select_cells(project.matrix, filters, session.platform)
         never_run = check_selectors(project.cases, project.matrix, session.facts)
         plan = RunPlan(selection, cases, filters.checks, matrix.parent / ".repro", command)

@@ -1,7 +1,9 @@
 """`repro run`."""
 
+import sys
 from dataclasses import replace
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,8 +11,10 @@ import typer
 from repro_matrix.cli import flags, groups
 from repro_matrix.cli.app import Invocation, command
 from repro_matrix.cli.formats import Formats
+from repro_matrix.errors import ConfigError
 from repro_matrix.execution.examine import Executor
 from repro_matrix.execution.shards import parse_shard
+from repro_matrix.execution.throwaway import in_throwaway_environments
 from repro_matrix.workflows.run import RunOptions, run
 
 
@@ -27,9 +31,22 @@ def _executor(name: ExecutorName, interpreter: str | None) -> Executor | None:
     return on_ray(interpreter)
 
 
+def _after_dashes(arguments: list[str]) -> tuple[str, ...]:
+    """The parser drops the `--`, and would pass a stray word before it on to pytest."""
+    typed = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    if arguments != typed:
+        raise ConfigError(
+            f"unexpected argument '{arguments[0]}'. Give a matrix after -f, and pytest's arguments after --."
+        )
+    return tuple(arguments)
+
+
 @command("run")
 def run_command(
     cli: Invocation,
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- ARGUMENT...]", help="Arguments for pytest.")
+    ] = None,
     file: flags.File = flags.MATRIX,
     *,
     filters: groups.ProfilesAndGlobs,
@@ -50,6 +67,15 @@ def run_command(
     executor: Annotated[
         ExecutorName, typer.Option(help="Where cells run: here, or on the cluster at RAY_ADDRESS.")
     ] = ExecutorName.LOCAL,
+    throwaway: Annotated[
+        bool, typer.Option("--throwaway", help="Install one environment at a time, and keep none.")
+    ] = False,
+    artifact: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Keep these files, if a check writes them.")
+    ] = None,
+    artifacts_to: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Copy the kept files here, by cell and case.")
+    ] = None,
     interpreter: flags.Interpreter = None,
     brief: flags.Brief = False,
     junit: flags.Junit = None,
@@ -61,7 +87,12 @@ def run_command(
         None if shard is None else parse_shard(shard),
         "changed" if changed else "resume" if resume else None,
         bisect,
+        _after_dashes(arguments or []),
+        tuple(artifact or ()),
+        artifacts_to,
     )
+    if throwaway and executor is not ExecutorName.LOCAL:
+        raise ConfigError("--throwaway is for this machine alone. Leave out either it or --executor.")
     formats = Formats(junit, markdown, html).checked(cli.output.json_target, [file])
     formats.withdraw(cli.output)
     with (
@@ -71,6 +102,8 @@ def run_command(
         ) as options,
     ):
         options = replace(options, repeats=repeat - 1, executor=_executor(executor, interpreter))
+        if throwaway:
+            options = replace(options, throwaway=True, executor=in_throwaway_environments(options.workers))
         report = run(file, filters, asked, options)
-    narrowed = filters.cells or filters.cases or filters.checks
+    narrowed = filters.cells or filters.cases or filters.checks or arguments
     return formats.show(cli.output, report, fold=not narrowed, brief=brief)

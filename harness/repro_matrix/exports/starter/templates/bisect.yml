@@ -36,6 +36,8 @@ jobs:
           fetch-depth: 0 # a project may take its version from tags
           persist-credentials: false
       - uses: @action@
+        with:
+          downloads: true
       - name: Bisect
         shell: bash
         env: # as variables, so that the shell never reads an input as code
@@ -50,9 +52,10 @@ jobs:
           repro bisect -f "$FOLDER" --runtime docker --json "$RUNNER_TEMP/bisect.json" --package "$PACKAGE"
           ${GOOD:+--good "$GOOD"} ${BAD:+--bad "$BAD"} ${ENVIRONMENT:+--environment "$ENVIRONMENT"}
           ${CELL:+--cell "$CELL"} ${CHECK:+--check "$CHECK"} -- "$TARGET" | tee -a "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: bisect
           path: ${{ runner.temp }}/bisect.json
           overwrite: true
+      - run: repro-keep-downloads
