@@ -205,13 +205,15 @@ def test_nothing_is_left_after_a_run_or_after_ctrl_c(site, project, run, tmp_pat
     assert not processes_with(token)
     project.write("cases/waits/case.yaml", "needs: {environment: closed}")
     project.write(
-        "cases/waits/repro.py", f"import subprocess\nsubprocess.run(['sh', '-c', 'sleep 600; : {token}'])"
+        "cases/waits/repro.py",
+        f"import subprocess\nsubprocess.run(['sh', '-c', 'sleep 600; : {token}'], start_new_session=True)",
     )
 
     with project.start("run", *site.flags, "--case", "waits", env={"TMPDIR": str(tmp_path)}) as process:
         while not processes_with(token):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.2)
+        process.send_signal(signal.SIGINT)
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=300)
 

@@ -1,7 +1,5 @@
-import contextlib
 import signal
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -43,23 +41,3 @@ def test_ctrl_c_during_a_build_leaves_nothing_half_made(repro, runtime, index, n
     assert images_holding(novel) == []
     assert [*home.glob("envs/*"), *home.glob("tmp/*")] == []
     assert repro("run", *runtime).only["verdict"] == "passed"
-
-
-@pytest.mark.docker
-@RUNTIMES
-def test_ctrl_c_during_a_check_ends_it(repro, runtime, index, novel):
-    index.files["started"] = b""
-    repro.matrix(e="network: true")
-    repro.write(
-        "cases/c/repro.py",
-        f"""
-        import subprocess, sys, urllib.request
-        sleeper = [sys.executable, "-c", "import time; time.sleep(600)", "{novel}"]
-        subprocess.Popen(sleeper, start_new_session=True)
-        urllib.request.urlopen("http://{index.address}/files/started")
-        """,
-    )
-    interrupt(repro, runtime, index, "started")
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with contextlib.suppress(OSError):
-            assert novel.encode() not in path.read_bytes()

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import tarfile
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -98,8 +97,9 @@ class Systems:
             ) from error
         with self._monitor.step("bootstrap the base"), self._store.scratch() as scratch:
             debs = download_essential(mirror, ARCHITECTURES[host_platform()], scratch, self._monitor)
-            with tarfile.open(unpack_essential(debs, scratch, self._monitor)) as archive:
-                archive.extractall(root, filter="tar")
+            archive = unpack_essential(debs, scratch, self._monitor)
+            root.mkdir()
+            run_process(["tar", "-xf", str(archive), "-C", str(root)], self._monitor).require("unpack a base")
             arguments = {"DEBS": f"{ApptainerBuilder.scratch}/debs", "MIRROR": mirror, "SUITE": SUITE}
             done = self._change(root, Template.read("base"), arguments, debs)
             done.require("install Debian's essential packages")

@@ -26,8 +26,9 @@ def conda_layer(
 
     def as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
         store.monitor.checkpoint()
-        mode = 0o755 if entry.mode & 0o100 else 0o644  # whatever our umask was
-        return entry.replace(uid=0, gid=0, uname="", gname="", mode=mode, mtime=int(entry.mtime), deep=False)
+        entry.mode = 0o755 if entry.mode & 0o100 else 0o644  # whatever our umask was
+        entry.uid, entry.gid, entry.uname, entry.gname, entry.mtime = 0, 0, "", "", int(entry.mtime)
+        return entry
 
     with store.scratch() as scratch, (scratch / "layer.tar").open("w+b") as layer:
         Conda(store, platform).install(conda, scratch / "prefix", prefix)
