@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from repro_matrix.backends.job import AGENT, launch_for
+from repro_matrix.backends.job import AGENT, built_into, launch_for
 from repro_matrix.errors import ConfigError
 from repro_matrix.execution.equipment import equipped
 from repro_matrix.execution.processor import session_for
@@ -53,6 +53,10 @@ def _prepare(
         shares = case.root != case.folder
         top = "cases" if shares or case.id in case.files else f"cases/{case.id}"
         files |= {f"{top}/{name}": case.root / name for name in case.files}
+        if case.project:
+            files |= {
+                f"{top}/{name}": path for name, path in built_into(case.files, prepared.project).items()
+            }
         if len(cases) == 1:
             cwd = posixpath.normpath(f"{top}/{case.folder.relative_to(case.root).as_posix()}")
             environment = replace(environment, env={**environment.env, **case.settings.env})
