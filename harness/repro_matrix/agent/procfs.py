@@ -49,15 +49,25 @@ def descendants(spared: Sequence[int]) -> List[int]:
     return [pid for pid in found[1:] if pid not in spared]
 
 
-def _children(pid: int) -> List[int]:
-    """Those of its first thread. Not every kernel lists them."""
-    return [int(child) for child in _read("/proc/{0}/task/{0}/children".format(pid)).split()]
+def _listed_descendants(spared: Sequence[int]) -> List[int]:
+    """Like `descendants`, without reading about every process on the machine, if the kernel lists children.
+
+    It includes those that have ended, and may miss one while its sibling ends.
+    """
+    if not os.path.exists("/proc/self/task/{}/children".format(os.getpid())):
+        return descendants(spared)
+    found = [os.getpid()]
+    for pid in found:
+        with contextlib.suppress(OSError):
+            for thread in os.listdir("/proc/{}/task".format(pid)):
+                found.extend(map(int, _read("/proc/{}/task/{}/children".format(pid, thread)).split()))
+    return [pid for pid in found[1:] if pid not in spared]
 
 
 def end_descendants(spared: Sequence[int]) -> int:
     """Kill and reap everything below this process. Returns how many were still running."""
-    if spared and _children(os.getpid()) == list(spared) and not any(map(_children, spared)):
-        return 0  # without reading about every process on the machine
+    if not _listed_descendants(spared):
+        return 0
     ended = set()
     deadline = time.monotonic() + 10
     while True:
@@ -77,7 +87,7 @@ def end_descendants(spared: Sequence[int]) -> int:
 def private_memory(spared: Sequence[int]) -> int:
     """Bytes of anonymous memory held by the processes below this one."""
     total = 0
-    for pid in descendants(spared):
+    for pid in _listed_descendants(spared):
         for line in _read("/proc/{}/status".format(pid)).splitlines():
             if line.startswith("RssAnon:"):
                 total += int(line.split()[1]) * 1024
