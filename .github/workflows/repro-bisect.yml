@@ -8,11 +8,12 @@ on:
         required: true
       package:
         description: The package whose releases to search, or python
-        required: true
+      repo:
+        description: A git address, or . for this repository, whose commits to search
       good:
-        description: A release that passes
+        description: A release that passes, or with no package a commit
       bad:
-        description: A release that fails
+        description: A release that fails, or with no package a commit
       environment:
         description: The matrix's environment to start from
       cell:
@@ -43,13 +44,15 @@ jobs:
         env: # as variables, so that the shell never reads an input as code
           TARGET: ${{ inputs.target }}
           PACKAGE: ${{ inputs.package }}
+          REPO: ${{ inputs.repo }}
           GOOD: ${{ inputs.good }}
           BAD: ${{ inputs.bad }}
           ENVIRONMENT: ${{ inputs.environment }}
           CELL: ${{ inputs.cell }}
           CHECK: ${{ inputs.check }}
         run: >-
-          repro bisect -f "$FOLDER" --runtime docker --json "$RUNNER_TEMP/bisect.json" --package "$PACKAGE"
+          repro bisect -f "$FOLDER" --runtime docker --json "$RUNNER_TEMP/bisect.json"
+          ${PACKAGE:+--package "$PACKAGE"} ${REPO:+--repo "$REPO"}
           ${GOOD:+--good "$GOOD"} ${BAD:+--bad "$BAD"} ${ENVIRONMENT:+--environment "$ENVIRONMENT"}
           ${CELL:+--cell "$CELL"} ${CHECK:+--check "$CHECK"} -- "$TARGET" | tee -a "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v6
