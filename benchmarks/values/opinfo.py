@@ -100,7 +100,8 @@ def judge_sample(op, sample, dtype):
 def judge_operator(op, dtype, most_samples):
     torch.manual_seed(0)
     backward = op.supports_autograd and (dtype.is_floating_point or dtype.is_complex)
-    samples = list(op.sample_inputs("cpu", dtype, requires_grad=backward))
+    with mock.patch("torch.cuda.is_available", bool):  # or some are drawn on the GPU
+        samples = list(op.sample_inputs("cpu", dtype, requires_grad=backward))
     spread = samples[:: max(1, len(samples) // most_samples)][:most_samples]
     outcomes = [judge_sample(op, sample, dtype) for sample in spread] or [("no sample", "")]
     return min(outcomes, key=lambda outcome: OUTCOMES.index(outcome[0]))

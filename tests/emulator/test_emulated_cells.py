@@ -90,6 +90,13 @@ def test_it_never_lies(attempt):
             function = ctypes.CFUNCTYPE(ctypes.c_int)()
             call("cuGetProcAddress", b"cuInventedTomorrow", ctypes.byref(function), 99000, ctypes.c_uint64())
             assert function() == 801
+        def test_pinned_memory():
+            call("cudaMallocHost", ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(1))
+            kernel()
+        def test_crash_after_a_guess():
+            cuda.repro_begin_rehearsal()
+            computed()
+            os.abort()
         def test_journal_removed(): os.remove(os.environ["REPRO_EMULATOR_JOURNAL"])
         def test_host_follows_a_device_pointer(): ctypes.string_at(allocate(1), 1)
         """
@@ -109,10 +116,21 @@ def test_values_may_be_ignored_only_if_they_make_no_difference(attempt, isolatio
         """
         def test_logs(): print(computed())
         def test_steers(): assert not computed()
+        def test_pinned():
+            address = ctypes.c_void_p()
+            call("cudaMallocHost", ctypes.byref(address), ctypes.c_size_t(1))
+            ctypes.memset(address, 0, 1)
+            kernel()
+            assert ctypes.string_at(address, 1) == bytes(1)
         """,
         f"values: ignored\nisolation: {isolation}",
     )
-    assert (run.status, run.verdicts) == (3, {"test_logs": "passed", "test_steers": "inconclusive"})
+    assert run.status == 3
+    assert run.verdicts == {
+        "test_logs": "passed",
+        "test_steers": "inconclusive",
+        "test_pinned": "inconclusive",
+    }
     assert "3 runs with different invented values agree" in run.by_check["test_logs"]["reason"]
 
 

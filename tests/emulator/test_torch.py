@@ -1,5 +1,7 @@
 """An official CUDA wheel, in the image that the shipped `quick` profile uses."""
 
+import shutil
+
 import pytest
 
 from support.cli import DOCKER, ROOT, x86_only
@@ -17,9 +19,10 @@ def test_every_shipped_gpu_case_is_reproduced_and_its_fix_passes(repro):
 
 
 def test_values_are_the_cpus_and_all_others_are_doubted(repro):
-    run = repro(
-        "try", ROOT / "tests/fixtures/torch-values", *TORCH, "--device", "emulated-x2", "--repeat", "1"
-    )
+    shutil.copytree(
+        ROOT / "tests/fixtures/torch-values", repro.folder / "values"
+    )  # away from our conftest.py
+    run = repro("try", "values", *TORCH, "--device", "emulated-x2")
 
     everyday = {name: verdict for name, verdict in run.verdicts.items() if "same_as_on_the_cpu" in name}
     others = {name: verdict for name, verdict in run.verdicts.items() if name not in everyday}

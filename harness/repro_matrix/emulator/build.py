@@ -4,6 +4,7 @@ Zig needs nothing installed and targets an old glibc from any host, so one build
 """
 
 import os
+import shutil
 import zipfile
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,17 +33,27 @@ def built_emulator(store: Store) -> Path:
     """A folder that holds DRIVER, STAND_IN and ADAPTERS. Its name changes with their sources."""
     stubs = "\n".join(stub_source())
     sources = {path.name: path.read_text(encoding="utf-8") for path in SOURCES.iterdir()}
-    adapters = _adapter_files()
-    folder = store.folder("emulator") / content_key(sources, stubs, FLAGS, adapters)
+    key, adapters = content_key(sources, stubs, FLAGS), _adapter_files()
+    folder = store.folder("emulator") / content_key(key, adapters)
     with store.exclusive(str(folder)):
         if not folder.exists():
-            with store.monitor.step("build the GPU emulator"), store.scratch() as scratch:
-                (scratch / "stubs.c").write_text(stubs, encoding="ascii")
-                out = _compile(_zig(store, scratch), scratch, store)
+            with store.scratch() as scratch:
+                out = shutil.copytree(_libraries(store, key, stubs), scratch / "out")
                 with zipfile.ZipFile(out / ADAPTERS, "w") as archive:
                     for name, text in adapters.items():
                         archive.writestr(zipfile.ZipInfo(name), text)
                 out.rename(folder)
+    return folder
+
+
+def _libraries(store: Store, key: str, stubs: str) -> Path:
+    """Kept on their own, so that a change to an adapter needs no compiler."""
+    folder = store.folder("emulator") / key
+    with store.exclusive(str(folder)):
+        if not folder.exists():
+            with store.monitor.step("build the GPU emulator"), store.scratch() as scratch:
+                (scratch / "stubs.c").write_text(stubs, encoding="ascii")
+                _compile(_zig(store, scratch), scratch, store).rename(folder)
     return folder
 
 

@@ -12,8 +12,10 @@ from .substitutes import OPAQUE, SUBSTITUTES, Seed
 from .values import mapped, tensors_in
 
 NARROW = (torch.float16, torch.bfloat16)
-ALWAYS_WIDENED = re.compile(r"(add|b|badd|addb)?mm|(add)?mv|v?dot|convolution\w*|_(foreach|fused|amp)_\w+")
-"""A GPU sums these products in floats. An operator on lists could fail after changing some tensors."""
+ALWAYS_WIDENED = re.compile(
+    r"add|r?sub|mul|div|(add|b|badd|addb)?mm|(add)?mv|v?dot|convolution\w*|_(foreach|fused|amp)_\w+"
+)
+"""A GPU does this arithmetic in floats. An operator on lists could fail after changing some tensors."""
 CPU_AUTOCAST = Key("AutocastCPU")
 
 
