@@ -50,7 +50,7 @@ def test_a_device_has_its_count_memory_and_capability_on_the_cpus_image(repro, r
         ("reproduced", True, True),
     ]
     assert len({result["image"] for result in run.results}) == 1
-    assert "no kernel was run on these emulated devices: emulated-x3, small" in run.text
+    assert "no CUDA kernel was run on these emulated devices: emulated-x3, small" in run.text
     shell = (
         "shell",
         "--cell",

@@ -65,7 +65,7 @@ def _prepare(
         words = ["sh", "-c", WITH_PYTEST, f"{prepared.info.prefix}/{TOOLING}", *words]
     if cell.device.emulated:
         session.monitor.note(
-            "This GPU is emulated: kernels are skipped, so the values they give are not real."
+            "This GPU is emulated: torch's values come from CPU kernels, and all others are not real."
         )
         words = [prepared.python, posixpath.relpath(f"/{AGENT}", f"/{cwd}"), "emulation", *words]
     (equipment,) = in_parallel(
