@@ -54,8 +54,10 @@ def narrow_by_weight(known: Known, totals: Sequence[int]) -> int | None:
     if not gaps:
         return None
     low, high = max(gaps, key=worth)
-    middle = (totals[low] + totals[high]) / 2
-    return min(range(low + 1, high), key=lambda position: abs(totals[position] - middle))
+    # Stay nearer to an unknown end: more suspects lie beyond it, so that is nearer to the middle of them all.
+    pull_low, pull_high = (2 if known[end] is Outcome.UNKNOWN else 1 for end in (low, high))
+    aim = (pull_low * totals[low] + pull_high * totals[high]) / (pull_low + pull_high)
+    return min(range(low + 1, high), key=lambda position: abs(totals[position] - aim))
 
 
 def seek(known: Known, start: int, limit: int) -> int | None:
