@@ -1,8 +1,8 @@
-"""NCCL between processes, through its C interface alone."""
+"""NCCL between processes: through its C interface alone, and under torchrun."""
 
 import pytest
 
-from support.cli import HOST, x86_only
+from support.cli import DOCKER, FIXTURES, HOST, ROOT, x86_only
 from support.cuda import TINY_FRAMEWORK
 
 pytestmark = [x86_only, pytest.mark.network]  # the emulator's compiler is downloaded
@@ -113,3 +113,11 @@ def test_collectives_are_real_and_doubt_travels_with_their_data(repro):
     assert list(run.verdicts.values()) == ["passed"] * 5 + ["inconclusive"] * 4
     assert "differ between ranks" in run.by_check["test_sizes_differ"]["reason"]
     assert "ncclCommShrink" in run.by_check["test_not_emulated"]["reason"]
+
+
+@pytest.mark.docker
+@pytest.mark.xdist_group("torch")
+def test_ddp_ends_with_the_weights_that_gloo_gives(repro):
+    torch = ("-f", ROOT, "--environment", "torch", "--cell", "torch/torch-1.12.1", *DOCKER)
+    run = repro("try", FIXTURES / "torch-ddp", *torch, "--device", "emulated-x2")
+    assert (run.only["verdict"], "CPU kernels" in run.only["reason"]) == ("passed", True)

@@ -2,6 +2,7 @@
 #include "nccl.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,6 +56,12 @@ API NcclStatus ncclGroupEnd(void) {
 }
 
 NcclStatus submit(Call call) {
+    static atomic_bool recorded;
+    /* On a GPU the call is queued behind the kernel that failed, so it never runs, and its peers wait. */
+    if (call.terms.kind >= 0 && has_failed_assertion())
+        return require_no_assertion() ? refuse(NCCL_CUDA_ERROR, "Cuda failure 'device-side assert triggered'")
+                                      : NCCL_SUCCESS;
+    if (call.terms.kind >= 0 && !atomic_exchange(&recorded, true)) record("computed", "an NCCL collective");
     ncclGroupStart();
     group.calls = realloc(group.calls, (group.count + 1) * sizeof call);
     group.calls[group.count++] = call;

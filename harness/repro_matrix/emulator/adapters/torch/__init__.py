@@ -12,8 +12,9 @@ def install() -> None:
     release = tuple(map(int, re.findall(r"\d+", str(getattr(torch, "__version__", "")))[:2]))
     if release >= OLDEST and getattr(getattr(torch, "version", None), "cuda", None):
         try:
-            from . import dispatch
+            from . import ddp, dispatch
 
             dispatch.install()
+            ddp.install()
         except Exception as error:  # noqa: BLE001, since it rests on torch's private interfaces
             print("emulated GPU: this torch's values cannot be computed: {!r}".format(error), file=sys.stderr)
