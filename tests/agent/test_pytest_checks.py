@@ -188,7 +188,7 @@ def test_ids_that_differ_between_processes_still_run_once_each(repro):
 @pytest.mark.parametrize(
     ("addopts", "verdicts"),
     [
-        ("-x -n 2", {"test_a": "regressed", "test_b": "passed"}),
+        ("-x -p xdist -n 2", {"test_a": "regressed", "test_b": "passed"}),
         ("--setup-only", {"test_a": "broken", "test_b": "broken"}),
         ("--no-such-option", {"test_a.py": "broken"}),
     ],

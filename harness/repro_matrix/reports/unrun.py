@@ -1,4 +1,4 @@
-"""How many tests did not run, and for want of which import. Every format says it in the same words."""
+"""How many tests did not run, and for want of which import."""
 
 from collections.abc import Iterator, Sequence
 
