@@ -66,7 +66,7 @@ def test_shared_memory():
 def test_data(name):
     assert open(f"{os.environ['REPRO_DATA']}/{name}/weights").read() == name
 
-def test_no_variables(): assert "HOST_SECRET" not in os.environ
+def test_no_variables(): assert not (os.environ.get("HOST_SECRET") or os.environ.get("ftp_proxy"))
 def test_no_files(): assert not os.path.exists(os.environ["OUTSIDE"])
 def test_other_user(): assert os.getuid() == 10001
 def test_no_capabilities(): assert "CapEff:\\t0000000000000000" in open("/proc/self/status").read()

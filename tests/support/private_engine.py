@@ -73,12 +73,12 @@ class PrivateEngine:
             self._router.kill()
             self._router.wait()
             self._router = None
-        if self._process:
+        if self._process and self._process.poll() is None:
             first = Path(f"/proc/{self._process.pid}/task/{self._process.pid}/children").read_text()
             for pid in first.split():
                 os.kill(int(pid), 9)
             self._process.wait()
-            self._process = None
+        self._process = None
 
     def close(self):
         self.kill()
@@ -154,12 +154,14 @@ class PrivatePodman(PrivateEngine):
             f'[containers]\ninit_path = "{shutil.which("docker-init")}"\ndefault_ulimits = []\n'
             f'[engine]\ntmp_dir = "{folder}/tmp"\nlock_type = "file"\nevents_logger = "none"\n'
             'cgroup_manager = "cgroupfs"\n'
+            f'[network]\nnetwork_config_dir = "{folder}/networks"\n'
         )
         shutil.copytree(
             self.programs.parent / "etc/containers", folder / ".config/containers", dirs_exist_ok=True
         )
         return {
             "HOME": str(folder),
+            "ftp_proxy": "never-used",  # which no check may see
             "PATH": _path(self.programs),
             "CONTAINERS_STORAGE_CONF": f"{folder}/storage.conf",
             "CONTAINERS_CONF_OVERRIDE": f"{folder}/containers.conf",

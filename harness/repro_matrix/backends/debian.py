@@ -71,9 +71,11 @@ def private_apt(mirror: str, suite: str, architecture: str, scratch: Path, monit
     return apt
 
 
-def download_essential(mirror: str, architecture: str, scratch: Path, monitor: Monitor) -> list[Path]:
+def download_essential(
+    mirror: str, architecture: str, scratch: Path, monitor: Monitor, *extra: str
+) -> list[Path]:
     apt = private_apt(mirror, SUITE, architecture, scratch, monitor)
-    wanted = ["?essential", "apt", "mawk", "usr-is-merged"]
+    wanted = ["?essential", "apt", "mawk", "usr-is-merged", *extra]
     run_process([*apt, "--download-only", "install", *wanted], monitor).require("download Debian's packages")
     return sorted((scratch / "archives").glob("*.deb"))
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -26,6 +27,12 @@ BASE_VARIABLE = "REPRO_APPTAINER_BASE"
 # Nothing can be mounted on a path that a writable root lacks.
 MOUNT_POINTS = (ApptainerBuilder.scratch, HOME, "/root", "/dev", "/proc", "/sys", "/tmp", "/var/tmp")
 MOUNTED_FILES = ("/etc/resolv.conf", "/etc/hosts")
+# Most users of a cluster have one id, so no package can give a file away. Debian's fakeroot pretends to.
+# This machine's own may be missing, or made for another C library.
+UNDER_FAKEROOT = (
+    "{ command -v fakeroot-sysv || { apt-get update -q && apt-get install -qy fakeroot; }; } "
+    "&& FAKEROOTDONTTRYCHOWN=1 fakeroot-sysv"
+)
 
 
 def own_base() -> str:
@@ -96,7 +103,9 @@ class Systems:
                 f"docker://{DEFAULT_BASE}` where a registry answers, and name that file in {BASE_VARIABLE}."
             ) from error
         with self._monitor.step("bootstrap the base"), self._store.scratch() as scratch:
-            debs = download_essential(mirror, ARCHITECTURES[host_platform()], scratch, self._monitor)
+            debs = download_essential(
+                mirror, ARCHITECTURES[host_platform()], scratch, self._monitor, "fakeroot"
+            )
             archive = unpack_essential(debs, scratch, self._monitor)
             root.mkdir()
             run_process(["tar", "-xf", str(archive), "-C", str(root)], self._monitor).require("unpack a base")
@@ -128,8 +137,11 @@ class Systems:
         for path in (root / name.lstrip("/") for name in MOUNTED_FILES):
             path.unlink(missing_ok=True)  # it may be a link, which would lead out of the root
             path.touch()
-        flags = ["--writable", *(["--fakeroot"] if os.geteuid() else [])]
+        flags, step = ["--writable"], template.commands[0]
+        if os.geteuid():
+            flags += ["--fakeroot", "--ignore-fakeroot-command"]
+            step = f"{UNDER_FAKEROOT} sh -ec {shlex.quote(step)}"
         with self._store.scratch() as scratch:
             builder = ApptainerBuilder(Sandbox(root, flags=flags), scratch, self._monitor)
             builder.put({f"debs/{deb.name}": deb for deb in debs})
-            return Template(template.commands[:1], ()).run(builder, arguments)
+            return Template((step,), ()).run(builder, arguments)

@@ -108,8 +108,8 @@ class DockerBackend(Backend):
         return replace(
             self.features,
             limits_memory=enforces("memory"),
-            limits_cpus=enforces("cpus"),
-            limits_processes=enforces("processes"),
+            limits_cpus=enforces("cpu"),
+            limits_processes=enforces("pids"),
         )
 
     def _in(self, image: str, info: EnvironmentInfo) -> ContainerEnvironment:

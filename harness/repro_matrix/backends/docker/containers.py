@@ -60,9 +60,9 @@ def _limit_settings(limits: Limits, engine: Engine) -> dict[str, Any]:
     settings = {"shm_size": limits.shm}
     if engine.enforces("memory"):
         settings |= {"mem_limit": limits.memory, "memswap_limit": limits.memory}
-    if engine.enforces("processes"):
+    if engine.enforces("pids"):
         settings["pids_limit"] = MAX_PROCESSES
-    if limits.cpus and engine.enforces("cpus"):
+    if limits.cpus and engine.enforces("cpu"):
         settings["nano_cpus"] = int(min(limits.cpus, engine.info["NCPU"]) * 1e9)
     return settings
 

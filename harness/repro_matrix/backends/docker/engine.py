@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 OWNER_LABEL = "repro-matrix.owner"
 KIND_LABEL = "repro-matrix.kind"
 HELD = "/held"
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "ftp_proxy", "no_proxy")
 NEWEST_API = "1.51"
 """That of Docker 28. Later ones drop fields that we read, and newer engines still speak this one."""
 ENGINE_FAULTS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
@@ -132,14 +133,22 @@ class Engine:
     def is_rootless(self) -> bool:
         return "name=rootless" in (self.info.get("SecurityOptions") or ())
 
-    def enforces(self, limit: Literal["memory", "cpus", "processes"]) -> bool:
+    def enforces(self, controller: Literal["memory", "cpu", "pids"]) -> bool:
         """An engine has a limit only if it has that cgroup, and a rootless one has none under cgroup v1."""
         if self.is_rootless and str(self.info.get("CgroupVersion")) == "1":
             return False
-        if self.is_podman and limit == "cpus":  # it reads this one from cgroup v1 alone
-            return not self.is_rootless or bool(self.info.get("CpuCfsQuota"))
-        key = {"memory": "MemoryLimit", "cpus": "CpuCfsQuota", "processes": "PidsLimit"}[limit]
+        if self.is_podman:
+            return controller in self._podman_controllers
+        key = {"memory": "MemoryLimit", "cpu": "CpuCfsQuota", "pids": "PidsLimit"}[controller]
         return bool(self.info.get(key, True))
+
+    @cached_property
+    def _podman_controllers(self) -> list[str]:
+        """From its own API, which lists those that are delegated to its user."""
+        with asking("describe itself"):
+            answer = self.api.get(f"{self.api.base_url}/v4.0.0/libpod/info", timeout=120)
+            answer.raise_for_status()
+            return list(answer.json()["host"].get("cgroupControllers") or ())
 
     @property
     def name_for_this_machine(self) -> str:
@@ -168,7 +177,7 @@ class Engine:
 
     def sees(self, folder: Path, image: str) -> bool:
         """Whether it has this very folder under this path, and not none or a namesake."""
-        if not self.is_here:
+        if not self.is_here or "selinux" in str(self.info.get("SecurityOptions")):  # it would deny the files
             return False
         host = {"network_mode": "none", "mounts": [Mount("/seen", str(folder), type="bind", read_only=True)]}
         with (
@@ -188,6 +197,9 @@ class Engine:
         # Known beforehand, in case the answer never comes. Unlike a label, no image can inherit it.
         name = f"repro-{me()}-{uuid.uuid4().hex[:8]}"
         api = self.api
+        if self.is_podman:  # it hands its own proxies, with their passwords, to every container
+            names = (name for lower in PROXY_VARIABLES for name in (lower, lower.upper()))
+            config["environment"] = dict.fromkeys(names, "") | config.get("environment", {})
         logger.debug("create the container %s of %s, to run %s", name, image, config.get("command"))
         try:
             with asking("create a container"):
