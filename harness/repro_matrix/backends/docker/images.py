@@ -114,8 +114,10 @@ class Images:
     def commit(self, container: str, tag: str, changes: Sequence[str], labels: Mapping[str, str]) -> Image:
         repository, version = parse_repository_tag(tag)
         config = {"Labels": {**labels, OWNER_LABEL: ""}}
-        with asking(f"commit {tag}"):
-            self._engine.api.commit(container, repository, version, changes=list(changes), conf=config)
+        with asking(f"commit {tag}"):  # it is idle, and a rootless engine may be unable to pause it
+            self._engine.api.commit(
+                container, repository, version, changes=list(changes), conf=config, pause=False
+            )
         return self.get(tag)
 
     def add_layers(
