@@ -77,7 +77,10 @@ def _library(space: str, kind: str = "IMPL") -> Any:
 
 
 def _unseen(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Hide a kernel's own calls from `__torch_function__` and from torch.compile, as those of C++ are."""
+    """Hide a kernel's own calls from `__torch_function__` and from torch.compile, as those of C++ are.
+
+    Its first argument is the operator's name. What is lost between C++ and Python is journalled under that.
+    """
     frames = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
     set_frame_hook = getattr(frames, "set_eval_frame", lambda hook: None)
 
@@ -85,13 +88,17 @@ def _unseen(function: Callable[..., Any]) -> Callable[..., Any]:
         hook = set_frame_hook(None)
         try:
             with torch._C.DisableTorchFunction():
-                return function(*args, **kwargs)
+                result = function(*args, **kwargs)
         except RuntimeError as error:
             if CONVERSION_FAILED.search(str(error)):
                 emulator.record("gap", "{}, whose arguments torch cannot hand to Python".format(args[0]))
             raise
         finally:
             set_frame_hook(hook)
+        lists = [part for part in result if type(part) is list] if type(result) is tuple else ()
+        if any(each is None for part in lists for each in part):
+            emulator.record("gap", "{}, whose undefined results Python cannot hand back".format(args[0]))
+        return result
 
     if frames and hasattr(frames, "set_code_exec_strategy"):
         skip = frames._FrameAction.SKIP

@@ -51,7 +51,9 @@ def _scaled_dot_product_efficient_attention(
 def _scaled_dot_product_efficient_attention_backward(grad: Any, *rest: Any, scale: Any = None) -> Any:
     query, key, value, bias, _, _, seed, _, dropout, _, causal = (*rest, False)[:11]
     found = gradients(
-        lambda *inputs: _attend(*inputs, seed, dropout, causal, scale), [query, key, value, bias], [grad]
+        lambda q, k, v, b: _attend(q, k, v, b, seed, dropout, causal, scale),
+        [query, key, value, bias],
+        [grad],
     )
     return tuple(found)
 
@@ -83,6 +85,6 @@ def _scaled_dot_product_flash_attention(
 def _scaled_dot_product_flash_attention_backward(grad: Any, *rest: Any, scale: Any = None) -> Any:
     query, key, value, *_, dropout, causal, seed, _ = rest
     found = gradients(
-        lambda *inputs: _attend(*inputs, None, seed, dropout, causal, scale), [query, key, value], [grad]
+        lambda q, k, v: _attend(q, k, v, None, seed, dropout, causal, scale), [query, key, value], [grad]
     )
     return tuple(found)

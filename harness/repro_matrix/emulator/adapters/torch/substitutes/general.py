@@ -109,7 +109,7 @@ def _embedding_bag(weight: Any, indices: Any, offsets: Any, *options: Any) -> An
     """The CPU leaves out the bookkeeping that its own backward can do without. CUDA's always has it."""
     output, _, _, largest = aten._embedding_bag(weight, indices, offsets, *options)
     defaults = (False, 0, False, None, False, -1)
-    _, mode, _, _, _, padding = (*options, *defaults[len(options) :])
+    _, mode, _, _, _, padding = options + defaults[len(options) :]
     bags = torch.searchsorted(offsets.long().contiguous(), torch.arange(len(indices)), right=True) - 1
     sizes = torch.bincount(bags[indices != padding], minlength=len(offsets))
     return output, bags, sizes, largest if mode == LARGEST_IN_BAG else OPAQUE
