@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tarfile
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,7 +25,7 @@ from repro_matrix.spec.cell import Environment
 from repro_matrix.spec.checkout import BUILD_FILES, Checkout
 from repro_matrix.spec.git_source import FOLDER_NAME
 from repro_matrix.store.store import Store, content_key
-from repro_matrix.system.archives import packed, write_files
+from repro_matrix.system.archives import packed, unpack_files, write_files
 from repro_matrix.system.processes import Completed
 
 COMPILED = re.compile(r"\.(c|cc|cpp|cxx|cu|f|f90|pyx)$")
@@ -221,8 +220,7 @@ def _install(uv: Uv, into: Path) -> None:
     with tempfile.TemporaryFile(dir=into) as packed:
         uv.builder.export(prefix, packed)
         packed.seek(0)
-        with tarfile.open(fileobj=packed) as archive:
-            archive.extractall(into, filter="data")
+        unpack_files(packed, into)
     python = uv.python.encode()
     for script in filter(Path.is_file, into.glob("installed/bin/*")):  # they run on another Python than this
         if (text := script.read_bytes()).startswith(b"#!"):

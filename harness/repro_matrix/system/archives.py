@@ -1,6 +1,7 @@
 """Tar streams for the engine. Files travel this way, so that it need not share our filesystem."""
 
 import io
+import os
 import shutil
 import tarfile
 import tempfile
@@ -56,6 +57,28 @@ def member(name: str, source: IO[bytes], size: int, see: Callable[[bytes], objec
         yield chunk
     if padding := -size % tarfile.BLOCKSIZE:
         yield bytes(padding)
+
+
+def unpack_files(source: IO[bytes], folder: Path) -> None:
+    """Write a tar's files below the folder. It may hold nothing else, and no name that leads elsewhere.
+
+    tarfile's own filters came with Python 3.11.4, and Debian 12 has 3.11.2.
+    """
+    with tarfile.open(fileobj=source) as archive:
+        for entry in archive:
+            name = PurePosixPath(entry.name)
+            if (
+                name.is_absolute()
+                or ".." in name.parts
+                or not (entry.isdir() or entry.isreg() or entry.islnk())
+            ):
+                raise BrokenError(f"cannot unpack '{entry.name}': it is not a plain file inside its archive.")
+            if entry.isdir():
+                (folder / name).mkdir(parents=True, exist_ok=True)
+            elif content := archive.extractfile(entry):
+                write_files(folder, {entry.name: content.read()})
+                (folder / name).chmod(0o755 if entry.mode & 0o100 else 0o644)
+                os.utime(folder / name, (entry.mtime, entry.mtime))  # bytecode names its source's time
 
 
 def write_files(folder: Path, files: Files) -> None:

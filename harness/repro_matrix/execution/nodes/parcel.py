@@ -1,14 +1,13 @@
 """What a node is sent. It shares no filesystem with the driver, so files go by value."""
 
 import io
-import tarfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repro_matrix.execution.examine import Task
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.system.archives import packed
+from repro_matrix.system.archives import packed, unpack_files
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,5 @@ def pack(tasks: Sequence[Task]) -> Cargo:
 
 def unpack(task: Task, cargo: Cargo, target: Path) -> Task:
     """The same task, with its files under `target`."""
-    with tarfile.open(fileobj=io.BytesIO(cargo.archive)) as archive:
-        archive.extractall(target, filter="data")
+    unpack_files(io.BytesIO(cargo.archive), target)
     return _moved(task, lambda root: target / cargo.folders[root])
