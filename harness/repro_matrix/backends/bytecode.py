@@ -13,7 +13,7 @@ SCRIPT = FOLDER / "bytecode.py"
 
 def compile_bytecode(uv: Uv, lock: Lock, prefix: str, only: Sequence[str] | None = None) -> None:
     """Compile every module, or `only` these files. A failure costs only speed, so it is ignored."""
-    uv.builder.put({SCRIPT.name: SCRIPT, "listed.json": json.dumps(only).encode()})
+    uv.builder.put({SCRIPT.name: SCRIPT.read_bytes(), "listed.json": json.dumps(only).encode()})
     cache = f"{uv.cache}/bytecode"  # so that it is evicted with the downloads
     choice = ("all", cache) if only is None else ("listed", cache, "listed.json")
     uv.shell(*uv.launcher, uv.python, "-IS", SCRIPT.name, *choice, *importable(prefix, lock))

@@ -65,12 +65,6 @@ def install(
         install_placeholders(uv, lock, _site(prefix, lock))
 
 
-def compile_bytecode(uv: Uv, lock: Lock, prefix: str) -> None:
-    """Checks cannot write it, and TensorFlow imports three times slower without it."""
-    # uv's own compiling fails on 3.6. The status is ignored: many packages ship a file that does not compile.
-    uv.shell(uv.python, "-m", "compileall", "-qq", "-j0", *importable(prefix, lock))
-
-
 def _install_wheels(uv: Uv, packages: Mapping[str, Package], into: tuple[str, str]) -> None:
     if wheels := [
         f"{name}=={package.version} " + " ".join(f"--hash=sha256:{digest}" for digest in package.sha256)

@@ -149,7 +149,7 @@ class Uv:
         # Probes have a cache of their own, which is emptied when it is large and nobody holds its lock.
         self.cache = f"{builder.store}/{'uv' if source.lasting else 'uv-probes'}"
         self.launcher = () if source.lasting else ("flock", "--shared", f"{self.cache}.lock")
-        builder.put({"ca.pem": certificates()})
+        builder.put({"ca.pem": certificates().read_bytes()})
         self.env = proxies() | {
             "SSL_CERT_FILE": self.path("ca.pem"),
             "UV_CACHE_DIR": self.cache,

@@ -41,10 +41,19 @@ class DockerBuilder:
         self.image = image
         self.container = container
         self.is_sealed = is_sealed
+        self._unsent: dict[str, bytes | Path] = {}
 
     def put(self, files: Files) -> None:
-        with packed(files) as archive, asking("copy files into a builder"):
-            self.engine.api.put_archive(self.container, self.scratch, archive)
+        """Each copy takes the engine a process, so what is in memory waits until the next command."""
+        self._unsent |= files
+        if any(isinstance(content, Path) for content in files.values()):
+            self.send_files()
+
+    def send_files(self) -> None:
+        files, self._unsent = self._unsent, {}
+        if files:
+            with packed(files) as archive, asking("copy files into a builder"):
+                self.engine.api.put_archive(self.container, self.scratch, archive)
 
     def tool(self, program: Path) -> str:
         """Kept in the store, since it may be large."""
@@ -72,6 +81,7 @@ class DockerBuilder:
         return loopback.is_our_network(self._run(loopback.WHICH_NETWORK, {}).stdout)
 
     def _run(self, command: Sequence[str], env: Mapping[str, str]) -> Completed:
+        self.send_files()
         engine = self.engine
         stdout, stderr = bytearray(), bytearray()
         logger.debug("run in %s: %s", self.container, shlex.join(command))
@@ -103,6 +113,7 @@ class DockerBuilder:
             self.engine.api.put_archive(self.container, self.store, archive)
 
     def export(self, folder: str, into: IO[bytes]) -> None:
+        self.send_files()
         with asking("copy files out of a builder"):
             for chunk in self.engine.api.get_archive(self.container, folder)[0]:
                 self.engine.monitor.checkpoint()

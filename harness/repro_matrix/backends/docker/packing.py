@@ -57,6 +57,7 @@ def pack(
         size = sum(survey.sizes[file] for files in plan for file in files)
         builder.require_room_for_images(2 * size)  # as tars, and unpacked
         builder.put({"plan.json": json.dumps(plan).encode()})
+        builder.send_files()
         command = [*PACK, "write", ROOT, f"{builder.scratch}/plan.json", BYTECODE, *sites]
         with closing(layers_from(engine, builder.container, command)) as layers:
             return images.add_layers(builder.image, layers, tag, labels, loan)
