@@ -1,9 +1,11 @@
 """`repro accept`: green until something changes, and never green over what it has not seen."""
 
+import doctest
 from dataclasses import replace
 
 import pytest
 
+from repro_matrix.agent.channel import exception_report
 from repro_matrix.errors import ConfigError
 from repro_matrix.results.accepted import AcceptedFailure
 from repro_matrix.results.documents import dumps, run_document
@@ -185,6 +187,21 @@ def test_any_text_comes_back_from_the_file(tmp_path, text):
     accepted = {("e", "c", text): (AcceptedFailure.of(error(text)),)}
     (tmp_path / "a.yaml").write_text(accepted_text(accepted))
     assert read_accepted(tmp_path / "a.yaml") == accepted
+
+
+def doctest_failure(source):
+    test = doctest.DocTestParser().get_doctest(source, {}, "f", "f.py", 1)
+    with pytest.raises((doctest.DocTestFailure, doctest.UnexpectedException)) as raised:
+        doctest.DebugRunner(verbose=False).run(test)
+    return raised.value
+
+
+def test_doctests_and_groups_of_exceptions_are_told_apart_by_what_is_in_them():
+    errors = [doctest_failure(source) for source in (">>> 1\n3", ">>> 2\n3", ">>> 1 / 0", ">>> [][0]")]
+    errors += [ExceptionGroup("tasks failed", [inner]) for inner in (KeyError("a"), KeyError("b"))]
+    failures = [Failure(**exception_report(error, "/case")["failure"]) for error in errors]
+    for failure in failures:
+        assert list(filter(AcceptedFailure.of(failure).matches, failures)) == [failure]
 
 
 def test_a_user_may_loosen_an_entry_but_not_leave_out_its_class(tmp_path):

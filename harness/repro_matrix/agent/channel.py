@@ -117,9 +117,32 @@ def _assertion(error: BaseException, top: str) -> Dict[str, str]:
     return found
 
 
+def _message(error: Any) -> str:
+    """A doctest's failure and a group of exceptions do not say what went wrong, so that is added."""
+    kind = type(error).__module__, type(error).__name__
+    if kind == ("doctest", "DocTestFailure"):
+        example = error.example
+        return "{}: {} gave {!r}, not {!r}".format(
+            error.test.name, example.source.strip(), error.got, example.want
+        )
+    if kind == ("doctest", "UnexpectedException"):
+        return "{}: {} raised {}".format(
+            error.test.name, error.example.source.strip(), _named(error.exc_info[1])
+        )
+    if kind == ("_pytest.doctest", "MultipleDoctestFailures"):
+        return "\n".join(map(_message, error.failures))
+    if any(base.__name__ == "BaseExceptionGroup" for base in type(error).__mro__):
+        return "\n- ".join([str(error), *map(_named, error.exceptions)])
+    return str(error)
+
+
+def _named(error: BaseException) -> str:
+    return "{}: {}".format(type(error).__name__, _message(error))
+
+
 def _describe(error: BaseException, top: str) -> Dict[str, Any]:
     try:
-        message = str(error)
+        message = _message(error)
     except Exception:  # noqa: BLE001 (an exception's __str__ can raise anything)
         message = "<unprintable>"
     if len(message) > MESSAGE_LIMIT:
