@@ -19,9 +19,8 @@ def test_every_shipped_gpu_case_is_reproduced_and_its_fix_passes(repro):
 
 
 def test_values_are_the_cpus_and_all_others_are_doubted(repro):
-    shutil.copytree(
-        ROOT / "tests/fixtures/torch-values", repro.folder / "values"
-    )  # away from our conftest.py
+    # A copy, or the checks would load our own conftest.py.
+    shutil.copytree(ROOT / "tests/fixtures/torch-values", repro.folder / "values")
     run = repro("try", "values", *TORCH, "--device", "emulated-x2")
 
     everyday = {name: verdict for name, verdict in run.verdicts.items() if "same_as_on_the_cpu" in name}
