@@ -55,6 +55,7 @@ def test_arguments_choose_tests_and_leave_the_history_and_the_kept_results_alone
 
     nothing = run_here(repro, arguments=("test_misspelt.py",))
     assert (nothing.exit_status, "select no test" in nothing.error) == (2, True)
+    assert not nothing.unsuited
 
 
 @pytest.mark.parametrize(

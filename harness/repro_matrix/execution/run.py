@@ -103,7 +103,9 @@ def run_cells(
     globs = () if reused or plan.shard else plan.checks
     mistake = next(unmatched_names([observed[task.cell.id] for task in tasks], plan.cases, globs), None)
     answered = {result.case for result in results}
-    unsuited = [*(case.id for case in plan.cases if case.id not in answered), *plan.never_run]
+    # pytest's arguments may be why a case has no result.
+    silent = [case.id for case in plan.cases if case.id not in answered and not case.pytest_arguments]
+    unsuited = [*silent, *plan.never_run]
     report = finalize(
         RunResult(
             folder.path.name,
