@@ -1,6 +1,7 @@
 """Real bisects over small repositories, with a loopback index."""
 
 import hashlib
+import re
 from pathlib import Path
 
 import pytest
@@ -88,20 +89,23 @@ def test_a_run_names_the_projects_commit_or_says_why_it_cannot(offline):
     app = GitRepository(offline.folder / "app")
     good = app.commit("2023-01-01", {"requirements.txt": "", "app.py": "A = B = 1", "a.py": "", "b.py": ""})
     offline.write("matrix.yaml", "environments: {e: {project: app}}\ncases: [cases]")
-    for name in "AB":
-        offline.write(f"cases/{name}/repro.py", f"import app\nassert app.{name} == 1")
+    offline.write("cases/c/case.yaml", "scripts: ['*.py']")
+    for script, name in (("A", "A"), ("A2", "A"), ("B", "B")):
+        offline.write(f"cases/c/{script}.py", f"import app\nassert app.{name} == 1, '{script}'")
 
     def night():
-        failures = offline("run", "--bisect", "--repeat", "1", *LOCAL).data["news"]["failures"]
-        return {failure["case"]: failure["cause"] for failure in failures}
+        run = offline("run", "--bisect", "--repeat", "1", *LOCAL)
+        causes = {Path(failure["check"]).stem: failure["cause"] for failure in run.data["news"]["failures"]}
+        return causes, set(re.findall(r"bisect (\w+)\.py on", run.text))
 
-    assert night() == {}
+    assert night() == ({}, set())
     culprit = app.commit("2023-01-02", {"app.py": "A, B = 2, 1"})
     app.commit("2023-01-03", {"notes.txt": "a"})
     (app.folder / "app.py").write_text("A, B = 2, 2")
 
-    causes = night()
+    causes, searched = night()
 
+    assert (searched, causes["A2"]) == ({"A", "B"}, causes["A"])
     assert causes["A"]["commit"] == {
         "before": good,
         "after": culprit,

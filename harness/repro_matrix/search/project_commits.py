@@ -21,7 +21,7 @@ from repro_matrix.search.commits import (
     commit_bisector,
     find_commit,
 )
-from repro_matrix.search.criterion import Criterion, Judgement
+from repro_matrix.search.criterion import Criterion
 from repro_matrix.search.probes import Prober, ProbeRequest
 from repro_matrix.search.steps import Outcome
 from repro_matrix.spec.case import Case
@@ -47,9 +47,10 @@ class CommitSearch:
         good, now = map(axis.commits.index, ends)
         return commit_bisector(axis, self.prober, self.criterion), good, now
 
-    def judge_earlier(self, environment: Environment) -> Judgement:
-        """How the earlier commit does with these packages."""
-        return self.criterion.judge(self.prober.probe(self.request_of(environment, self.good)).probe)
+    def sides(self, environment: Environment, found: CommitRange) -> tuple[ProbeRequest, ProbeRequest]:
+        """The probes of the last good commit and the first bad one."""
+        before, after = map(self.repository.commit, (found.before, found.after))
+        return self.request_of(environment, before), self.request_of(environment, after)
 
     def cause(self, environment: Environment, is_still_failing: Callable[[], bool]) -> Cause:
         """`is_still_failing` tries the working tree, which may hold more than the present commit."""
