@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from repro_matrix.history.record import recorded
+from repro_matrix.history.runs import IDS_PER_STATEMENT
 from repro_matrix.monitor import Monitor
 from repro_matrix.results.check_result import Tolerance
 from repro_matrix.results.observation import Failure, Value
@@ -77,3 +78,14 @@ def test_a_check_is_gone_if_it_was_asked_for_and_nothing_answers_for_it(tmp_path
     assert [each.check for each in last_news(tmp_path, BEFORE, now, scope=scope).gone] == gone
     again = replace(report(*now, scope=scope), id="again")
     assert recorded(again, tmp_path, Monitor()).news.gone == []
+
+
+def test_each_of_very_many_checks_keeps_a_history_of_its_own(tmp_path):
+    names = [f"t{number}" for number in range(2 * IDS_PER_STATEMENT + 1)]
+    first = [record(name, "broken", reason="no disk") for name in names]
+    second = [*first[:-1], record(names[-1])]
+
+    news = last_news(tmp_path, first, second, first)
+
+    assert [change.result.check for change in news.failures] == names[-1:]
+    assert len(news.known) == len(names) - 1

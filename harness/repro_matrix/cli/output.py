@@ -12,7 +12,7 @@ from rich.text import Text
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.reports.terminal import aligned, inert, printable
-from repro_matrix.results.documents import Document, dumps
+from repro_matrix.results.documents import Document, pieces, write_json
 
 PLAIN_WIDTH = 120
 NEVER_REPORTS = (".py", ".yaml", ".yml", ".lock", ".toml", ".sqlite")
@@ -77,7 +77,11 @@ class Output:
             require_writable("--json", path)
 
     def show(self, lines: Iterable[Text]) -> None:
-        self._report.print(inert(Text("\n").join(lines)))
+        if self._report.color_system:
+            text = Text("\n").join(lines)
+        else:  # rich would be slow to lay out styles that it then drops
+            text = Text("\n".join(line.plain for line in lines))
+        self._report.print(inert(text))
 
     def columns(self, rows: Sequence[Sequence[str]]) -> None:
         self.show(aligned(rows))
@@ -85,10 +89,10 @@ class Output:
     def json(self, document: Document) -> None:
         if self.json_target == "-":
             # GitHub's runner obeys `##[` anywhere in a line. This is the same JSON without it.
-            sys.stdout.write(dumps(document).replace("##[", r"#\u0023["))
+            sys.stdout.writelines(piece.replace("##[", r"#\u0023[") for piece in pieces(document))
             sys.stdout.flush()
         elif self.json_target:
-            Path(self.json_target).write_text(dumps(document), encoding="utf-8")
+            write_json(Path(self.json_target), document)
 
     def complain(self, message: str) -> None:
         self.errors.print(inert(Text.assemble(("error: ", "bold red"), printable(message))))

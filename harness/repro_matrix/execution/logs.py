@@ -9,9 +9,9 @@ from pathlib import Path
 
 from repro_matrix.errors import BrokenError
 from repro_matrix.results.check_result import CheckResult, Key
-from repro_matrix.results.documents import dumps, run_document
+from repro_matrix.results.documents import run_document, write_json
 from repro_matrix.results.run_result import RunResult
-from repro_matrix.system.files import write_whole
+from repro_matrix.system.files import replacing
 
 RESULTS, UNFINISHED = "results.json", "unfinished.json"
 ARTIFACTS = "artifacts"
@@ -71,8 +71,7 @@ class RunFolder:
 
         A log is written as its cell ends, before that comparison. A reused result's is copied, not changed.
         """
-        log = Path(result.log)
-        if not (result.tolerances or result.drifted) or not log.is_file():
+        if not (result.tolerances or result.drifted) or not (log := Path(result.log)).is_file():
             return result
         text, heading = log.read_text(encoding="utf-8", errors="replace"), _heading(result)
         # A results file from elsewhere may name any file as a log.
@@ -84,6 +83,7 @@ class RunFolder:
 
     def save(self, run: RunResult, name: str = RESULTS) -> None:
         """Write it whole or not at all, since `repro report` takes the newest for the last run."""
-        write_whole(self.path / name, dumps(run_document(run)).encode())
+        with replacing(self.path / name) as draft:
+            write_json(draft, run_document(run))
         if name == RESULTS:
             (self.path / UNFINISHED).unlink(missing_ok=True)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from repro_matrix.agent.names import selects
-from repro_matrix.results.check_result import CheckResult, Key
+from repro_matrix.results.check_result import CheckResult, Key, stretches
 from repro_matrix.results.drift import differences, is_comparable
 from repro_matrix.results.likeness import same_failure
 from repro_matrix.results.news import Change, Drift, Gone, Move, News, installed_versions, moves_between
@@ -19,9 +20,9 @@ COMMIT = "project commit"
 """No package's name has a space."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CheckHistory:
-    """What is remembered of one check in one cell."""
+    """What is remembered of a check in a cell. Many may share one, so it is hashed by its identity."""
 
     verdict: Verdict | None = None
     since: str | None = None
@@ -38,6 +39,14 @@ class CheckHistory:
     """Those that differed from another cell's, when it was last conclusive."""
     later_failures: Sequence[Failure] = ()
     """Those that followed `failure`."""
+
+    @cached_property
+    def failing(self) -> Verdict | None:
+        """The surprise from which it would recover."""
+        return next((v for v in (self.last_conclusive, self.verdict) if v and v.exit_status), None)
+
+
+NO_HISTORY = CheckHistory()
 
 
 @dataclass(frozen=True)
@@ -119,20 +128,17 @@ def _stand_ins(results: Sequence[CheckResult], past: Past) -> dict[Key, CheckHis
         and was.last_conclusive
         and not was.last_conclusive.exit_status
     }
-    return {key: was for key, was in found.items() if not past.checks.get(key, CheckHistory()).verdict}
+    return {key: was for key, was in found.items() if not past.checks.get(key, NO_HISTORY).verdict}
 
 
 def _installed(results: Iterable[CheckResult]) -> dict[tuple[str, str], Versions]:
     """pytest's checks have more than scripts do."""
     fullest: dict[tuple[str, str], CheckResult] = {}
     for result in results:
-        if result.python and len(result.packages) >= len(fullest.get(result.key[:2], result).packages):
-            fullest[result.key[:2]] = result
+        key = result.cell, result.case
+        if result.python and len(result.packages) >= len(fullest.get(key, result).packages):
+            fullest[key] = result
     return {key: versions_of(result) for key, result in fullest.items()}
-
-
-def _was_failing(earlier: CheckHistory) -> Verdict | None:
-    return next((v for v in (earlier.last_conclusive, earlier.verdict) if v and v.exit_status), None)
 
 
 def _moves(results: Sequence[CheckResult], past: Past, now: Past) -> Iterator[tuple[str, Move, bool]]:
@@ -145,13 +151,15 @@ def _moves(results: Sequence[CheckResult], past: Past, now: Past) -> Iterator[tu
 
 def _uncompared(results: Sequence[CheckResult], past: Past) -> set[Key]:
     """Those that had drifted from another cell, and pass now only because this run lacks that cell."""
-    present = {result.key for result in results if is_comparable(result)}
-    lacking = {key[1:] for key, was in past.checks.items() if was.values and key not in present}
+    with_values = {key for key, was in past.checks.items() if was.values}
+    if not with_values:
+        return set()
+    lacking = {key[1:] for key in with_values - {result.key for result in results if is_comparable(result)}}
     return {
         result.key
         for result in results
         if result.key[1:] in lacking and result.verdict is Verdict.PASSED
-        for was in [past.checks.get(result.key, CheckHistory())]
+        for was in [past.checks.get(result.key, NO_HISTORY)]
         if was.last_conclusive is Verdict.REGRESSED and not was.failure
     }
 
@@ -160,7 +168,10 @@ def _gone(results: Sequence[CheckResult], past: Past, scope: Scope) -> Iterator[
     """The checks that this run was asked for and did not find. A cell that never started tells nothing."""
     stopped = {result.cell for result in results if result.cell_failed or not result.python}
     cells, cases = set(scope.cells) - stopped, set(scope.cases)
-    present = {key for result in results for key in (result.key, _file_of(result.key))}
+    present = {result.key for result in results}
+    if past.checks.keys() <= present:
+        return
+    present |= set(map(_file_of, present))
     # A file that does not import, or a test that is skipped whole, answers for the checks within it.
     answering = {result.key for result in results if result.verdict is not Verdict.PASSED}
     for key, was in past.checks.items():
@@ -172,24 +183,47 @@ def _gone(results: Sequence[CheckResult], past: Past, scope: Scope) -> Iterator[
             yield Gone(cell, case, check, was.verdict)
 
 
+def _failure(result: CheckResult, earlier: CheckHistory, past: Past) -> Change:
+    before = earlier.good or (not earlier.last_conclusive and past.versions.get(result.key[:2])) or {}
+    since_then = moved(before, versions_of(result))
+    return Change(result, earlier.last_conclusive, None, since_then, good_commit=before.get(COMMIT))
+
+
+def _steps(
+    results: Sequence[CheckResult], started: str, past: Past
+) -> Iterator[tuple[CheckResult, CheckHistory, CheckHistory]]:
+    """Each result that can be compared, with its check's history before it and after it."""
+    stand_ins, uncompared = _stand_ins(results, past), _uncompared(results, past)
+    histories = {**past.checks, **stand_ins} if stand_ins else past.checks
+    for stretch in stretches(results):
+        following: dict[CheckHistory, CheckHistory] = {}
+        for result in stretch:
+            key = result.key
+            if key in uncompared:
+                continue
+            earlier = histories.get(key, NO_HISTORY)
+            if earlier not in following:
+                following[earlier] = _next(result, earlier, started)
+            yield result, earlier, following[earlier]
+
+
 def compare(
     results: Sequence[CheckResult], started: str, past: Past, scope: Scope | None = None
 ) -> tuple[News, Past]:
     """The news, and what of the past it changes."""
     failures, known, recoveries, drifts = [], [], [], []
-    stand_ins, checks = _stand_ins(results, past), dict[Key, CheckHistory]()
-    uncompared = _uncompared(results, past)
-    for result in (result for result in results if result.key not in uncompared):
-        earlier = stand_ins.get(result.key) or past.checks.get(result.key) or CheckHistory()
-        file, failing = _file_of(result.key), _was_failing(earlier)
-        if file != result.key and file in past.checks and result.verdict not in NOT_CONCLUSIVE:
-            failing = failing or (None if file in checks else _was_failing(past.checks[file]))
-            checks[file] = CheckHistory()
-        checks[result.key] = _next(result, earlier, started)
+    checks: dict[Key, CheckHistory] = {}
+    has_whole_files = any("::" not in check for _, _, check in past.checks)
+    for result, earlier, later in _steps(results, started, past):
+        key, failing = result.key, earlier.failing
+        if has_whole_files and result.verdict not in NOT_CONCLUSIVE:
+            file = _file_of(key)
+            if file != key and file in past.checks:
+                failing = failing or (None if file in checks else past.checks[file].failing)
+                checks[file] = NO_HISTORY
+        checks[key] = later
         if result.is_surprise:
-            before = earlier.good or (not earlier.last_conclusive and past.versions.get(result.key[:2])) or {}
-            since_then = moved(before, versions_of(result))
-            change = Change(result, earlier.last_conclusive, None, since_then, good_commit=before.get(COMMIT))
+            change = _failure(result, earlier, past)
             if _is_known(result, earlier):
                 since = earlier.since if result.verdict in NOT_CONCLUSIVE else earlier.conclusive_since
                 known.append(replace(change, since=since))
@@ -198,10 +232,10 @@ def compare(
         elif failing and result.verdict not in NOT_CONCLUSIVE:
             before = past.versions.get(result.key[:2], {})
             recoveries.append(Change(result, failing, None, moved(before, versions_of(result))))
-        if is_comparable(result):
+        if result.values and is_comparable(result):
             drifts += [Drift(result, *found) for found in differences(result, earlier.values)]
     gone = list(_gone(results, past, scope)) if scope else []
-    checks |= {(each.cell, each.case, each.check): CheckHistory() for each in gone}
+    checks |= {(each.cell, each.case, each.check): NO_HISTORY for each in gone}
     now = Past(started, checks, _installed(results))
     releases: dict[Move, list[str]] = {}
     moves: dict[str, list[Move]] = {}

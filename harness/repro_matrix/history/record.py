@@ -19,10 +19,10 @@ def folder_of(matrix: Path) -> Path:
     return (matrix if matrix.is_dir() else matrix.parent) / ".repro"
 
 
-def _compare(report: RunResult, database: sqlite3.Connection) -> tuple[News, Past]:
+def _compare(report: RunResult, database: sqlite3.Connection, ids: runs.CheckIds) -> tuple[News, Past]:
     """A cause stays with its failure: from a shard into the merged run, and from night to night."""
     scope = None if report.has_arguments else report.scope
-    news, now = compare(report.results, report.started, runs.read_past(database), scope)
+    news, now = compare(report.results, report.started, runs.read_past(database, ids), scope)
     found = {c.result.key: c.cause for c in (*report.news.failures, *report.news.known) if c.cause}
     last = runs.last_news(database) if news.known else None
     kept = (StoredNews(**json.loads(last)).causes() if last else {}) | found
@@ -35,7 +35,7 @@ def compared(report: RunResult, folder: Path) -> News:
     """Without adding the run."""
     try:
         with transaction(folder, write=False) as database:
-            return _compare(report, database)[0]
+            return _compare(report, database, runs.read_ids(database))[0]
     except BrokenError:
         return report.news  # whatever writes to the history says why
 
@@ -47,20 +47,28 @@ def recorded(report: RunResult, folder: Path, monitor: Monitor) -> RunResult:
         return replace(report, news=compared(report, folder))
     try:
         with transaction(folder, write=True) as database:
+            ids = runs.read_ids(database)
             if text := runs.news_of(database, report.id):
                 news = StoredNews(**json.loads(text)).about(report.results)
             else:
-                news, now = _compare(report, database)
-                runs.add_run(database, report, now, json.dumps(news_document(news)))
+                news, now = _compare(report, database, ids)
+                runs.add_run(database, ids, report, now, json.dumps(news_document(news)))
+            keys = (result.key for result in report.results)
+            timeline = runs.read_timeline(database, keys, until=report.id, ids=ids)
     except BrokenError as error:
         monitor.note(f"This run is not in the history, and is compared with nothing: {error}")
         return report
-    return with_timeline(replace(report, news=news), folder)
+    return replace(report, news=news, timeline=timeline)
 
 
-def is_recorded(report: RunResult, folder: Path) -> bool:
-    with transaction(folder, write=False) as database:
-        return runs.news_of(database, report.id) is not None
+def is_overtaken(report: RunResult, started: str, folder: Path) -> bool:
+    """Whether the history lacks this run, and its last one began after `started`."""
+    try:
+        with transaction(folder, write=False) as database:
+            last = runs.last_started(database)
+            return last is not None and last > started and runs.news_of(database, report.id) is None
+    except BrokenError:
+        return False  # whatever writes to the history says why
 
 
 def with_timeline(report: RunResult, folder: Path) -> RunResult:

@@ -19,6 +19,8 @@ BY_URGENCY = sorted(Verdict, key=lambda verdict: verdict.urgency)
 
 def legible(text: str) -> str:
     """Without what UTF-8 or XML cannot hold."""
+    if text.isprintable():
+        return text
     return re.sub("[\ud800-\udfff\ufffe\uffff]", "\ufffd", printable(text))
 
 
@@ -60,13 +62,13 @@ def problem(report: RunResult) -> str:
 def new_failures(report: RunResult) -> list[Change]:
     """With every surprise that the news leaves out, so that none goes untold."""
     told = {change.result.key for change in (*report.news.failures, *report.news.known)}
-    untold = [Change(r, None) for r in report.results if r.is_surprise and r.key not in told]
+    untold = [Change(r, None) for r in report.results if r.verdict.exit_status and r.key not in told]
     return [*report.news.failures, *untold]
 
 
 def headline(report: RunResult) -> str:
-    warning = unrun.warning(report.results)
-    return _headline(report) + f", but {warning}" * bool(warning and not report.exit_status)
+    warning = "" if report.exit_status else unrun.warning(report.results)
+    return _headline(report) + f", but {warning}" * bool(warning)
 
 
 def _headline(report: RunResult) -> str:

@@ -52,7 +52,7 @@ def _results(parts: Mapping[Path, RunResult]) -> list[CheckResult]:
     origins: dict[Key, Path] = {}
     for path, part in parts.items():
         for result in part.results:
-            if origins.setdefault(result.key, path) != path:
+            if origins.setdefault(result.key, path) is not path:
                 raise ConfigError(
                     f"{path} and {origins[result.key]} both have {result.check} on {result.cell}. "
                     "Give files whose cells differ."

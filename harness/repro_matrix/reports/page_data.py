@@ -1,10 +1,11 @@
 """The results as the page's scripts read them (page/model.js). What results share is stored once."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache
+from typing import Any, TypeVar
 
 from repro_matrix.reports.digest import BY_URGENCY, legible, moment, new_failures, rate
-from repro_matrix.results.check_result import CheckResult, Key, Tolerance
+from repro_matrix.results.check_result import CheckResult, Key, Tolerance, stretches
 from repro_matrix.results.news import Change, Move
 from repro_matrix.results.observation import Value
 from repro_matrix.results.run_result import RunResult
@@ -16,18 +17,18 @@ MAX_RUNS = 30
 DIGITS: dict[Verdict | None, str] = {None: " "} | {verdict: str(n) for n, verdict in enumerate(BY_URGENCY)}
 
 
-class _Table(Generic[T]):
-    """Gives each distinct entry a number."""
+class _Table(dict[T, int]):
+    """Gives each distinct entry a number, when it is first looked up."""
 
     def __init__(self, show: Callable[[T], object] = lambda entry: entry) -> None:
-        self._numbers: dict[T, int] = {}
         self._show = show
 
-    def __call__(self, entry: T) -> int:
-        return self._numbers.setdefault(entry, len(self._numbers))
+    def __missing__(self, entry: T) -> int:
+        self[entry] = number = len(self)
+        return number
 
     def entries(self) -> list[object]:
-        return [_legible(self._show(entry)) for entry in self._numbers]
+        return [_legible(self._show(entry)) for entry in self]
 
 
 def _legible(entry: object) -> object:
@@ -53,6 +54,10 @@ def _value(value: Value, tolerance: Tolerance | None) -> tuple[str, str]:
     return f"[{numbers}] ({shape})" if value.shape else numbers, within
 
 
+def _past(verdicts: tuple[Verdict | None, ...]) -> str:
+    return "".join(DIGITS[verdict] for verdict in verdicts[-MAX_RUNS:])
+
+
 def _environment(result: CheckResult) -> tuple[tuple[str, str], ...]:
     facts = {
         "device": result.device.name + " (emulated: no CUDA kernel is run)" * result.device.emulated,
@@ -75,34 +80,45 @@ def page_data(report: RunResult) -> dict[str, Any]:
     changes = _changes(report)
     drifts = {(drift.result.key, drift.name): drift.detail for drift in report.news.drifts}
 
-    def change_of(result: CheckResult) -> Hashable:
-        if result.key not in changes:
-            return None
-        kind, change = changes[result.key]
+    past_of = cache(_past)
+
+    def change_of(key: Key) -> Hashable:
+        kind, change = changes[key]
         cause = change.cause and (str(change.cause.culprit or ""), change.cause.evidence)
-        return kind, change.before, change.since and moment(change.since), locks(tuple(change.moved)), cause
+        return kind, change.before, change.since and moment(change.since), locks[tuple(change.moved)], cause
 
-    def row(result: CheckResult) -> list[int]:
-        values = tuple(
-            (name, *_value(value, result.tolerances.get(name)), drifts.get((result.key, name)))
-            for name, value in result.values.items()
+    def rows(stretch: Sequence[CheckResult]) -> Iterator[tuple[int, ...]]:
+        first = stretch[0]
+        cell, verdict = cells[first.cell], int(DIGITS[first.verdict])
+        outcome = shared[first.reason, str(first.failure or ""), rate(first), first.reused]
+        environment = shared[_environment(first)]
+        values = tuple(  # a result with values is alone in its stretch
+            (name, *_value(value, first.tolerances.get(name)), drifts.get((first.key, name)))
+            for name, value in first.values.items()
         )
-        past = report.timeline.verdicts.get(result.key, ())[-MAX_RUNS:]
-        details = (
-            (result.reason, str(result.failure or ""), rate(result), result.reused),
-            result.output,
-            _environment(result),
-            "".join(DIGITS[verdict] for verdict in past),
-            change_of(result),
-            values,
-            *_halves(result.log, "/"),
-            *_halves(result.rerun, " --check "),
-        )
-        place = checks((result.case, result.check)), cells(result.cell)
-        return [*place, int(DIGITS[result.verdict]), round(result.seconds * 1000), *map(shared, details)]
+        for result in stretch:
+            key = result.key
+            log_start, log_end = _halves(result.log, "/")
+            rerun_start, rerun_end = _halves(result.rerun, " --check ")
+            yield (
+                checks[result.case, result.check],
+                cell,
+                verdict,
+                round(result.seconds * 1000),
+                outcome,
+                shared[result.output],
+                environment,
+                shared[past_of(tuple(report.timeline.verdicts.get(key, ())))],
+                shared[change_of(key) if key in changes else None],
+                shared[values],
+                shared[log_start],
+                shared[log_end],
+                shared[rerun_start],
+                shared[rerun_end],
+            )
 
-    results = [row(result) for result in report.results]
-    moves = {cells(cell): locks(tuple(moved)) for cell, moved in report.news.moves.items()}
+    results = [row for stretch in stretches(report.results) for row in rows(stretch)]
+    moves = {cells[cell]: locks[tuple(moved)] for cell, moved in report.news.moves.items()}
     return {
         "compared": report.news.since is not None,
         "runs": [moment(run) for run in report.timeline.runs[-MAX_RUNS:]],

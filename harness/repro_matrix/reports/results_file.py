@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.results.check_result import CheckResult
@@ -38,10 +39,18 @@ class _Results(BaseModel):
     news: StoredNews | None = None
 
 
+def _loads(data: bytes) -> Any:
+    """pydantic's parser is quicker, and shares equal strings. Python's also takes UTF-16 and surrogates."""
+    try:
+        return from_json(data)
+    except ValueError:
+        return json.loads(data)
+
+
 def _parsed(path: Path) -> tuple[dict[str, Any], bytes]:
     data = read_bytes(path, MAX_BYTES)
     try:
-        document = json.loads(data)
+        document = _loads(data)
     except json.JSONDecodeError as error:
         raise ConfigError(f"{path}:{error.lineno}: not valid JSON: {error.msg}. {REMEDY}") from error
     except RecursionError as error:
@@ -59,7 +68,7 @@ def read_report(path: Path) -> RunResult:
     """The status is worked out anew, so that no file can say 0 beside a failure."""
     document, data = _parsed(path)
     try:
-        read = _Results.model_validate(document)
+        read = _Results.model_validate(document, context={})
         news = read.news.about(read.results) if read.news else News()
     except ValidationError as invalid:
         problem = invalid.errors()[0]

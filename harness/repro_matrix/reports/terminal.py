@@ -15,6 +15,8 @@ CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 def printable(text: str) -> str:
     """A check's words must not steer the terminal."""
+    if text.isprintable():
+        return text
     return re.sub(rf"\x1b\[[0-9;?]*[A-Za-z]|{CONTROLS}", "", text)
 
 

@@ -17,8 +17,9 @@ def _size(result: CheckResult) -> int:
     return result.uncollected or 1
 
 
-def _did_not_run(result: CheckResult) -> bool:
-    return result.verdict is Verdict.SKIPPED or bool(result.uncollected)
+def _not_run(results: Sequence[CheckResult]) -> list[CheckResult]:
+    skipped = Verdict.SKIPPED  # slow to look up before Python 3.12
+    return [result for result in results if result.verdict is skipped or result.uncollected]
 
 
 def _count(results: Sequence[CheckResult]) -> str:
@@ -30,12 +31,10 @@ def _count(results: Sequence[CheckResult]) -> str:
 
 def mostly_unrun(results: Sequence[CheckResult]) -> list[str]:
     """The cells that started, and in which more tests did not run than did."""
+    if not _not_run(results):
+        return []
     cells = map_reduce((r for r in results if r.python), lambda result: result.cell)
-    return [
-        cell
-        for cell, own in cells.items()
-        if 2 * sum(map(_size, filter(_did_not_run, own))) > sum(map(_size, own))
-    ]
+    return [cell for cell, own in cells.items() if 2 * sum(map(_size, _not_run(own))) > sum(map(_size, own))]
 
 
 def warning(results: Sequence[CheckResult]) -> str:
@@ -48,7 +47,7 @@ def warning(results: Sequence[CheckResult]) -> str:
 
 def lines(results: Sequence[CheckResult]) -> Iterator[str]:
     """A count for each cell, with the cells that agree on one line, and then the missing imports."""
-    unrun = map_reduce(filter(_did_not_run, results), lambda result: result.cell)
+    unrun = map_reduce(_not_run(results), lambda result: result.cell)
     for text, cells in map_reduce(unrun, lambda cell: _described(unrun[cell])).items():
         yield f"on {listed(cells, 3)}: {text}"
 

@@ -1,13 +1,20 @@
 """A result as plain data: what JSON, history and every report are made from."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from itertools import groupby
+from operator import attrgetter
+from typing import Annotated, TypeVar
+
+from pydantic import Field
 
 from repro_matrix.results.observation import Failure, Value
+from repro_matrix.results.sharing import Shared
 from repro_matrix.results.verdict import Verdict
 
 T = TypeVar("T")
+MAX_SECONDS = 10**9
+"""A file that states more, or NaN, is refused, since the formats could not write it."""
 
 
 Key = tuple[str, str, str]
@@ -38,11 +45,11 @@ class CheckResult:
     verdict: Verdict
     reason: str
     runtime: str
-    device: DeviceSummary
+    device: Shared[DeviceSummary]
     failure: Failure | None = None
-    seconds: float = 0.0
+    seconds: Annotated[float, Field(gt=-MAX_SECONDS, lt=MAX_SECONDS)] = 0.0
     python: str | None = None
-    packages: Mapping[str, str] = field(default_factory=dict)
+    packages: Shared[Mapping[str, str]] = field(default_factory=dict)
     image: str | None = None
     base: str | None = None
     apt: Mapping[str, str] = field(default_factory=dict)
@@ -99,6 +106,21 @@ class CheckResult:
     def drifted(self) -> bool:
         """It ran to the end, but a value that it recorded differs from another cell's."""
         return self.verdict is Verdict.REGRESSED and self.failure is None
+
+
+OWN_FIELDS = ("check", "seconds", "log", "output", "rerun")
+"""Those that differ between two checks even if they ran in one place and ended in one way."""
+_other_fields = attrgetter(*(each.name for each in fields(CheckResult) if each.name not in OWN_FIELDS))
+
+
+def stretches(results: Iterable[CheckResult]) -> Iterator[list[CheckResult]]:
+    """Split results into neighbours that differ only in OWN_FIELDS, so that the rest is worked on once."""
+    for _, found in groupby(results, _other_fields):
+        stretch = list(found)
+        if stretch[0].values:  # equal numbers may still be written differently, as 0.0 and -0.0 are
+            yield from ([result] for result in stretch)
+        else:
+            yield stretch
 
 
 def standing_for(check: str, found: Iterable[T], name: Callable[[T], str]) -> list[T]:

@@ -2,13 +2,17 @@
 
 import json
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, fields
 from functools import cache
+from json.encoder import encode_basestring_ascii as quoted
+from pathlib import Path
 from typing import Any
 
+from more_itertools import chunked
 from pydantic import TypeAdapter
 
-from repro_matrix.results.check_result import CheckResult, DeviceSummary
+from repro_matrix.results.check_result import OWN_FIELDS, CheckResult, DeviceSummary, stretches
 from repro_matrix.results.news_document import news_document
 from repro_matrix.results.observation import Failure, Value
 from repro_matrix.results.run_result import RunResult
@@ -21,18 +25,55 @@ MARKUP_ENDING = "\n<!-- Written by repro-matrix. -->\n"
 
 RESULT_FIELDS = [field.name for field in fields(CheckResult)]
 DEVICE_FIELDS = [field.name for field in fields(DeviceSummary)]
+LINES_PER_PIECE = 50
+
+
+def pieces(document: Document) -> Iterator[str]:
+    """Its JSON, in pieces that never split a string. A large run's would fill the memory as one."""
+    yield "{"
+    for position, (key, value) in enumerate({"schema": 1, **document}.items()):
+        yield f'{"," if position else ""}\n  "{key}": '
+        if key == "results" and value and isinstance(value, list):
+            is_run = isinstance(value[0], CheckResult)
+            yield from _list_of(_result_lines(value) if is_run else map(json.dumps, value))
+        else:
+            yield json.dumps(value, indent=2).replace("\n", "\n  ")
+    yield JSON_ENDING
 
 
 def dumps(document: Document) -> str:
-    """A result a line: Python indents several times slower than it writes."""
+    return "".join(pieces(document))
 
-    def part(key: str, value: object) -> str:
-        if key == "results" and isinstance(value, list) and value:
-            return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
-        return json.dumps(value, indent=2).replace("\n", "\n  ")
 
-    lines = (f'  "{key}": {part(key, value)}' for key, value in {"schema": 1, **document}.items())
-    return "{\n" + ",\n".join(lines) + JSON_ENDING
+def write_json(path: Path, document: Document) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(pieces(document))
+
+
+def _list_of(lines: Iterable[str]) -> Iterator[str]:
+    """An entry a line: Python indents several times slower than it writes."""
+    before = "[\n    "
+    for batch in chunked(lines, LINES_PER_PIECE):
+        yield before
+        yield ",\n    ".join(batch)
+        before = ",\n    "
+    yield "\n  ]"
+
+
+def _result_lines(results: Iterable[CheckResult]) -> Iterator[str]:
+    """The JSON of each one's `result_document`. What a stretch has in common is encoded once."""
+    for stretch in stretches(results):
+        common = result_document(stretch[0])
+        for name in OWN_FIELDS:
+            del common[name]
+        place = f'"cell": {quoted(common.pop("cell"))}, "case": {quoted(common.pop("case"))}'
+        rest = json.dumps(common)[1:-1]
+        for result in stretch:
+            yield (
+                f'{{{place}, "check": {quoted(result.check)}, {rest}, "seconds": {result.seconds}, '
+                f'"log": {quoted(result.log)}, "output": {quoted(result.output)}, '
+                f'"rerun": {quoted(result.rerun)}}}'
+            )
 
 
 def failure_document(failure: Failure | None) -> Document | None:
@@ -55,6 +96,7 @@ def result_document(result: CheckResult) -> Document:
 
 
 def run_document(report: RunResult) -> Document:
+    """Its results stay as they are, for `pieces` to encode."""
     return {
         "id": report.id,
         "started": report.started,
@@ -65,7 +107,7 @@ def run_document(report: RunResult) -> Document:
         "scope": report.scope and asdict(report.scope),
         "unsuited": report.unsuited,
         "news": news_document(report.news),
-        "results": list(map(result_document, report.results)),
+        "results": list(report.results),
     }
 
 
@@ -75,4 +117,4 @@ def _results() -> TypeAdapter[list[CheckResult]]:
 
 
 def results_from(text: str) -> list[CheckResult]:
-    return _results().validate_python(json.loads(text))
+    return _results().validate_python(json.loads(text), context={})

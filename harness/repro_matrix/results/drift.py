@@ -54,7 +54,7 @@ def is_comparable(result: CheckResult) -> bool:
 def across_cells(results: Sequence[CheckResult]) -> list[CheckResult]:
     """Each value is held to the first cell that recorded it. A check that leaves it has regressed."""
     first: dict[tuple[str, str], dict[str, CheckResult]] = {}
-    for result in filter(is_comparable, results):
+    for result in filter(is_comparable, (result for result in results if result.values)):
         for name in result.tolerances.keys() & result.values.keys():
             first.setdefault((result.case, result.check), {}).setdefault(name, result)
     return [

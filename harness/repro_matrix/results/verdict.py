@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
+from functools import cached_property
 
 from repro_matrix.frameworks import missing_system_library
 from repro_matrix.results.likeness import headline
@@ -23,13 +24,13 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
     BROKEN = "broken"
 
-    @property
+    @cached_property
     def exit_status(self) -> int:
         if self in (Verdict.REGRESSED, Verdict.FIXED, Verdict.CHANGED, Verdict.FLAKY):
             return 1
         return 3 if self in (Verdict.INCONCLUSIVE, Verdict.BROKEN) else 0
 
-    @property
+    @cached_property
     def urgency(self) -> int:
         """What a report shows first is lowest."""
         return (1, 3, 0).index(self.exit_status)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from repro_matrix.errors import ConfigError
 from repro_matrix.execution.logs import RESULTS, UNFINISHED, RunFolder
-from repro_matrix.history.record import compared, folder_of, is_recorded, recorded, with_timeline
+from repro_matrix.history.record import compared, folder_of, is_overtaken, recorded, with_timeline
 from repro_matrix.monitor import Monitor
 from repro_matrix.reports.merge import merged
 from repro_matrix.reports.results_file import read_report
@@ -29,10 +29,9 @@ def report(sources: Sequence[Path], matrix: Path, monitor: Monitor) -> RunResult
     starts = sorted(datetime.fromisoformat(part.started) for part in parts.values())
     if starts[-1] - starts[0] > ONE_NIGHT:
         monitor.note(f"These shards began from {whole.started} to {timestamp(starts[-1])}. Is one left over?")
-    news = compared(whole, folder)
     if whole.error:  # a part is not added, or the whole would later be compared with it
-        return replace(whole, news=news)
-    if news.since and news.since > timestamp(starts[-1]) and not is_recorded(whole, folder):
+        return replace(whole, news=compared(whole, folder))
+    if is_overtaken(whole, timestamp(starts[-1]), folder):
         monitor.note("The history has a later run, so this one is not added to it.")
         return whole
     kept = RunFolder.create(folder, starts[-1])  # first, since a fresh checkout has no folder for the history

@@ -1,5 +1,6 @@
 """`repro report`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,7 @@ def report_command(
     html: flags.Html = None,
 ) -> int:
     """Show the last run again, or merge shards into one. Exits as that run would."""
+    gc.disable()  # results hold no cycles, and searching 100,000 of them again and again is slow
     formats = Formats(junit, markdown, html).checked(cli.output.json_target, [file, *(sources or ())])
     with formats.on_error():
         whole = report(sources or (), file, Lines(cli.output.errors))
