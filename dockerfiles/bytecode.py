@@ -3,6 +3,7 @@
     bytecode.py all CACHE SITE...
     bytecode.py listed CACHE LIST SITE...
 
+`all` leaves out the packages' own tests, which are half of NumPy's and SciPy's code, and are seldom imported.
 LIST names files from the top of a SITE. CACHE keeps code by its source's hash, for other environments to use.
 """
 
@@ -81,7 +82,7 @@ def modules_in(sites):
 
 def main(which, cache, *arguments):
     if which == "all":
-        paths = [path for path, _ in modules_in(arguments)]
+        paths = [path for path, name in modules_in(arguments) if "/tests/" not in name]
     else:
         # A check wrote the list, so it only chooses among the files that are here.
         with open(arguments[0], encoding="utf-8") as file:

@@ -217,13 +217,8 @@ class Session:
             if wrong := list(unmet_requests(with_markers_settled(environment, found.python), found, known)):
                 raise UnavailableError(f"{prepared.python} is not this environment: {'; '.join(wrong)}")
         elif wrong := [*unmet_requests(environment, found, lock), *departures(lock, found, prepared.project)]:
-            made = (
-                f"the image {prepared.info.image}"
-                if prepared.info.image
-                else f"the folder {prepared.info.prefix}"
-            )
             raise BrokenError(
                 f"the environment is not what was asked for: {'; '.join(list(dict.fromkeys(wrong))[:5])}. "
                 "If the lock was edited, run `repro lock --upgrade`; "
-                f"otherwise remove {made}."
+                "otherwise remove what was built, with `repro gc --all`."
             )

@@ -189,11 +189,14 @@ def test_each_guarantee_holds_or_the_results_and_doctor_say_that_it_does_not(sit
         assert findings.get("lacks", {"detail": ""})["detail"] == "; ".join(caveats)
 
 
-def test_the_second_environment_is_its_own_and_shares_the_layers_of_the_first(site, run):
+def test_the_second_environment_is_its_own_and_shares_the_layers_of_the_first(site, project, run):
     closed, online = (result for result in run.results if result["case"] == "network")
     if site.features.installs:
         assert (closed["packages"]["six"], online["packages"]["six"]) == ("1.16.0", "1.15.0")
     if closed["image"]:
+        project("build", *site.flags)
+        from_images = project("run", *site.flags, "--case", "conditions", "--check", "*test_read_only")
+        assert from_images.only["verdict"] == "passed"
         listing = ("image", "inspect", "--format", "{{range .RootFS.Layers}}{{.}} {{end}}")
         one, two = (site.docker(*listing, result["image"]).split() for result in (closed, online))
         assert (one[:-1] == two[:-1], one[-1] == two[-1]) == (True, False)

@@ -53,6 +53,7 @@ def outcomes(run):
 @pytest.mark.docker
 def test_it_finds_a_yanked_release_in_docker_and_leaves_nothing(repro, bisect):
     code = "if V >= 1.3: raise KeyError(f'AddV{int(V * 10)} at {hex(id(V))} ``` in {zzframe.__file__}')"
+    code = f"print(open('/proc/self/mountinfo').read())\n{code}"
 
     run = bisect(code, "--good", "1.0", "--bad", "1.5", runtime=DOCKER)
 
@@ -66,7 +67,7 @@ def test_it_finds_a_yanked_release_in_docker_and_leaves_nothing(repro, bisect):
     assert repro(*shlex.split(replay, comments=True)[1:], *LOCAL).only["failure"]["type"] == "KeyError"
     assert "build try" not in run.text
     log = next(probe["log"] for probe in run.data["probes"] if probe["outcome"] == "bad")
-    folder = Path(log).read_text().split("/mnt/store/probes/")[1].split("/")[0]
+    folder = Path(log).read_text().split("/probes/")[1].split()[0]
     assert folder not in docker(
         "run", "--rm", "--pull=never", "-v", "repro-matrix-store:/s", default_base(), "ls", "/s/probes"
     )

@@ -15,9 +15,8 @@ from support.faults import DATE, one_package
 NOBODY = 65534
 STORE_IS_READ_ONLY = """
 import os, sys
-assert sys.prefix.startswith("/mnt/store/")
-for folder in ("/mnt/store", sys.prefix):
-    assert os.statvfs(folder).f_flag & os.ST_RDONLY
+assert sys.prefix == "/opt/python" and os.statvfs(sys.prefix).f_flag & os.ST_RDONLY
+assert [line for line in open("/proc/mounts") if " /mnt" in line] == []
 """
 
 
@@ -70,10 +69,11 @@ def test_a_token_is_in_nothing_that_a_run_writes_or_a_check_sees(repro, engine, 
         assert {"r.html", "r.xml", "r.md", "history.sqlite", "matrix.lock"} <= {path.name for path in written}
         assert [path for path in written if token.encode() in path.read_bytes()] == []
         assert token not in run.text + json.dumps(run.data)
+    repro("build", *DOCKER)
     assert token not in engine("save", run.results[0]["image"], errors="ignore")
 
 
-def test_a_probe_that_runs_from_the_store_cannot_write_to_it(repro, engine, index, novel):
+def test_a_probe_that_runs_from_the_store_cannot_write_to_it_or_see_the_rest(repro, engine, index, novel):
     for version in ("1.0", "2.0"):
         index.add(novel, version, DATE)
     script = repro.write("repro.py", f"{STORE_IS_READ_ONLY}import {novel}\nassert {novel}.VERSION == '1.0'")

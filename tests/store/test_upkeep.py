@@ -51,6 +51,20 @@ def test_the_budget_takes_the_oldest_and_only_what_it_must_and_may(rows, budget)
     assert all(old.used <= new.used for old in gone for new in spared if not old.downloads)
 
 
+def test_a_run_past_the_budget_evicts_older_environments_and_keeps_its_own(repro, engine, index, novel):
+    packages(repro, index, novel, "ab")
+    repro.write("cases/c/repro.py", "")
+    old = repro("run", "--cell", "a/*").only["image"].partition(":")[2]
+
+    new = repro("run", "--cell", "b/*", env={"REPRO_BUDGET": "1MiB"}).only["image"].partition(":")[2]
+
+    kept = [item["name"] for item in repro("gc", "--dry-run").data["items"] if item["kind"] == "environment"]
+    assert [f"repro-matrix-store/environments/{name}" in kept for name in (old, new)] == [False, True]
+    again = repro("run")
+    assert [result["verdict"] for result in again.results] == ["passed", "passed"]
+    assert [line for line in again.text.splitlines() if line.startswith("build")] == ["build a ..."]
+
+
 def test_a_build_past_the_budget_evicts_our_image_and_not_another_stores(repro, engine, index, novel):
     packages(repro, index, novel, "ab")
     a = built(repro, "a")

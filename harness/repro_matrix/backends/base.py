@@ -31,6 +31,8 @@ class PrepareOptions:
 
     lasting: bool = True
     """If false, each is a folder that is removed after one probe, and never an image."""
+    as_images: bool = False
+    """If true, a back end that has images makes one of each. Otherwise it uses only those that exist."""
     trusted: bool = True
     """If false, they come from a stranger's report or bundle. Its sources are built in a sealed builder,
     and it may not choose an image to fetch."""

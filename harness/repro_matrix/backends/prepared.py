@@ -79,6 +79,7 @@ class EnvironmentInfo:
     prefix: str = ""
     """The folder that the lock was installed in, as a check sees it."""
     image: str | None = None
+    """The tag of the environment's image, whether or not that has been built."""
     base: str | None = None
     """The base image's digest."""
     apt: Mapping[str, str] = field(default_factory=dict)

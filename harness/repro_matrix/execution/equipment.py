@@ -48,7 +48,7 @@ def equipped(session: Session, cell: Cell, prepared: PreparedEnvironment) -> Ite
 def _emulation_trouble(
     session: Session, environment: Environment, prepared: PreparedEnvironment, emulator: Path
 ) -> str | None:
-    """What its self-test found, which is kept, so that it runs once an image."""
+    """What its self-test found, which is kept, so that it runs once an environment."""
     packages = session.contents(environment)[1]
     device = find_device("emulated-x2", {})
     script = probes.exercise_gpus(device, frameworks_among(packages))
@@ -62,9 +62,9 @@ def _emulation_trouble(
                 return None  # no fault of the emulator's, and the checks will show it
         return _trouble_in(seen)
 
-    key = content_key(
-        prepared.python, prepared.info, prepared.project, packages, environment.env, emulator.name, script
-    )
+    lock = session.lock_for(environment, device)
+    installed = (prepared.python, prepared.info, prepared.project, packages, lock and lock.contents)
+    key = content_key(installed, environment.env, emulator.name, script)
     if not session.backend.options.trusted:  # what a stranger's code says of itself stays out of the store
         return session.once(key, self_test)
     record = session.store.folder("emulator") / f"self-test-{key}"

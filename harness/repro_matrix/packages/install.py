@@ -11,7 +11,7 @@ from repro_matrix.packages.lockfile import TOOLING, Lock, Package
 from repro_matrix.packages.small.choice import SmallLock
 from repro_matrix.packages.small.placeholders import install_placeholders
 from repro_matrix.packages.sources import Sources
-from repro_matrix.packages.uv import Uv, free_space
+from repro_matrix.packages.uv import Uv
 from repro_matrix.store.store import require_room
 from repro_matrix.store.upkeep import budget_of
 
@@ -87,7 +87,7 @@ def _pip_alone(uv: Uv, lock: Lock) -> str:
 
 def _require_room_for(uv: Uv, lock: Lock) -> None:
     """Refuse a build whose packages cannot fit, by the sizes that the indexes list."""
-    if (free := free_space(uv.builder)) < AMPLE_ROOM:
+    if uv.room < AMPLE_ROOM:
         listed = {name: package for name, package in lock.packages.items() if not package.is_addressed}
         uv.index.list_ahead(listed)
         download = 0
@@ -95,7 +95,7 @@ def _require_room_for(uv: Uv, lock: Lock) -> None:
             files = uv.index.files(name, package.version)
             sizes = [file.size or 0 for file in files if file.digests.get("sha256") in package.sha256]
             download += min(sizes, default=0)
-        require_room(free, "where packages are installed", download * GROWTH)
+        require_room(uv.room, "where packages are installed", download * GROWTH)
 
 
 def _install(

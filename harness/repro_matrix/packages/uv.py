@@ -144,7 +144,8 @@ class Uv:
         self.python = builder.python
         self.index = index_for(environment, source.store)
         binary = uv_binary(source.platform(), self.index, source.store)
-        require_room(free_space(builder), "where packages are installed")
+        self.room = free_space(builder)
+        require_room(self.room, "where packages are installed")
         self.program = builder.tool(binary)
         # Probes have a cache of their own, which is emptied when it is large and nobody holds its lock.
         self.cache = f"{builder.store}/{'uv' if source.lasting else 'uv-probes'}"

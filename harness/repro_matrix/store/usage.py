@@ -7,6 +7,9 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
 
 
 class Holds(ExitStack):
@@ -14,14 +17,14 @@ class Holds(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._keys: set[Hashable] = set()
+        self._held: dict[Hashable, Any] = {}
 
-    def once(self, key: Hashable, hold: Callable[[], AbstractContextManager[object]]) -> None:
-        """Enter `hold()`, unless this key is held already."""
-        if key not in self._keys:
-            self.enter_context(hold())
-            self._keys.add(key)
-            self.callback(self._keys.discard, key)
+    def once(self, key: Hashable, hold: Callable[[], AbstractContextManager[T]]) -> T:
+        """Enter `hold()`, unless this key is held already, and return what it yielded."""
+        if key not in self._held:
+            self._held[key] = self.enter_context(hold())
+            self.callback(self._held.pop, key, None)
+        return cast(T, self._held[key])
 
 
 def _shared_lock(path: Path) -> ExitStack:

@@ -91,6 +91,7 @@ def _default_name(cases: Sequence[Case]) -> Path:
 
 
 def export_bundle(subject: Subject, output: Path | None, offline: bool, options: Options) -> Exported:
+    options = replace(options, as_images=offline)
     with open_subject(subject, options) as (session, work), options.store.scratch() as scratch:
         if offline and not session.backend.images:
             raise ConfigError("--offline saves images, and only Docker has them. Use --runtime docker.")

@@ -34,6 +34,8 @@ class Options(RunSettings):
     upgrade: bool = False
     throwaway: bool = False
     """Whether a matrix's environments are removed as soon as they have been used."""
+    as_images: bool = False
+    """Whether each environment must have an image, and not only a folder in the store."""
 
     @cached_property
     def store(self) -> Store:
@@ -46,7 +48,7 @@ class Options(RunSettings):
         return runtime + (["--interpreter", self.interpreter] if self.interpreter else [])
 
     def session(self, locks: LockSource | None = None, prepare: PrepareOptions | None = None) -> Session:
-        prepare = replace(prepare or PrepareOptions(), interpreter=self.interpreter)
+        prepare = replace(prepare or PrepareOptions(), interpreter=self.interpreter, as_images=self.as_images)
         return Session(open_backend(self.runtime, self.store, prepare), locks or GivenLocks())
 
 

@@ -1,7 +1,7 @@
 """`repro lock` and `repro build`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from more_itertools import map_reduce
 
@@ -72,7 +72,7 @@ def lock(
 
 
 def build(project: Project, filters: Filters, options: Options, *, push: bool = False) -> list[Prepared]:
-    with options.session(project.locks) as session:
+    with replace(options, as_images=True).session(project.locks) as session:
         session.require_installs("build")
         registry = session.backend.images if push else None
         if registry:

@@ -79,6 +79,7 @@ def test_a_token_reaches_the_index_and_nothing_else(repro, index, novel):
     assert "401" in wrong.error
     assert "wrong-token" not in wrong.text
     assert run.only["verdict"] == "passed"
+    repro("build", *DOCKER, env={"TOKEN": token})
     kept = [run.text, json.dumps(run.data), log_of(run.only), (repro.folder / "matrix.lock").read_text()]
     assert token not in "".join([*kept, json.dumps(inspect(run.only["image"]))])
     search = f"grep -rlF {token} /opt/python/lib/*/site-packages /etc /mnt /tmp /root; true"
@@ -105,6 +106,7 @@ def test_a_users_base_is_used_and_never_pulled_by_accident(repro, base, novel):
         repro.write("cases/c/repro.py", "import os\nassert os.environ['FROM_BASE'] == 'yes'")
         results = repro("run", *DOCKER, env={"REPRO_PULL": "never"}).by_cell
         assert (results["own/cpu"]["verdict"], results["own/cpu"]["base"]) == ("passed", inspect(novel)["Id"])
+        repro("build", "--cell", "own/*", *DOCKER)
         assert docker("run", "--rm", "--pull=never", results["own/cpu"]["image"], "python", "-V").startswith(
             "Python"
         )

@@ -1,4 +1,4 @@
-"""The `docker` back end: each environment is an image, and each cell runs in a container of it."""
+"""The `docker` back end: each cell runs in a container, from the store's volume or from an image."""
 
 import json
 import re
@@ -11,13 +11,19 @@ from functools import partial
 from repro_matrix.backends.base import Backend, Diagnosis, PrepareOptions, diagnosis
 from repro_matrix.backends.debian import debian_mirror
 from repro_matrix.backends.docker import loopback
-from repro_matrix.backends.docker.builder import docker_builder
+from repro_matrix.backends.docker.builder import STORE_VOLUME, docker_builder
 from repro_matrix.backends.docker.containers import ContainerEnvironment, look
 from repro_matrix.backends.docker.disk import engine_items, orphaned_containers
 from repro_matrix.backends.docker.engine import KIND_LABEL, Engine, engine_is_configured
 from repro_matrix.backends.docker.image_store import LABEL, DockerImageStore
+from repro_matrix.backends.docker.images import Image
 from repro_matrix.backends.docker.registry import named_registry
-from repro_matrix.backends.docker.volume import installed_in_volume, shared_python
+from repro_matrix.backends.docker.volume import (
+    ENVIRONMENTS,
+    installed_for_probe,
+    keep_in_volume,
+    use_shared_python,
+)
 from repro_matrix.backends.images import ImageToLoad
 from repro_matrix.backends.layout import COMPILER, DEFAULT_BASE, PREFIX, may_pull
 from repro_matrix.backends.prepared import BackendFeatures, EnvironmentInfo, PreparedEnvironment
@@ -36,6 +42,12 @@ from repro_matrix.system.owners import me
 
 WRONG_HASH = "(?i)diff ?id|digest did not match"
 """What the classic store, the containerd store and Podman say of a layer that is not as listed."""
+
+
+def _info(image: Image, tag: str | None) -> EnvironmentInfo:
+    """Of an environment that runs in this image. `tag` names the image that holds all of it."""
+    apt = json.loads(image.labels.get(f"{LABEL}.apt", "{}"))
+    return EnvironmentInfo(PREFIX, tag, image.labels.get(f"{LABEL}.base"), apt)
 
 
 class DockerBackend(Backend):
@@ -67,15 +79,9 @@ class DockerBackend(Backend):
     def builder(
         self, environment: Environment, conda: CondaPackages, *, compiler: bool = False
     ) -> Iterator[Builder]:
-        extra = COMPILER if compiler else ()
-        image = (
-            self.images.python(environment, conda, extra)
-            if self.lasting
-            else self.images.system(environment, extra)
-        )
+        image = self.images.system(environment, COMPILER if compiler else ())
         with docker_builder(self.engine, image.tag) as builder:
-            if not self.lasting:
-                builder.python = f"{shared_python(self, builder, conda)}/bin/python"
+            use_shared_python(self, builder, conda)
             yield builder
 
     def sealed_builder(
@@ -89,18 +95,26 @@ class DockerBackend(Backend):
         if given := self.options.images.get(environment.id):
             with self._loaded(environment, given) as tag:
                 yield self._in(tag, replace(given.info, prefix=PREFIX, image=tag))
-        elif self.lasting:
-            image = self.images.environment(self, environment, lock)
-            apt = json.loads(image.labels.get(f"{LABEL}.apt", "{}"))
-            yield self._in(
-                image.tag, EnvironmentInfo(PREFIX, image.tag, image.labels.get(f"{LABEL}.base"), apt)
-            )
-        else:
+        elif not self.lasting:
             system = self.images.system(environment)
             imported = self.options.imported
-            with installed_in_volume(self, self.engine, system.tag, environment, lock, imported) as prefix:
-                info = EnvironmentInfo(prefix, base=system.labels.get(f"{LABEL}.base"))
-                yield replace(self._in(system.tag, info), in_store=True, lists_imports=True)
+            with installed_for_probe(self, self.engine, system.tag, environment, lock, imported) as folder:
+                yield replace(self._in(system.tag, _info(system, None)), folder=folder, lists_imports=True)
+        elif self.options.as_images or self.images.find_or_pull(self.images.tag_of(environment, lock)):
+            image = self.images.environment(self, environment, lock)
+            yield self._in(image.tag, _info(image, image.tag))
+        else:
+            yield self._from_volume(environment, lock)
+
+    def _from_volume(self, environment: Environment, lock: Lock) -> ContainerEnvironment:
+        """A folder with all that the environment's image would add to its system's. It is built once."""
+        system, tag = self.images.system(environment), self.images.tag_of(environment, lock)
+        folder = f"{ENVIRONMENTS}/{tag.rpartition(':')[2]}"
+        with self.store.exclusive(folder):
+            if not self.images.volume_has(system.tag, folder):
+                keep_in_volume(self, self.engine, system.tag, environment, lock, folder)
+        self.images.stamp(folder, system.tag, STORE_VOLUME)  # it is evicted before what it needs
+        return replace(self._in(system.tag, _info(system, tag)), folder=folder)
 
     def _granted(self) -> BackendFeatures:
         """What this very engine can do."""

@@ -1,6 +1,5 @@
 """Each cell runs in a locked-down container."""
 
-import posixpath
 import shutil
 import subprocess
 import sys
@@ -13,9 +12,9 @@ from typing import Any
 from docker.errors import APIError
 from docker.types import DeviceRequest, Mount
 
-from repro_matrix.backends.docker.builder import STORE_VOLUME, DockerBuilder
+from repro_matrix.backends.docker.builder import STORE_VOLUME
 from repro_matrix.backends.docker.engine import Engine, asking, streaming
-from repro_matrix.backends.layout import ROOT, USER, WITH_OPEN_FILES
+from repro_matrix.backends.layout import PREFIX, ROOT, USER, WITH_OPEN_FILES
 from repro_matrix.backends.prepared import Launch, PreparedEnvironment
 from repro_matrix.devices.discovery import GpuAccess
 from repro_matrix.errors import BrokenError
@@ -71,13 +70,13 @@ def _limit_settings(limits: Limits, engine: Engine) -> dict[str, Any]:
 class ContainerEnvironment(PreparedEnvironment):
     engine: Engine
     image: str
-    in_store: bool = False
-    """Whether its Python lies in the store's volume, and not in the image."""
+    folder: str | None = None
+    """The folder of the store's volume that holds its Python and packages, if the image does not."""
 
     @contextmanager
     def _laid_out(self, launch: Launch, owner: int, **config: Any) -> Iterator[str]:
         files = {f"{ROOT}/{name}": content for name, content in launch.files.items()}
-        mounts = [Mount(DockerBuilder.store, STORE_VOLUME, read_only=True)] if self.in_store else []
+        mounts = [self.engine.folder_mount(STORE_VOLUME, self.folder, PREFIX)] if self.folder else []
         for name, folder in launch.data.items():
             if _mountable(folder.resolve()) and self.engine.sees(folder.resolve(), self.image):
                 mounts.append(Mount(f"/data/{name}", str(folder.resolve()), type="bind", read_only=True))
@@ -96,21 +95,13 @@ class ContainerEnvironment(PreparedEnvironment):
             **gpu_settings(launch.gpus, self.engine.info, podman=self.engine.is_podman),
         }
         env = {"REPRO_DATA": "/data", **launch.env}
-        programs = [posixpath.dirname(self.python)] * self.in_store
         if project := self.project:
             files |= {
                 f"{PROJECT}/{path.relative_to(project).as_posix()}": path for path in files_below(project)
             }
             env["PYTHONUSERBASE"] = f"/{PROJECT}"
-            programs.insert(0, f"/{PROJECT}/bin")
-        if programs:
-            config["command"] = [
-                "sh",
-                "-c",
-                'PATH="$0:$PATH" exec "$@"',
-                ":".join(programs),
-                *config["command"],
-            ]
+            first_on_path = ["sh", "-c", 'PATH="$0:$PATH" exec "$@"', f"/{PROJECT}/bin"]
+            config["command"] = [*first_on_path, *config["command"]]
         config["command"] = [*WITH_OPEN_FILES, *config["command"]]
         if not launch.network:  # MPI and torchrun look up the machine's own name, and only this one resolves
             config["hostname"] = "localhost"

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from repro_matrix.backends.docker.builder import STORE_VOLUME, docker_builder
-from repro_matrix.backends.docker.engine import Engine
+from repro_matrix.backends.docker.builder import docker_builder
+from repro_matrix.backends.docker.engine import Engine, usage_name
 from repro_matrix.backends.docker.inventory import Container, Inventory, StoredImage, shared_with
+from repro_matrix.backends.docker.volume_items import volume_items
 from repro_matrix.errors import BrokenError
 from repro_matrix.store.orphans import has_ended
 from repro_matrix.store.policy import Item
@@ -14,11 +15,6 @@ from repro_matrix.store.store import Store
 from repro_matrix.system.owners import Owner
 
 LONG_AGO = 1.0
-
-
-def usage_name(engine: Engine, name: str) -> str:
-    """The name that its use is stamped under."""
-    return f"{engine.identity} {name}"
 
 
 def _lies_under(image: StoredImage, other: StoredImage) -> bool:
@@ -47,13 +43,7 @@ def engine_items(engine: Engine, store: Store, orphans: Sequence[str] = ()) -> l
         remove = partial(inventory.remove, "image", image.name)
         items.insert(0, Item("image", image.name, max(0, size), used[image], in_use[image], remove))
         lasting.append(image)
-    if holdings.volume is not None:
-        last = store.usage.last(usage_name(engine, STORE_VOLUME))
-        remove = partial(inventory.remove, "volume", STORE_VOLUME)
-        items.append(
-            Item("volume", STORE_VOLUME, holdings.volume, last, holdings.volume_in_use, remove, True)
-        )
-    return items
+    return [*items, *volume_items(engine, store, holdings)]
 
 
 def _remove(engine: Engine, container: Container, is_last: bool) -> bool:

@@ -35,6 +35,7 @@ HELD = "/held"
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "ftp_proxy", "no_proxy")
 NEWEST_API = "1.51"
 """That of Docker 28. Later ones drop fields that we read, and newer engines still speak this one."""
+FIRST_API_WITH_SUBPATHS = "1.45"
 ENGINE_FAULTS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
 
 
@@ -181,14 +182,30 @@ class Engine:
             return False
         host = {"network_mode": "none", "mounts": [Mount("/seen", str(folder), type="bind", read_only=True)]}
         with (
-            suppress(BrokenError, KeyError, ValueError, *ENGINE_FAULTS),
+            suppress(BrokenError, KeyError, ValueError),
             self.container(image, host, command=["true"]) as container,
         ):
-            address = f"{self.api.base_url}/v{self.api.api_version}/containers/{container}/archive"
-            answer = self.api.head(address, params={"path": "/seen"}, timeout=60)
-            changed = json.loads(base64.b64decode(answer.headers["X-Docker-Container-Path-Stat"]))["mtime"]
+            changed = (self.describe_path(container, "/seen") or {})["mtime"]
             return abs(datetime.fromisoformat(changed).timestamp() - folder.stat().st_mtime) < 1e-5
         return False
+
+    def describe_path(self, container: str, path: str) -> dict[str, Any] | None:
+        """What the engine says of a file in a container, which need not run. None if it is absent."""
+        address = f"{self.api.base_url}/v{self.api.api_version}/containers/{container}/archive"
+        with asking(f"look for {path}"):
+            answer = self.api.head(address, params={"path": path}, timeout=600)
+        described = answer.headers.get("X-Docker-Container-Path-Stat")
+        return dict(json.loads(base64.b64decode(described))) if answer.ok and described else None
+
+    def folder_mount(self, volume: str, folder: str, target: str) -> Mount:
+        """A read-only mount of one folder of a volume. An engine before Docker 26 needs its whole path."""
+        if self.is_podman or version_lt(self.api.api_version, FIRST_API_WITH_SUBPATHS):
+            with asking("describe a volume"):
+                top = self.api.inspect_volume(volume)["Mountpoint"]
+            return Mount(target, f"{top}/{folder}", type="bind", read_only=True)
+        mount = Mount(target, volume, read_only=True)
+        mount["VolumeOptions"] = {"NoCopy": True, "Subpath": folder}
+        return mount
 
     @contextmanager
     def container(self, image: str, host: dict[str, Any], **config: Any) -> Iterator[str]:
@@ -244,3 +261,8 @@ class Engine:
     def kill(self, container: str) -> None:
         with suppress(*ENGINE_FAULTS):
             self.api.kill(container)
+
+
+def usage_name(engine: Engine, name: str) -> str:
+    """The name under which the use of an image, a volume or one of its folders is stamped."""
+    return f"{engine.identity} {name}"

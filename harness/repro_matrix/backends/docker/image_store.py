@@ -10,8 +10,7 @@ from repro_matrix.backends.apt import apt_versions
 from repro_matrix.backends.docker.bootstrap import bootstrap
 from repro_matrix.backends.docker.builder import STORE_VOLUME, docker_builder
 from repro_matrix.backends.docker.conda_layer import conda_layer
-from repro_matrix.backends.docker.disk import usage_name
-from repro_matrix.backends.docker.engine import Engine
+from repro_matrix.backends.docker.engine import HELD, Engine, usage_name
 from repro_matrix.backends.docker.images import Image, Images, measured
 from repro_matrix.backends.docker.packing import ROOT, pack
 from repro_matrix.backends.docker.registry import pull_as, push_as, remote_name
@@ -52,21 +51,33 @@ class DockerImageStore(Images):
 
     def _once(self, tag: str, build: Callable[[], Image]) -> Image:
         """Find or build the image, and hold it. It is built again if it is removed meanwhile."""
-        engine, store = self._engine, self._store
         for _ in range(3):
             if not (image := self.find(tag)):
-                with store.exclusive(tag):
+                with self._store.exclusive(tag):
                     image = self.find(tag) or build()
             try:
-                store.holds.once(usage_name(engine, tag), lambda: engine.holding(tag, STORE_VOLUME))
+                self._holder(tag)
             except BrokenError as error:
                 if isinstance(error.__cause__, ImageNotFound):
                     continue
                 raise
-            for name in (tag, STORE_VOLUME):
-                store.usage.stamp(usage_name(engine, name))
+            self.stamp(tag, STORE_VOLUME)
             return image
         raise BrokenError(f"the image {tag} keeps vanishing from the engine. Find what removes it.")
+
+    def _holder(self, tag: str) -> str:
+        """The container that keeps this image and the store's volume from removal."""
+        engine = self._engine
+        return self._store.holds.once(usage_name(engine, tag), lambda: engine.holding(tag, STORE_VOLUME))
+
+    def stamp(self, *names: str) -> None:
+        """Note that these were used now, in this order."""
+        for name in names:
+            self._store.usage.stamp(usage_name(self._engine, name))
+
+    def volume_has(self, held: str, folder: str) -> bool:
+        """Whether the store's volume has this folder. It is asked through an image that is `held`."""
+        return self._engine.describe_path(self._holder(held), f"{HELD}/{folder}") is not None
 
     def base(self, name: str | None) -> Image:
         """Raises UnavailableError if the user's own is for another processor."""
@@ -163,7 +174,7 @@ class DockerImageStore(Images):
     def environment(self, source: BuilderSource, environment: Environment, lock: Lock) -> Image:
         """Find the environment's image here or in the registry, or else build it."""
         tag = self.tag_of(environment, lock)
-        key = tag.rpartition("-")[2]
+        key = _key_in(tag)
 
         def build() -> Image:
             parent = self.python(environment, lock.conda)
@@ -176,16 +187,20 @@ class DockerImageStore(Images):
                 labels = {f"{LABEL}.{name}": value for name, value in labels.items()}
                 return pack(self._engine, self._store, builder, lock, tag, labels)
 
-        return self._once(tag, lambda: self._pull(tag, key) or build())
+        return self._once(tag, lambda: self._pull(tag) or build())
 
-    def _pull(self, tag: str, key: str) -> Image | None:
+    def find_or_pull(self, tag: str) -> Image | None:
+        with self._store.exclusive(tag):
+            return self.find(tag) or self._pull(tag)
+
+    def _pull(self, tag: str) -> Image | None:
         if not self._registry or self._registry_failed:
             return None
         name, why = remote_name(self._registry, tag), "REPRO_PULL is 'never'"
         if may_pull():
             try:
                 with self._monitor.step(f"pull {name}"):
-                    return pull_as(self._engine, name, tag, {f"{LABEL}.key": key})
+                    return pull_as(self._engine, name, tag, {f"{LABEL}.key": _key_in(tag)})
             except BrokenError as error:
                 why = str(error)
         self._registry_failed = True  # or every image would wait for the same failure
@@ -209,6 +224,10 @@ class DockerImageStore(Images):
 
     def has(self, tag: str) -> bool:
         return self.find(tag) is not None
+
+
+def _key_in(tag: str) -> str:
+    return tag.rpartition("-")[2]
 
 
 def _describe(lock: Lock) -> str:

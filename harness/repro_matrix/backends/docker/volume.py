@@ -1,6 +1,7 @@
-"""Environments that last for one probe. They are folders in the store's volume, and never images.
+"""Environments that are folders in the store's volume. Making one is much faster than making an image.
 
-A check mounts the volume read-only. Their files are hard links into the probes' cache.
+Their files are hard links into uv's cache. A check mounts only its own folder, read-only, in the place where
+an image has the same files.
 """
 
 import posixpath
@@ -13,6 +14,7 @@ from repro_matrix.backends.bytecode import compile_bytecode
 from repro_matrix.backends.docker.builder import DockerBuilder, docker_builder
 from repro_matrix.backends.docker.conda_layer import conda_layer
 from repro_matrix.backends.docker.engine import Engine
+from repro_matrix.backends.layout import FOLDER, PREFIX
 from repro_matrix.errors import BrokenError, Interrupted
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.builder import BuilderSource
@@ -24,11 +26,16 @@ from repro_matrix.spec.cell import Environment
 from repro_matrix.store.store import Store, content_key
 from repro_matrix.system.owners import me
 
-PROBES = f"{DockerBuilder.store}/probes"
-PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || test -d "$1"; }'
-MERGE = 'cp -al --remove-destination "$0"/. "$1" && rm -rf "$0" && touch "$1"'
+DRAFTS = f"{DockerBuilder.store}/probes"
+"""Holds the environments of probes, and all that is not yet whole."""
+ENVIRONMENTS = "environments"
+"""The folder, at the top of the volume, that holds those that stay."""
+PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || { test -d "$1" && rm -rf "$0"; }; }'
+USE_PYTHON = f'test -d "$0" && mkdir -p /opt && rm -rf {PREFIX} && ln -s "$0" {PREFIX}'
+LINK_PYTHON = f'cp -al {PREFIX}/. "$0" && touch "$0"'
+MERGE = FOLDER / "merge.py"
 # Those of a process that was killed are removed a day later.
-SWEEP = 'mkdir -p "$0" && find "$0" -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {} +'
+SWEEP = f"mkdir -p {DRAFTS} && find {DRAFTS} -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {{}} +"
 
 
 def _outlast(thread: threading.Thread) -> None:
@@ -55,37 +62,82 @@ def _remove_later(store: Store, kind: type[Engine], image: str, folder: str) -> 
     store.holds.callback(_outlast, thread)
 
 
+def _new_draft() -> str:
+    return f"{DRAFTS}/{me()}-{uuid.uuid4().hex[:8]}"
+
+
 @contextmanager
-def _new_folder(store: Store, engine: Engine, image: str) -> Iterator[str]:
-    folder = f"{PROBES}/{me()}-{uuid.uuid4().hex[:8]}"
+def _published(store: Store, builder: DockerBuilder, folder: str) -> Iterator[str]:
+    """Yield a draft to fill, which is then renamed. So the folder is whole or absent."""
+    draft = _new_draft()
     try:
-        yield folder
-    finally:
-        _remove_later(store, type(engine), image, folder)
+        yield draft
+        if builder.run(["sh", "-c", PUBLISH, draft, folder]).status:
+            raise BrokenError("could not write to the store's volume. Check the engine's free space.")
+    except BaseException:
+        _remove_later(store, type(builder.engine), builder.image, draft)
+        raise
 
 
-def _unpack(source: BuilderSource, builder: DockerBuilder, conda: CondaPackages, prefix: str) -> None:
-    """Install conda packages at `prefix`. They are renamed into place, so it is whole or absent."""
-    with _new_folder(source.store, builder.engine, builder.image) as draft:
-        name = posixpath.relpath(draft, builder.store)
-        with conda_layer(source.store, source.platform(), conda, prefix, name) as layer:
-            builder.unpack(layer)
-        if builder.run(["sh", "-c", PUBLISH, draft, prefix]).status:
-            raise BrokenError("could not keep a Python in the store's volume. Check the engine's free space.")
+def _unpack(source: BuilderSource, builder: DockerBuilder, conda: CondaPackages, folder: str) -> None:
+    name = posixpath.relpath(folder, builder.store)
+    with conda_layer(source.store, source.platform(), conda, PREFIX, name) as layer:
+        builder.unpack(layer)
 
 
-def shared_python(source: BuilderSource, builder: DockerBuilder, conda: CondaPackages) -> str:
-    """The prefix of a Python that stays in the volume, for every probe that needs it."""
-    prefix = f"{builder.store}/pythons/{content_key(source.platform(), conda)}"
-    with source.store.exclusive(prefix):
-        if builder.run(["test", "-d", prefix]).status:
-            with source.store.monitor.step(f"install Python {conda['python'].version}"):
-                _unpack(source, builder, conda, prefix)
-    return prefix
+def use_shared_python(source: BuilderSource, builder: DockerBuilder, conda: CondaPackages) -> None:
+    """Give the builder these conda packages. They stay in the volume, for every builder that needs them."""
+    folder = f"{builder.store}/conda/{content_key(source.platform(), conda)}"
+    use = ["sh", "-c", USE_PYTHON, folder]
+    with source.store.exclusive(folder):
+        if builder.run(use).status:
+            with (
+                source.store.monitor.step(f"install Python {conda['python'].version}"),
+                _published(source.store, builder, folder) as draft,
+            ):
+                _unpack(source, builder, conda, draft)
+            builder.run(use).require("link a Python")
+
+
+def _fill(
+    source: BuilderSource,
+    builder: DockerBuilder,
+    environment: Environment,
+    lock: Lock,
+    folder: str,
+    imported: Sequence[str] | None,
+) -> None:
+    """Install the lock in a new folder. Only the `imported` files get bytecode, if they are given."""
+    if environment.conda and not source.lasting:  # they may be large, and no other probe has the same
+        _unpack(source, builder, lock.conda, folder)
+        builder.run(["sh", "-c", f'{SWEEP} && touch "$0" && {USE_PYTHON}', folder]).require("link a Python")
+    else:
+        use_shared_python(source, builder, lock.conda)
+        builder.run(["sh", "-c", f"{SWEEP} && {LINK_PYTHON}", folder]).require("link a Python")
+    # A package can hook or overwrite the Python that it is installed in, whose files other folders share.
+    # So the packages are installed apart, and then take the place of any file of the same name.
+    uv, apart = Uv(builder, source, environment), f"{folder}/.staged"
+    builder.put({MERGE.name: MERGE.read_bytes()})
+    install(uv, lock, apart, files="hardlink")
+    if imported is None or imported:
+        compile_bytecode(uv, lock, apart, imported)
+    builder.run([builder.python, "-IS", MERGE.name, apart, folder]).require("put the packages in place")
+
+
+def keep_in_volume(
+    source: BuilderSource, engine: Engine, image: str, environment: Environment, lock: Lock, name: str
+) -> None:
+    """Install the lock for containers of `image`, in a folder that stays. `name` starts at the volume."""
+    with (
+        source.store.monitor.step(f"build {environment.id}"),
+        docker_builder(engine, image) as builder,
+        _published(source.store, builder, f"{builder.store}/{name}") as draft,
+    ):
+        _fill(source, builder, environment, lock, draft, None)
 
 
 @contextmanager
-def installed_in_volume(
+def installed_for_probe(
     source: BuilderSource,
     engine: Engine,
     image: str,
@@ -93,25 +145,14 @@ def installed_in_volume(
     lock: Lock,
     imported: Sequence[str],
 ) -> Iterator[str]:
-    """Install the lock for containers of `image`, and yield its prefix. It is removed afterwards."""
-    with _new_folder(source.store, engine, image) as prefix:
+    """Install the lock for containers of `image`, and yield its folder's name. It is removed afterwards.
+
+    Compiling every file would take longer than the check does, so only the `imported` ones are compiled.
+    """
+    folder = _new_draft()
+    try:
         with source.store.monitor.step(f"install {environment.id}"), docker_builder(engine, image) as builder:
-            builder.run(["sh", "-c", SWEEP, PROBES]).require("prepare the store")
-            if environment.conda:
-                _unpack(source, builder, lock.conda, prefix)
-            else:
-                builder.run(["cp", "-al", shared_python(source, builder, lock.conda), prefix]).require(
-                    "link a Python"
-                )
-            builder.run(["touch", prefix])
-            builder.python = f"{prefix}/bin/python"
-            uv = Uv(builder, source, environment)
-            # A package can hook or replace the Python that it is installed in, and the builder starts that
-            # Python. So a stranger's packages join it last.
-            target = prefix if source.trusted else f"{prefix}/.staged"
-            install(uv, lock, target, files="hardlink")
-            if imported:  # compiling every file would take longer than the check does
-                compile_bytecode(uv, lock, target, imported)
-            if target != prefix:
-                builder.run(["sh", "-c", MERGE, target, prefix]).require("put the packages in place")
-        yield prefix
+            _fill(source, builder, environment, lock, folder, imported)
+        yield posixpath.relpath(folder, DockerBuilder.store)
+    finally:
+        _remove_later(source.store, type(engine), image, folder)

@@ -43,7 +43,8 @@ def version() -> str:
 
 
 def _session(terms: Terms, locks: Mapping[str, Lock], monitor: Monitor) -> Session:
-    options = PrepareOptions(interpreter=terms.interpreter)
+    """With images, because cells are sent to the nodes that have theirs."""
+    options = PrepareOptions(interpreter=terms.interpreter, as_images=True)
     return Session(open_backend(terms.runtime, Store(home(), monitor), options), GivenLocks(locks))
 
 
