@@ -27,6 +27,9 @@ class Monitor:
     def note(self, text: str) -> None:
         """Something that the user should know."""
 
+    def detail(self, text: str) -> None:
+        """Why the present step takes long."""
+
     def status(self, text: str) -> None:
         """Where things stand. It replaces what was last said this way."""
 

@@ -70,7 +70,7 @@ def test_its_suite_runs_as_pytest_would_and_new_code_keeps_the_image(library, no
 
     assert second.verdicts["test_shares_its_process"] == "regressed"
     assert second.results[0]["image"] == working[0]["image"]
-    assert "build e/" not in second.text
+    assert "build " not in second.text
     assert (library.folder / "matrix.lock").read_text() == lock
 
 

@@ -20,7 +20,7 @@ from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.system.archives import Files, write_files
 from repro_matrix.system.owners import claimed, marked
-from repro_matrix.system.processes import Completed, run_process, signal_group, watched_lines
+from repro_matrix.system.processes import Completed, Listener, run_process, signal_group, watched_lines
 
 logger = logging.getLogger(__name__)
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -131,9 +131,11 @@ class LocalBuilder:
     def tool(self, program: Path) -> str:
         return str(program)
 
-    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
+    def run(
+        self, command: Sequence[str], env: Mapping[str, str] | None = None, listener: Listener | None = None
+    ) -> Completed:
         clean = {"PATH": SYSTEM_PATH, "HOME": self.scratch, "TMPDIR": self.scratch, "LANG": "C.UTF-8"}
-        return run_process(command, self._monitor, clean | dict(env or {}), self.scratch)
+        return run_process(command, self._monitor, clean | dict(env or {}), self.scratch, listener)
 
     def export(self, folder: str, into: IO[bytes]) -> None:
         with tarfile.open(fileobj=into, mode="w") as archive:

@@ -15,21 +15,32 @@ WORTH_TELLING = 10.0
 """Seconds. A shorter step gets no closing line."""
 
 
+def time_left(elapsed: float, done: int, total: int) -> str:
+    """The end of a line, if the rest would take a minute or more at the pace so far."""
+    minutes = elapsed / done * (total - done) / 60
+    return f" (about {minutes:.0f} min left)" if minutes >= 1 else ""
+
+
 class Lines(Monitor):
     def __init__(self, console: Console) -> None:
         super().__init__()
         self._console = console
         self._total = self._done = 0
         self._unit = ""
+        self._begun = 0.0
 
     def begin(self, total: int, unit: str) -> None:
-        self._total, self._unit = total, unit
+        self._total, self._unit, self._begun = total, unit, time.monotonic()
 
     def advance(self, summary: str) -> None:
         with self._guard:
             self._done += 1
             position = f"[{self._done}/{self._total}]"
-        self.note(f"{position} {summary}")
+            left = time_left(time.monotonic() - self._begun, self._done, self._total)
+        self.note(f"{position} {summary}{left}")
+
+    def detail(self, text: str) -> None:
+        self.note(f"  {text}")
 
     def note(self, text: str) -> None:
         self._console.print(inert(Text(printable(text))))
@@ -51,6 +62,7 @@ class BriefLines(Lines):
     """Says what has finished, and not what has begun."""
 
     step = Monitor.step
+    detail = Monitor.detail
 
 
 class Bars(Lines):

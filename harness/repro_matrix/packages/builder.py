@@ -10,7 +10,7 @@ from repro_matrix.spec.cell import Environment
 from repro_matrix.store.store import Store
 from repro_matrix.system.archives import Files
 from repro_matrix.system.machine import Platform
-from repro_matrix.system.processes import Completed
+from repro_matrix.system.processes import Completed, Listener
 
 
 class Builder(Protocol):
@@ -34,7 +34,9 @@ class Builder(Protocol):
     def tool(self, program: Path) -> str:
         """Where one of this machine's programs can be run from."""
 
-    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed: ...
+    def run(
+        self, command: Sequence[str], env: Mapping[str, str] | None = None, listener: Listener | None = None
+    ) -> Completed: ...
 
     def export(self, folder: str, into: IO[bytes]) -> None:
         """Write one of its folders as a tar, whose entries start with the folder's own name."""

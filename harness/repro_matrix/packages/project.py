@@ -15,6 +15,7 @@ from repro_matrix.packages.addressed_wheels import PRETEND
 from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.compiled import build_among, held_versions
 from repro_matrix.packages.conda import CondaPackages
+from repro_matrix.packages.edited import copy_with_edits, digests_of, last_build, note_build
 from repro_matrix.packages.lockfile import Lock
 from repro_matrix.packages.sealed import SealedBuild
 from repro_matrix.packages.sources import UNDECLARED_BUILD_TOOLS, build_sealed, tools_cutoff
@@ -79,9 +80,23 @@ def built_project(
     is_plain = project.commit and not is_compiled
     system = (source.platform(), source.name, environment.base, () if is_plain else environment.apt)
     packages = against and against.packages
-    return _kept(
-        content_key(project.digest, project.commit, is_sealed, system, conda, packages), store, build
-    )
+    key = content_key(project.digest, project.commit, is_sealed, system, conda, packages)
+    if is_sealed or is_compiled:
+        return _kept(key, store, build)
+    record = store.entry("projects", content_key(project.root, project.tagged, system, conda)) / "last.json"
+
+    def edit_or_build(scratch: Path) -> None:
+        name, built_from = last_build(record)
+        if name and copy_with_edits(
+            project, store.entry("projects", name), built_from, scratch / "installed"
+        ):
+            return
+        digests = digests_of(project)
+        build(scratch)
+        if digests == digests_of(project):  # or it was edited while it was built
+            note_build(record, key, digests)
+
+    return _kept(key, store, edit_or_build)
 
 
 def _name(project: Checkout) -> str:

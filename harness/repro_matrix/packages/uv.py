@@ -27,6 +27,8 @@ from repro_matrix.system.machine import Platform, host_platform
 from repro_matrix.system.processes import Completed
 
 RESOLUTIONS = {"highest": [], "lowest": ["--resolution", "lowest-direct"], "pre": ["--prerelease", "allow"]}
+LARGE_DOWNLOAD = re.compile(r"^Downloading ([\w.-]+) \((\d{2,}\.\dMiB|[\d.]+GiB)\)$", re.MULTILINE)
+"""What uv says as it begins one of 10 MiB or more."""
 NO_BUILDS = {"UV_NO_BUILD_ISOLATION": "1", "PYTHONHASHSEED": "builds-are-refused"}
 """uv builds a source to learn what it requires. Python will not start with this seed, so uv reports the
 source as unbuildable, and the solver has it built apart. uv's own --no-build would choose another release."""
@@ -190,8 +192,12 @@ class Uv:
         return self.shell(*command, env=env) if done.status and Refusal(done.stderr).damaged else done
 
     def shell(self, *command: str, env: Mapping[str, str] | None = None) -> Completed:
-        done = self.builder.run(command, self.env | dict(env or {}))
+        done = self.builder.run(command, self.env | dict(env or {}), self._tell_of_downloads)
         return Completed(done.status, done.stdout, self.index.addresses.redact(done.stderr))
+
+    def _tell_of_downloads(self, said: bytes) -> None:
+        for name, size in LARGE_DOWNLOAD.findall(said.decode(errors="replace")):
+            self.source.store.monitor.detail(f"download {name} ({size})")
 
     def compile(self, problem: Problem, target: Target) -> dict[str, Resolved] | Refusal:
         self._configure(problem.metadata)

@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ from repro_matrix.monitor import Monitor
 from repro_matrix.system.owners import VARIABLE, Owner, marked, status_of
 
 logger = logging.getLogger(__name__)
+Listener = Callable[[bytes], None]
+"""It is given what a program writes to standard error, while that runs."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,30 @@ def signal_group(process: "subprocess.Popen[bytes]", number: int = signal.SIGKIL
         os.killpg(process.pid, number)
 
 
+def _listen(process: "subprocess.Popen[bytes]", listener: Listener) -> tuple[bytes, bytes]:
+    """As `communicate`, and the listener is given each line of standard error as it comes."""
+    assert process.stdout
+    assert process.stderr
+    lines = []
+    with ThreadPoolExecutor(1) as pool:
+        stdout = pool.submit(process.stdout.read)
+        try:
+            for line in process.stderr:
+                lines.append(line)
+                listener(line)
+            process.wait()
+        finally:
+            if process.returncode is None:
+                signal_group(process)
+    return stdout.result(), b"".join(lines)
+
+
 def run_process(
-    command: Sequence[str], monitor: Monitor, env: Mapping[str, str] | None = None, cwd: str | None = None
+    command: Sequence[str],
+    monitor: Monitor,
+    env: Mapping[str, str] | None = None,
+    cwd: str | None = None,
+    listener: Listener | None = None,
 ) -> Completed:
     """In a group of its own: Ctrl-C must reach it through us, or it would look like a failure."""
     pipe, null = subprocess.PIPE, subprocess.DEVNULL
@@ -55,7 +80,7 @@ def run_process(
     with process:
         try:
             with monitor.stoppable(lambda: signal_group(process)):
-                stdout, stderr = process.communicate()
+                stdout, stderr = _listen(process, listener) if listener else process.communicate()
         finally:
             if process.returncode is None:
                 signal_group(process)

@@ -17,7 +17,7 @@ from repro_matrix.backends.process import SYSTEM_PATH, Invocation, ProcessEnviro
 from repro_matrix.errors import BrokenError
 from repro_matrix.monitor import Monitor
 from repro_matrix.system.archives import Files, write_files
-from repro_matrix.system.processes import Completed, run_process
+from repro_matrix.system.processes import Completed, Listener, run_process
 
 # A site's settings usually mount its home and scratch filesystems in every container.
 CONFINED = ("--containall", "--no-eval", "--no-mount", "hostfs,cwd,bind-paths")
@@ -109,10 +109,12 @@ class ApptainerBuilder:
         self._sandbox = replace(self._sandbox, readable={**self._sandbox.readable, inside: program})
         return inside
 
-    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
+    def run(
+        self, command: Sequence[str], env: Mapping[str, str] | None = None, listener: Listener | None = None
+    ) -> Completed:
         variables = {"TMPDIR": self.scratch, **(env or {})}
         call = self._sandbox.invocation(command, variables, self.scratch, self._folder)
-        return run_process(call.command, self._monitor, call.env, str(call.cwd))
+        return run_process(call.command, self._monitor, call.env, str(call.cwd), listener)
 
     def export(self, folder: str, into: IO[bytes]) -> None:
         with tarfile.open(fileobj=into, mode="w") as archive:

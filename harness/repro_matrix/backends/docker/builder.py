@@ -17,7 +17,7 @@ from repro_matrix.backends.docker.engine import KIND_LABEL, Engine, asking, stre
 from repro_matrix.backends.layout import PREFIX, WITH_OPEN_FILES
 from repro_matrix.store.store import require_room
 from repro_matrix.system.archives import Files, packed
-from repro_matrix.system.processes import Completed
+from repro_matrix.system.processes import Completed, Listener
 
 logger = logging.getLogger(__name__)
 STORE_VOLUME = "repro-matrix-store"
@@ -66,9 +66,11 @@ class DockerBuilder:
             )
         return kept
 
-    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
+    def run(
+        self, command: Sequence[str], env: Mapping[str, str] | None = None, listener: Listener | None = None
+    ) -> Completed:
         env = loopback.with_reachable_proxies(env or {}, self.engine)
-        done = self._run(command, env)
+        done = self._run(command, env, listener)
         if (
             done.status
             and loopback.may_explain(done.stderr, env)
@@ -80,7 +82,9 @@ class DockerBuilder:
     def shares_our_network(self) -> bool:
         return loopback.is_our_network(self._run(loopback.WHICH_NETWORK, {}).stdout)
 
-    def _run(self, command: Sequence[str], env: Mapping[str, str]) -> Completed:
+    def _run(
+        self, command: Sequence[str], env: Mapping[str, str], listener: Listener | None = None
+    ) -> Completed:
         self.send_files()
         engine = self.engine
         stdout, stderr = bytearray(), bytearray()
@@ -94,6 +98,8 @@ class DockerBuilder:
                 for out, err in frames:
                     stdout += out or b""
                     stderr += err or b""
+                    if err and listener:
+                        listener(err)
             status = engine.api.exec_inspect(handle)["ExitCode"]
         # No status means that the stream was cut while the command still ran.
         return Completed(
