@@ -74,6 +74,7 @@ def _config(image: NewImage, sent: Sequence[Descriptor], labels: Mapping[str, st
         "created": datetime.now(UTC).isoformat(),
         "config": {**image.settings, "Labels": {**inherited, **labels}},
         "rootfs": {"type": "layers", "diff_ids": digests},
+        "history": [{"comment": "repro-matrix"} for _ in digests],  # Podman commits only with one a layer
     }
 
 
