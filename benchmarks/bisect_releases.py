@@ -23,7 +23,6 @@ from repro_matrix.backends.docker.builder import STORE_VOLUME
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.conda import Conda
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.packages.uv import open_uv
 from repro_matrix.store.store import Store
 from repro_matrix.system.machine import host_platform
 
@@ -81,8 +80,8 @@ def prepare(peers: Peers, made: Sequence[dict[str, Any]]) -> list[Probe]:
     @cache
     def interpreters(python: str) -> tuple[str, Path]:
         Conda(peers.store, host_platform()).install(conda[python], peers.folder / python)
-        with open_uv(peers.backend, PLAIN, conda[python]) as uv:
-            return peers.with_pip(uv.builder.image), peers.folder / python / "bin/python"
+        image = peers.backend.images.python(PLAIN, conda[python])
+        return peers.with_pip(image.tag), peers.folder / python / "bin/python"
 
     def probe(lock: Lock, outcome: str) -> Probe:
         return Probe(
@@ -120,7 +119,7 @@ def by_uv(peers: Peers, probes: Sequence[Probe]) -> None:
         probe.check(make_venv(peers, probe), *PYTEST, cwd=peers.folder / "case")
 
 
-def compare(peers: Peers, good: str, bad: str, rounds: int) -> list[str]:
+def compare(peers: Peers, good: str, bad: str, rounds: int, with_pip: bool) -> list[str]:
     shutil.copytree(CASE, peers.folder / "case")
     probes = prepare(peers, ours(peers, good, bad))
     for probe in probes:
@@ -136,20 +135,22 @@ def compare(peers: Peers, good: str, bad: str, rounds: int) -> list[str]:
 
     contenders = {"repro": lambda: ours(peers, good, bad), BY_UV: lambda: by_uv(peers, probes)}
     times = race(contenders, rounds, forget)
-    times |= race({BY_PIP: lambda: by_pip(peers, probes, images)}, 1, forget)  # it takes ten minutes
-    return [row(f"Bisect TensorFlow {good} to {bad}", times, peer) for peer in (BY_PIP, BY_UV)]
+    if with_pip:
+        times |= race({BY_PIP: lambda: by_pip(peers, probes, images)}, 1, forget)
+    return [row(f"Bisect TensorFlow {good} to {bad}", times, peer) for peer in times if peer != "repro"]
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--good", default="2.3.0", metavar="VERSION")
     options.add_argument("--bad", default="2.14.0", metavar="VERSION")
+    options.add_argument("--with-pip", action="store_true", help="add one turn of Dockerfiles, which is slow")
     arguments = options.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
         set_up_peers(Path(folder), Store(Path(folder, "home"), Monitor())) as peers,
     ):
-        print_table(compare(peers, arguments.good, arguments.bad, arguments.rounds))
+        print_table(compare(peers, arguments.good, arguments.bad, arguments.rounds, arguments.with_pip))
 
 
 if __name__ == "__main__":

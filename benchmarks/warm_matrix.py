@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from pairs import REPRO, parser, print_table, race, row, run
-from workload import CHECKS, FILE, TESTS, checked, project
+from workload import CHECKS, FILE, TESTS, checked, project, same_python
 
 AXIS = {"more-itertools": ["8.7.0", "8.8.0", "8.9.0", "8.10.0", "8.11.0", "8.12.0"]}
 CELLS = 6
@@ -32,14 +32,6 @@ deps =
     py
 commands = pytest -q cases {{posargs:-p no:pytest_forked}}
 """
-
-
-def same_python(folder: Path, version: str) -> str:
-    """The images' build of Python, on this machine."""
-    answer = folder / "python.txt"
-    (folder / "where.py").write_text(f"import sys\nopen({str(answer)!r}, 'w').write(sys.executable)\n")
-    run(*REPRO, "try", "where.py", "--runtime", "local", "--python", version, cwd=folder)
-    return answer.read_text()
 
 
 def main() -> None:

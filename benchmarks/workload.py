@@ -35,10 +35,6 @@ PINS = {"tensorflow": ("tensorflow-cpu", "2.9.1"), "numpy": ("numpy", "1.22.4")}
 FILE = "cases/product/test_product.py"
 
 
-def _images() -> set[str]:
-    return set(run("docker", "images", "--format", "{{.Repository}}:{{.Tag}}").split())
-
-
 def checked(folder: Path, cells: int, *flags: str) -> list[dict[str, Any]]:
     """`repro run`, and its results, which must all be passes."""
     results = json.loads(run(*REPRO, "run", "--runtime", "docker", "--json", "-", *flags, cwd=folder))[
@@ -53,10 +49,9 @@ def checked(folder: Path, cells: int, *flags: str) -> list[dict[str, Any]]:
 def project(
     framework: str, axis: dict[str, list[str]], cells: int, lock: Path | None = None
 ) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Its folder, once it has been built and run, and one result. Images that it added are removed."""
+    """Its folder, once it has been built and run, and one result."""
     name, version = PINS[framework]
     environment = {"python": "3.9", "packages": {name: version, **axis}, "as_of": name}
-    before, results = _images(), []
     with tempfile.TemporaryDirectory(prefix="benchmark-") as scratch:
         folder = Path(scratch)
         (folder / "matrix.yaml").write_text(json.dumps({"environments": {"e": environment}}))
@@ -64,11 +59,15 @@ def project(
         (folder / FILE).write_text(TESTS[framework])
         if lock and lock.exists():
             shutil.copy(lock, folder / "matrix.lock")
-        try:
-            results = checked(folder, cells)
-            if lock:
-                shutil.copy(folder / "matrix.lock", lock)
-            yield folder, results[0]
-        finally:
-            for image in {result["image"] for result in results} - before:
-                run("docker", "rmi", image)
+        results = checked(folder, cells)
+        if lock:
+            shutil.copy(folder / "matrix.lock", lock)
+        yield folder, results[0]
+
+
+def same_python(folder: Path, version: str) -> str:
+    """The images' build of Python, on this machine."""
+    answer = folder / "python.txt"
+    (folder / "where.py").write_text(f"import sys\nopen({str(answer)!r}, 'w').write(sys.executable)\n")
+    run(*REPRO, "try", "where.py", "--runtime", "local", "--python", version, cwd=folder)
+    return answer.read_text()

@@ -201,7 +201,9 @@ class Engine:
         """A read-only mount of one folder of a volume. An engine before Docker 26 needs its whole path."""
         if self.is_podman or version_lt(self.api.api_version, FIRST_API_WITH_SUBPATHS):
             with asking("describe a volume"):
-                top = self.api.inspect_volume(volume)["Mountpoint"]
+                found = self.api.inspect_volume(volume)
+            # The GitHub action binds the volume to a folder. Its mount point is then empty between uses.
+            top = (found.get("Options") or {}).get("device") or found["Mountpoint"]
             return Mount(target, f"{top}/{folder}", type="bind", read_only=True)
         mount = Mount(target, volume, read_only=True)
         mount["VolumeOptions"] = {"NoCopy": True, "Subpath": folder}

@@ -34,8 +34,8 @@ PUBLISH = 'mkdir -p "${1%/*}" && { mv -T "$0" "$1" || { test -d "$1" && rm -rf "
 USE_PYTHON = f'test -d "$0" && mkdir -p /opt && rm -rf {PREFIX} && ln -s "$0" {PREFIX}'
 LINK_PYTHON = f'cp -al {PREFIX}/. "$0" && touch "$0"'
 MERGE = FOLDER / "merge.py"
-# Those of a process that was killed are removed a day later.
-SWEEP = f"mkdir -p {DRAFTS} && find {DRAFTS} -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {{}} +"
+# Those of a process that was killed are removed a day later, if the base has `find`.
+SWEEP = f"mkdir -p {DRAFTS}; find {DRAFTS} -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {{}} +"
 
 
 def _outlast(thread: threading.Thread) -> None:
@@ -110,10 +110,10 @@ def _fill(
     """Install the lock in a new folder. Only the `imported` files get bytecode, if they are given."""
     if environment.conda and not source.lasting:  # they may be large, and no other probe has the same
         _unpack(source, builder, lock.conda, folder)
-        builder.run(["sh", "-c", f'{SWEEP} && touch "$0" && {USE_PYTHON}', folder]).require("link a Python")
+        builder.run(["sh", "-c", f'{SWEEP}; touch "$0" && {USE_PYTHON}', folder]).require("link a Python")
     else:
         use_shared_python(source, builder, lock.conda)
-        builder.run(["sh", "-c", f"{SWEEP} && {LINK_PYTHON}", folder]).require("link a Python")
+        builder.run(["sh", "-c", f"{SWEEP}; {LINK_PYTHON}", folder]).require("link a Python")
     # A package can hook or overwrite the Python that it is installed in, whose files other folders share.
     # So the packages are installed apart, and then take the place of any file of the same name.
     uv, apart = Uv(builder, source, environment), f"{folder}/.staged"
