@@ -98,6 +98,21 @@ def test_pytest_features_keep_their_meaning(repro, isolation):
     ]
 
 
+def test_a_stream_that_one_test_leaves_replaced_does_not_reach_the_next(repro):
+    repro.write("c/case.yaml", "isolation: case")
+    repro.write(
+        "c/test_streams.py",
+        """
+        import io, sys
+        def test_wraps(): sys.stdout = io.TextIOWrapper(sys.stdout.buffer)
+        def test_leaves_a_closed_one(monkeypatch, capsys): monkeypatch.setattr(sys, "stdout", io.StringIO())
+        def test_prints(): print("hello", flush=True)
+        """,
+    )
+
+    assert list(repro("try", "c", *HOST).verdicts.values()) == ["passed"] * 3
+
+
 @pytest.mark.parametrize(("isolation", "processes"), [("check", 4), ("file", 3), ("case", 2)])
 def test_isolation_shares_a_process_and_goes_on_after_a_crash(repro, isolation, processes):
     repro.write("c/case.yaml", f"isolation: {isolation}")

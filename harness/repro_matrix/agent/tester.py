@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import warnings
-from typing import Any, Dict, Iterator, Optional, Set
+from typing import Any, ClassVar, Dict, Iterator, List, Optional, Set
 
 import pytest
 
@@ -32,6 +32,20 @@ def _put_off_collections() -> None:
     """
     if hasattr(gc, "freeze") and not any(action == "error" for action, *_ in warnings.filters):
         gc.freeze()
+
+
+class _Streams:
+    """pytest's capture, which is off here, undoes a test's change to the standard streams. So does this."""
+
+    _replaced: ClassVar[List[Any]] = []  # never freed, as a wrapper that is collected closes what it wraps
+
+    def __init__(self) -> None:
+        self._first = sys.stdin, sys.stdout, sys.stderr
+
+    def restore(self) -> None:
+        present = sys.stdin, sys.stdout, sys.stderr
+        self._replaced.extend(stream for stream, first in zip(present, self._first) if stream is not first)
+        sys.stdin, sys.stdout, sys.stderr = self._first
 
 
 class Reporter:
@@ -163,6 +177,7 @@ class Reporter:
             if forked is not None:
                 session.config.add_cleanup(_put_off_collections)
         items = [ours[index] for index in (chosen["run"] if forked is None else [forked])]
+        streams = _Streams()
         for position, item in enumerate(items, 1):
             self._outcome, self._called, self._has_failed = {}, False, False
             self._channel.send("start")
@@ -174,6 +189,7 @@ class Reporter:
                 self._outcome = {"problem": "pytest did not call the test; look at its addopts and plugins"}
             self._outcome.update(values=properties.recorded.values, value_notes=properties.notes)
             self._channel.finish(changed=self._channel.changed_variables(), **self._outcome)
+            streams.restore()
         # The tests' own failures have been reported, so any exit status but 0 will be a further failure.
         session.testsfailed = int(bool(session.shouldfail))
         return True
