@@ -110,7 +110,7 @@ PROJECTS = {
         {
             "tox.ini": """
                 [tox]
-                envlist = py3{10-11}-np{12, 2}, pypy3-np2, lint
+                envlist = py3{10-11}-np{12, 2}, py329-np2, pypy3-np2, lint
                 [base]
                 deps = mock
                 [testenv]

@@ -213,7 +213,8 @@ def draft_matrix(folder: Path, project: Checkout | None, package: str | None, in
         None,
         *(m for m in MINORS if m >= min(versions.allowed_minors(declared.python), default=0)),
     ]
-    envs = [env for env in envs if env.minor in allowed]
+    unreleased = sorted({env.minor for env in envs if env.minor and not versions.is_released(env.minor)})
+    envs = [env for env in envs if env.minor in allowed and env.minor not in unreleased]
     # What differs only by Python is the resolver's business, so the newest speaks for the rest.
     newest = {env.factors: env for env in sorted(envs, key=lambda env: env.minor or 0)}
     variants = [newest[factors] for factors in dict.fromkeys(env.factors for env in envs)]
@@ -225,6 +226,9 @@ def draft_matrix(folder: Path, project: Checkout | None, package: str | None, in
             "Run this in a project's folder, or name a dependency with --package."
         )
     draft = Draft(declared, needs, sources)
+    draft.notes += [
+        f"{tox_file}: Python 3.{minor} is left out, as it has no release yet." for minor in unreleased
+    ]
     if project:
         _add_what_tests_use(draft, project)
     _keep_to_fit_pythons(draft, index)

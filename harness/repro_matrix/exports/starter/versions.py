@@ -73,6 +73,10 @@ def allowed_minors(specifier: str) -> list[int]:
     return [minor for minor in allowed if release_date(minor) + SETTLING < datetime.now(UTC)] or allowed[:1]
 
 
+def is_released(minor: int) -> bool:
+    return minor < MINORS.stop and release_date(minor) < datetime.now(UTC)
+
+
 def _finals(name: str, index: Index) -> list[Release]:
     return [r for r in index.releases(name) if not r.version.is_prerelease and not r.yanked]
 
