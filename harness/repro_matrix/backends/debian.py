@@ -17,6 +17,8 @@ from repro_matrix.system.processes import run_process
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 MERGED = ("bin", "sbin", "lib", "lib64")
 LEFT_OUT = tuple(f"usr/share/{name}/" for name in ("doc", "info", "locale"))
+ACCOUNTS = {f"usr/share/base-passwd/{name}.master": f"etc/{name}" for name in ("passwd", "group")}
+"""base-passwd writes these files only if they are absent, and Podman would make them first, without root."""
 
 
 def debian_mirror(monitor: Monitor) -> str:
@@ -99,6 +101,10 @@ def unpack_essential(debs: list[Path], scratch: Path, monitor: Monitor) -> Path:
                     entry.linkname = _merged(entry.linkname) if entry.islnk() else entry.linkname
                     if entry.name not in seen and not entry.name.startswith(LEFT_OUT):
                         seen.add(entry.name)
+                        root.addfile(entry, content)
+                    if content and entry.name in ACCOUNTS:
+                        content.seek(0)
+                        entry.name = ACCOUNTS[entry.name]
                         root.addfile(entry, content)
         for name in (name for name in MERGED if f"usr/{name}" in seen):
             link = tarfile.TarInfo(name)
