@@ -5,6 +5,7 @@ from typing import Any, Callable, Dict, List
 
 import torch
 
+from . import nested
 from .emulator import CPU, UnknownError, on_host
 from .keys import Key
 from .operator import Operator
@@ -46,6 +47,8 @@ class Computation:
         if isinstance(value, torch.Tensor):
             if value._is_zerotensor():
                 return torch.zeros(value.shape, dtype=value.dtype, device=CPU)
+            if value.is_nested:
+                return nested.copy_on_host(value)
             if id(value) not in self._views:
                 self._views[id(value)] = on_host(value)
             return self._views[id(value)]
@@ -89,6 +92,8 @@ class Computation:
         for tensor in self._written:
             if self._views[id(tensor)] is computed:
                 return tensor
+        if computed.is_nested:
+            return nested.fill(owed, computed)
         if computed.layout != torch.strided or computed.is_quantized:
             raise UnknownError("its result is not dense")
         if failed or (self.doubtful and owed.shape != computed.shape):

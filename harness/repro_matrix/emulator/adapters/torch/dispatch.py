@@ -7,11 +7,11 @@ import re
 import threading
 import warnings
 from functools import lru_cache, partial, wraps
-from typing import Any, Callable, Iterator, List
+from typing import Any, Callable, Iterator, List, Set
 
 import torch
 
-from . import draws, emulator, rehearsal
+from . import draws, emulator, nested, rehearsal
 from .keys import Key
 from .operator import Operator
 from .values import tensors_in
@@ -55,9 +55,9 @@ def _computable() -> Iterator[str]:
     keys = KERNELS if hasattr(torch._C, "DispatchKey") else KERNELS[:2]
     for schema in torch._C._jit_get_all_schemas():
         space, _, name = schema.name.partition("::")
-        if space != "aten" or LEFT_ALONE.fullmatch(name):
-            continue
         full_name = _full_name(schema)
+        if space != "aten" or (LEFT_ALONE.fullmatch(name) and full_name != nested.MAKES_ONE):
+            continue
         exists = torch._C._dispatch_has_kernel(full_name)
         if (
             exists
@@ -65,6 +65,10 @@ def _computable() -> Iterator[str]:
             and not VIEW_OR_NAMED.search(str(schema))
         ):
             yield full_name
+
+
+def _taking_nested() -> Set[str]:
+    return set(filter(torch._C._dispatch_has_kernel, nested.TAKE_ONE))
 
 
 def _full_name(schema: Any) -> str:
@@ -119,9 +123,11 @@ def _replace_cuda_kernels() -> None:
         )
 
     library = _library("aten")
-    for full_name in set(_computable()) - {TAKES_A_NUMBER_ON_CUDA}:
-        original = torch.library.get_kernel(full_name, "CUDA")
-        library.m.impl(full_name[len("aten::") :], "CUDA", partial(kernel, full_name, original), True)
+    dense = set(_computable()) - {TAKES_A_NUMBER_ON_CUDA}
+    for key, names in (("CUDA", dense), ("NestedTensorCUDA", _taking_nested())):
+        for full_name in names:
+            original = torch.library.get_kernel(full_name, key)
+            library.m.impl(full_name[len("aten::") :], key, partial(kernel, full_name, original), True)
 
 
 def _use_spare_key() -> None:
@@ -132,13 +138,13 @@ def _use_spare_key() -> None:
     def kernel(full_name: str, *args: Any, **kwargs: Any) -> Any:
         op = operator_named(full_name)
         with spare.excluded():
-            if python.is_included() or not _is_for_cuda(args, kwargs):
+            if python.is_included() or not _is_for_cuda(args, kwargs, full_name in nested.TAKE_ONE):
                 return op(*args, **kwargs)
             return rehearsal.run(op, partial(op, *args, **kwargs), args, kwargs)
 
     _library("_").m.fallback_fallthrough(spare.name)
     library = _library("aten")
-    names = set(_computable())
+    names = set(_computable()) | _taking_nested()
     if not _generators_reach_python():
         schemas = torch._C._jit_get_all_schemas()
         names -= {_full_name(schema) for schema in schemas if "Generator" in str(schema)}
@@ -169,15 +175,16 @@ def _generators_reach_python() -> bool:
     return True
 
 
-def _is_for_cuda(args: Any, kwargs: Any) -> bool:
-    """Whether the dispatcher would go on to the CUDA kernel for dense tensors."""
+def _is_for_cuda(args: Any, kwargs: Any, takes_nested: bool) -> bool:
+    """Whether the dispatcher would go on to a CUDA kernel whose results can be computed."""
     tensors = tensors_in(args, kwargs)
     to_cuda = getattr(kwargs.get("device"), "type", None) == "cuda"
     if not to_cuda and not any(tensor.is_cuda for tensor in tensors):
         return False
     return all(
         tensor.layout == torch.strided
-        and not (tensor.is_quantized or tensor.is_nested or tensor.is_meta)
+        and not (tensor.is_quantized or tensor.is_meta)
+        and (takes_nested or not tensor.is_nested)
         and type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
         for tensor in tensors
     )
