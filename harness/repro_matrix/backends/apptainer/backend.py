@@ -14,11 +14,11 @@ from repro_matrix.backends.apptainer.sandbox import (
     Sandbox,
     apptainer,
 )
-from repro_matrix.backends.apptainer.systems import Systems, apt_in, base_key, own_base
+from repro_matrix.backends.apptainer.systems import Systems, apt_in, base_key, origin_of
 from repro_matrix.backends.base import Backend, Diagnosis, diagnosis
 from repro_matrix.backends.bytecode import compile_bytecode
 from repro_matrix.backends.folders import FINISHED, built_folder
-from repro_matrix.backends.layout import COMPILER, DEFAULT_BASE, PREFIX, UNUSED_MODULES
+from repro_matrix.backends.layout import COMPILER, PREFIX, UNUSED_MODULES
 from repro_matrix.backends.prepared import BackendFeatures, EnvironmentInfo, PreparedEnvironment
 from repro_matrix.errors import UnavailableError
 from repro_matrix.packages.builder import Builder
@@ -145,4 +145,4 @@ class ApptainerBackend(Backend):
         sandbox = Sandbox(self._root(Environment("base", python_request("auto", ""))), flags=SEALED)
         with self._builder_in(sandbox) as builder:
             builder.run(["true"]).require("start a container with no network")
-        return f"{own_base() or DEFAULT_BASE}, in {sandbox.root}"
+        return f"{origin_of(sandbox.root)}, in {sandbox.root}"

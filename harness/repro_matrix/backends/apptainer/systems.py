@@ -24,6 +24,8 @@ from repro_matrix.system.processes import Completed, run_process
 from repro_matrix.system.stamps import stamps
 
 BASE_VARIABLE = "REPRO_APPTAINER_BASE"
+BOOTSTRAPPED = "bootstrapped"
+"""A file beside a base that was made here, and not pulled."""
 # Nothing can be mounted on a path that a writable root lacks.
 MOUNT_POINTS = (ApptainerBuilder.scratch, HOME, "/root", "/dev", "/proc", "/sys", "/tmp", "/var/tmp")
 MOUNTED_FILES = ("/etc/resolv.conf", "/etc/hosts")
@@ -58,6 +60,13 @@ def apt_in(root: Path) -> dict[str, str]:
     return dict(json.loads(record.read_bytes())) if record.exists() else {}
 
 
+def origin_of(base: Path) -> str:
+    """Where the default base, which is unpacked in this folder, came from."""
+    return (
+        "made from Debian's packages" if base.with_name(BOOTSTRAPPED).exists() else own_base() or DEFAULT_BASE
+    )
+
+
 class Systems:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -84,6 +93,7 @@ class Systems:
             )
             delete(root)
             self._bootstrap(root)
+            (folder / BOOTSTRAPPED).touch()
 
     def _unpack(self, source: str, root: Path) -> None:
         if source.startswith(("docker:", "oras:", "library:")) and not may_pull():

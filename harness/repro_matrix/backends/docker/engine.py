@@ -112,7 +112,8 @@ class Engine:
             advice = "Join the group `docker`, or set up rootless Docker." if denied else self.advice
             raise BrokenError(
                 f"a {self.product} engine is configured but does not answer: {error}\n"
-                f"{advice} To run without containers, pass --runtime local."
+                f"{advice} To use another engine, name it with --runtime. "
+                "To run without containers, pass --runtime local."
             ) from error
 
     @cached_property
