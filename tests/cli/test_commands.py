@@ -41,7 +41,7 @@ def project(repro):
         (["run", "-f", "other.yaml"], "other.yaml: no such file."),
         (["run", "--jobs", "0"], "--jobs"),
         (["run", "--no-such-flag"], "--no-such-flag"),
-        (["run", "--runtime", "podman"], "podman"),
+        (["run", "--runtime", "lxc"], "lxc"),
         (["run", "--runtime", "local", "--interpreter", "python3"], "--interpreter is for --runtime host"),
         (["run", "--interpreter", "gone"], "no such program"),
         (["build", "--runtime", "host"], "installs nothing"),

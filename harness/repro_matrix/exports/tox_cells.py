@@ -102,8 +102,6 @@ def tox_cell(
     cell: Cell, lock: Lock, facts: Facts, work: Sequence[Assignment], others: Sequence[Path], root: Path
 ) -> ToxCell:
     """`others` are the places of all the matrix's cases. Paths are written from `root`."""
-    if lock.addressed:
-        return ToxCell(cell, "it installs no package from git, a URL or a path")
     cases, left_out = [], []
     for assignment in work:
         case = assignment.case
@@ -117,6 +115,8 @@ def tox_cell(
         ]
         cases.append(_case(assignment, cell, facts, apart, root))
         left_out += [f"{case.id} {glob}" for glob, passes in _rules(assignment, facts) if not passes]
+    if lock.addressed:
+        return ToxCell(cell, "it installs no package from git, a URL or a path")
     if not any(case["scripts"] or case["batches"] for case in cases):
         return ToxCell(cell, "all its checks are expected to fail, and tox has no such verdict")
     return ToxCell(cell, "", lock, cases, left_out)

@@ -76,9 +76,12 @@ class Conda:
             raise BrokenError(f"could not fetch from conda-forge: {said}\n{advice}")
         return _RECORDS.validate_python(answer["records"])
 
+    def _question(self, action: str, specs: Sequence[str], fields: Mapping[str, Any]) -> str:
+        return content_key(os.environ.get("REPRO_CONDA_CHANNEL"), self.platform, action, specs, fields)
+
     def _remembered(self, action: str, specs: Sequence[str], **fields: Any) -> list[CondaRecord]:
         """Each answer takes a process and a second or two, and many environments ask the same."""
-        key = content_key(self._store.root, self.platform, action, specs, fields)
+        key = content_key(self._store.root, self._question(action, specs, fields))
         if key not in _ANSWERS:
             only_python = all(spec.split()[0] == "python" for spec in specs)
             _ANSWERS[key] = (self._recent if only_python else self._call)(action, specs, **fields)
@@ -86,8 +89,7 @@ class Conda:
 
     def _recent(self, action: str, specs: Sequence[str], **fields: Any) -> list[CondaRecord]:
         """The answer that another command got a short while ago, or else a new one."""
-        key = content_key(os.environ.get("REPRO_CONDA_CHANNEL"), self.platform, action, specs, fields)
-        path = self._store.folder("conda/repodata/answers") / key
+        path = self._store.folder("conda/repodata/answers") / self._question(action, specs, fields)
         with suppress(OSError, ValueError):
             if 0 <= time.time() - path.stat().st_mtime < FRESH_SECONDS:
                 return _RECORDS.validate_json(path.read_bytes())

@@ -83,7 +83,7 @@ def built_project(
     key = content_key(project.digest, project.commit, is_sealed, system, conda, packages)
     if is_sealed or is_compiled:
         return _kept(key, store, build)
-    record = store.entry("projects", content_key(project.root, project.tagged, system, conda)) / "last.json"
+    record = store.entry("projects", f"{content_key(project.root, project.tagged, system, conda)}.json")
 
     def edit_or_build(scratch: Path) -> None:
         name, built_from = last_build(record)

@@ -130,7 +130,10 @@ def _notes(report: RunResult) -> Iterator[str]:
     for reason, cells in list(skips.items())[:MAX_STORIES]:
         yield f"skipped on {_listed(cells, 2)}: {printable(reason)}"
     if emulated := [r.device.name for r in results if r.device.emulated and r.python]:
-        yield f"no CUDA kernel was run on these emulated devices: {_listed(emulated)}"
+        yield (
+            f"no CUDA kernel was run on these emulated devices: {_listed(emulated)}. "
+            "Any numbers that they computed came from CPU kernels"
+        )
     caveats = map_reduce(
         (r for r in results if r.caveats and not _is_plain(r.runtime)), lambda r: r.caveats, lambda r: r.cell
     )

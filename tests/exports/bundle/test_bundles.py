@@ -13,7 +13,7 @@ import pytest
 
 from support.cli import DOCKER, FIXTURES, HOST, LOCAL, PYTHON, x86_only
 from support.cuda import TINY_FRAMEWORK
-from support.engine import docker, images_holding
+from support.engine import default_base, docker, images_holding
 
 STORED = FIXTURES / "bundle-1/six-moves.repro.zip"
 SCRIPT = "cases/0/six-moves/repro.py"
@@ -33,6 +33,21 @@ def differences(outcome, kind):
 def forget(package):
     for image in images_holding(package):
         docker("rmi", "--force", image)
+    remove = """for it in /s/environments/*/lib/*/site-packages/"$0"*; do
+        if test -e "$it"; then rm -rf "${it%%/lib/*}"; fi
+    done"""
+    docker(
+        "run",
+        "--rm",
+        "--pull=never",
+        "-v",
+        "repro-matrix-store:/s",
+        default_base(),
+        "sh",
+        "-c",
+        remove,
+        package,
+    )
 
 
 @pytest.mark.docker
