@@ -121,7 +121,7 @@ def test_a_local_environment_that_a_check_wrote_to_is_not_used_again(repro, open
 def test_a_build_that_cannot_fit_does_not_start(repro, opened, index, offline, monkeypatch):
     index.add("zzframe", "1.0", "2023-03-01")
     index.projects["zzframe"][0]["size"] = 2**30
-    monkeypatch.setattr("repro_matrix.packages.install.free_space", lambda builder: 2 * 2**30)
+    monkeypatch.setattr("repro_matrix.packages.uv.free_space", lambda builder: 2 * 2**30)
     repro.matrix(e="packages: {zzframe: 1.0}")
     session, environment = opened("local")
     with session, pytest.raises(BrokenError, match=r"only 2.0 GiB .* needs at least 4.0 GiB"):
