@@ -56,7 +56,6 @@ def digests_of(project: Checkout) -> dict[str, str]:
 
 def note_build(record: Path, prefix: str, digests: Mapping[str, str]) -> None:
     """Write down which files the prefix of this name was built from."""
-    record.parent.mkdir(exist_ok=True)
     write_whole(record, json.dumps({"prefix": prefix, "digests": digests}).encode())
 
 

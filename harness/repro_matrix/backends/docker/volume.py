@@ -21,9 +21,9 @@ from repro_matrix.packages.builder import BuilderSource
 from repro_matrix.packages.conda import CondaPackages
 from repro_matrix.packages.install import install
 from repro_matrix.packages.lockfile import Lock
-from repro_matrix.packages.uv import Uv
+from repro_matrix.packages.uv import Uv, free_space
 from repro_matrix.spec.cell import Environment
-from repro_matrix.store.store import Store, content_key
+from repro_matrix.store.store import Store, content_key, require_room
 from repro_matrix.system.owners import me
 
 DRAFTS = f"{DockerBuilder.store}/probes"
@@ -82,6 +82,7 @@ def _published(store: Store, builder: DockerBuilder, folder: str) -> Iterator[st
 def _unpack(source: BuilderSource, builder: DockerBuilder, conda: CondaPackages, folder: str) -> None:
     name = posixpath.relpath(folder, builder.store)
     with conda_layer(source.store, source.platform(), conda, PREFIX, name) as layer:
+        require_room(free_space(builder), "where packages are installed", layer.tell())
         builder.unpack(layer)
 
 
