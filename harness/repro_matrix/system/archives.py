@@ -24,12 +24,17 @@ def _entry(name: str, mode: int, owner: int) -> tarfile.TarInfo:
 
 
 @contextmanager
-def packed(files: Files, owner: int = 0) -> Iterator[IO[bytes]]:
-    """Readable by everyone and writable by `owner`, whatever the modes were on this machine."""
+def packed(files: Files, owner: int = 0, modes: Mapping[str, int] | None = None) -> Iterator[IO[bytes]]:
+    """Readable by everyone and writable by `owner`, whatever the modes were on this machine.
+
+    `modes` adds folders that belong to root, each with its mode.
+    """
+    parents = sorted({parent for name in files for parent in PurePosixPath(name).parents[:-1]})
+    folders = [_entry(name, mode, 0) for name, mode in (modes or {}).items()]
+    folders += [_entry(str(parent), 0o755, owner) for parent in parents]
     with tempfile.TemporaryFile() as spool:
         with tarfile.open(fileobj=spool, mode="w") as archive:
-            for folder in sorted({parent for name in files for parent in PurePosixPath(name).parents[:-1]}):
-                entry = _entry(str(folder), 0o755, owner)
+            for entry in folders:
                 entry.type = tarfile.DIRTYPE
                 archive.addfile(entry)
             for name, content in files.items():

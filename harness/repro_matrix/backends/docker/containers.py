@@ -25,6 +25,9 @@ from repro_matrix.system.processes import Completed, watched_lines
 
 PROJECT = f"{ROOT}/project"
 MAX_PROCESSES = 4096
+WITHOUT_GROUP_RIGHTS = {"/": 0o705, "opt": 0o705, "tmp": 0o1707}
+"""Linux asks fuse-overlayfs for a folder's access list on every path through it, unless the folder's group
+has no rights. That made TensorFlow import 2.5 times slower. Only a GPU can put a check in root's group."""
 
 
 def _mountable(folder: Path) -> bool:
@@ -107,7 +110,9 @@ class ContainerEnvironment(PreparedEnvironment):
             config["hostname"] = "localhost"
         user = f"{USER}:{USER}"  # by number: a bundle's image could give the name to root
         with self.engine.container(self.image, host, user=user, environment=env, **config) as container:
-            with packed(files, owner) as archive, asking("copy the cases in"):
+            on_fuse = self.engine.info["Driver"] == "fuse-overlayfs"
+            modes = WITHOUT_GROUP_RIGHTS if on_fuse and not launch.gpus.groups else None
+            with packed(files, owner, modes) as archive, asking("copy the cases in"):
                 self.engine.api.put_archive(container, "/", archive)
             yield container
 
