@@ -1,5 +1,6 @@
 """The command line: the only code that prints or exits."""
 
+import gc
 import importlib
 import logging
 import os
@@ -80,4 +81,6 @@ def main() -> None:
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, _interrupt)
     arguments = sys.argv[1:]
-    sys.exit(_dispatch(arguments, Output(_json_target(arguments))))
+    status = _dispatch(arguments, Output(_json_target(arguments)))
+    gc.freeze()  # or Python would spend a quarter of a short command searching for garbage as it exits
+    sys.exit(status)
