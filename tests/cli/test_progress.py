@@ -10,8 +10,8 @@ from support.faults import DATE
 
 
 def test_the_time_left_follows_the_pace_so_far_and_is_left_out_when_short():
-    assert time_left(elapsed=120, done=2, total=8) == " (about 6 min left)"
-    assert time_left(elapsed=20, done=2, total=4) == time_left(elapsed=900, done=8, total=8) == ""
+    assert time_left(since_first=120, done=3, total=9) == " (about 6 min left)"
+    assert time_left(since_first=0, done=1, total=4) == time_left(since_first=900, done=8, total=8) == ""
 
 
 @pytest.mark.parametrize("runtime", [pytest.param(DOCKER, marks=pytest.mark.docker), LOCAL])

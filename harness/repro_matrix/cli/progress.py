@@ -15,9 +15,12 @@ WORTH_TELLING = 10.0
 """Seconds. A shorter step gets no closing line."""
 
 
-def time_left(elapsed: float, done: int, total: int) -> str:
-    """The end of a line, if the rest would take a minute or more at the pace so far."""
-    minutes = elapsed / done * (total - done) / 60
+def time_left(since_first: float, done: int, total: int) -> str:
+    """The end of a line, if the rest would take a minute or more at the pace since the first finished.
+
+    The time before that is left out, because several share it, and it holds what is done only once.
+    """
+    minutes = since_first / max(1, done - 1) * (total - done) / 60
     return f" (about {minutes:.0f} min left)" if minutes >= 1 else ""
 
 
@@ -27,16 +30,17 @@ class Lines(Monitor):
         self._console = console
         self._total = self._done = 0
         self._unit = ""
-        self._begun = 0.0
+        self._first_done = 0.0
 
     def begin(self, total: int, unit: str) -> None:
-        self._total, self._unit, self._begun = total, unit, time.monotonic()
+        self._total, self._unit = total, unit
 
     def advance(self, summary: str) -> None:
         with self._guard:
             self._done += 1
             position = f"[{self._done}/{self._total}]"
-            left = time_left(time.monotonic() - self._begun, self._done, self._total)
+            self._first_done = self._first_done or time.monotonic()
+            left = time_left(time.monotonic() - self._first_done, self._done, self._total)
         self.note(f"{position} {summary}{left}")
 
     def detail(self, text: str) -> None:

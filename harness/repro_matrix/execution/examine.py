@@ -1,18 +1,21 @@
 """One cell's part of a run: observe it, judge it, and repeat what surprised."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from repro_matrix.errors import ReproError
 from repro_matrix.execution.judge import Judged, judge_cell
-from repro_matrix.execution.observe import CellObservation, observe, unobserved
+from repro_matrix.execution.observe import AT_ONCE, CellObservation, Turn, observe, unobserved
 from repro_matrix.execution.repeats import confirmed, with_clean_endings
 from repro_matrix.session import Session
 from repro_matrix.spec.case import Case
 from repro_matrix.spec.cell import Cell
 from repro_matrix.spec.selection import Selection
 from repro_matrix.system.threads import in_parallel
+
+BUILT_AHEAD = 3
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,10 @@ Executor = Callable[[Session, Sequence[Task], Callable[[Examined], None]], None]
 """Examines every task, and passes each answer on as it comes, from any thread."""
 
 
-def examine(session: Session, task: Task) -> Examined:
+def examine(session: Session, task: Task, turn: Turn = AT_ONCE) -> Examined:
     def run(cases: Sequence[Case], checks: Sequence[str] | None, warm: bool) -> Examined:
-        observed = observe(session, task.cell, cases, checks or task.checks, task.selection.admits, warm=warm)
+        only, admits = checks or task.checks, task.selection.admits
+        observed = observe(session, task.cell, cases, only, admits, warm=warm, turn=turn)
         return Examined(observed, judge_cell(observed, cases))
 
     def rerun(cases: Sequence[Case], checks: Sequence[str] | None, warm: bool) -> Sequence[Judged]:
@@ -62,10 +66,14 @@ def stopped(session: Session, task: Task, error: ReproError) -> Examined:
 
 
 def on_this_machine(jobs: int) -> Executor:
+    """At most `jobs` cells run their checks at once. Building mostly waits, so more cells may be at that."""
+    threads = jobs + BUILT_AHEAD if jobs > 1 else 1
+
     def execute(session: Session, tasks: Sequence[Task], done: Callable[[Examined], None]) -> None:
         by_cell = {task.cell.id: task for task in tasks}
         ordered = [by_cell[cell.id] for cell in spread([task.cell for task in tasks])]
-        in_parallel(lambda task: done(examine(session, task)), ordered, jobs, session.monitor)
+        turn = threading.Semaphore(jobs)
+        in_parallel(lambda task: done(examine(session, task, turn)), ordered, threads, session.monitor)
 
     return execute
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field, replace
 
 from repro_matrix.agent.names import covers, may_reach, selects
@@ -26,6 +26,8 @@ from repro_matrix.spec.selector import Facts
 
 logger = logging.getLogger(__name__)
 Admits = Callable[[Cell, str, Mapping[str, str]], bool]
+Turn = AbstractContextManager[object]
+AT_ONCE: Turn = nullcontext()
 
 
 @dataclass
@@ -63,8 +65,12 @@ def observe(
     admits: Admits = lambda *_: True,
     *,
     warm: bool = False,
+    turn: Turn = AT_ONCE,
 ) -> CellObservation:
-    """Lock, build, verify and run. A failure of any step is part of the answer, and is never raised."""
+    """Lock, build, verify and run. A failure of any step is part of the answer, and is never raised.
+
+    `turn` is entered once the environment is built, and left when the checks have run.
+    """
     environment = cell.environment
     observed = CellObservation(cell, session.facts(cell))
     if not any(case.applies(observed.facts) is not False for case in cases):
@@ -77,7 +83,7 @@ def observe(
         if _assign(cases, only, observed.facts) and admits(cell, python, packages):
             prepared = session.prepare(environment, cell.device)
             observed.info = prepared.described
-            with equipped(session, cell, prepared) as equipment:
+            with turn, equipped(session, cell, prepared) as equipment:
                 observed.facts, observed.gpus = (
                     replace(observed.facts, device=equipment.device),
                     equipment.gpus,

@@ -120,8 +120,13 @@ class Conda:
             for r in sorted(records, key=lambda r: r.name)
         }
 
-    def install(self, packages: CondaPackages, prefix: Path, final_prefix: str | None = None) -> None:
-        """Install at `prefix`, to be run from `final_prefix`. No package's own script is run."""
+    def install(
+        self, packages: CondaPackages, prefix: Path, final_prefix: str | None = None, *, keep: bool = True
+    ) -> None:
+        """Install at `prefix`, to be run from `final_prefix`. No package's own script is run.
+
+        Unless `keep`, what has to be downloaded is not added to the store.
+        """
         specs = [_exactly(name, package) for name, package in packages.items()]
         files = {each.sha256: f"{name}-{each.version}-{each.build}" for name, each in packages.items()}
         with self._store.temporary() as downloads:
@@ -132,6 +137,7 @@ class Conda:
                 downloads=downloads,
                 prefix=str(prefix),
                 final_prefix=final_prefix,
+                keep=keep,
             )
         if gone := sorted(set(packages) - {record.name for record in found}):
             listed = ", ".join(f"{name} {packages[name].version} {packages[name].build}" for name in gone)

@@ -147,10 +147,11 @@ async def _serve(request: dict[str, Any]) -> Records:
                 else record
                 for record in records
             ]
+        is_at_hand = all((cache / "packages" / stem).is_dir() for stem in files.values())
         await rattler.install(
             records,
             request["prefix"],
-            cache_dir=cache / "packages",
+            cache_dir=(cache if request["keep"] or is_at_hand else downloads) / "packages",
             platform=rattler.Subdir(request["subdir"]),
             alternative_target_prefix=request["final_prefix"],
             execute_link_scripts=False,

@@ -20,9 +20,12 @@ LOCAL_FIELDS = ("extracted_package_dir", "package_tarball_full_path", "link")
 
 @contextmanager
 def conda_layer(
-    store: Store, platform: Platform, conda: CondaPackages, prefix: str, name: str
+    store: Store, platform: Platform, conda: CondaPackages, prefix: str, name: str, *, keep: bool = True
 ) -> Iterator[IO[bytes]]:
-    """A tar of a folder called `name`, which holds these packages ready to run from `prefix`."""
+    """A tar of a folder called `name`, which holds these packages ready to run from `prefix`.
+
+    Unless `keep`, their downloads are not added to the store.
+    """
 
     def as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
         store.monitor.checkpoint()
@@ -31,7 +34,7 @@ def conda_layer(
         return entry
 
     with store.scratch() as scratch, (scratch / "layer.tar").open("w+b") as layer:
-        Conda(store, platform).install(conda, scratch / "prefix", prefix)
+        Conda(store, platform).install(conda, scratch / "prefix", prefix, keep=keep)
         needs = anonymise(scratch / "prefix")
         # It runs on the host, so only if Python's own packages made it: a bundle may name any others.
         if sys.platform == "linux" and platform == host_platform() and is_bare_python(needs):
@@ -43,7 +46,7 @@ def conda_layer(
                 store.monitor,
                 {},
             )
-        with tarfile.open(fileobj=layer, mode="w") as archive:
+        with tarfile.TarFile(fileobj=layer, mode="w", copybufsize=2**20) as archive:
             archive.add(scratch / "prefix", name, filter=as_root)
         yield layer
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from docker.errors import ImageNotFound
 
@@ -137,8 +138,11 @@ class DockerImageStore(Images):
 
         def build() -> Image:
             base, template = self.base(environment.base), Template.read("system")
+            # A compiler takes long to install, so all share one. A pinned version might conflict with it.
+            shares = extra and environment.apt and not any("=" in name for name in environment.apt)
+            parent = self.system(replace(environment, apt=()), extra) if shares else base
             step = self._monitor.step(f"install {' '.join(apt)}" if apt else "prepare the base image")
-            with step, docker_builder(self._engine, base.tag) as builder:
+            with step, docker_builder(self._engine, parent.tag) as builder:
                 done = template.run(builder, {"APT": " ".join(apt)})
                 if re.search("Unable to locate package|no installation candidate|was not found", done.stderr):
                     raise ConfigError(f"{environment.place}: check the names under `apt`. {done.tail(3)}")

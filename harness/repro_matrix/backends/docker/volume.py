@@ -79,15 +79,22 @@ def _published(store: Store, builder: DockerBuilder, folder: str) -> Iterator[st
         raise
 
 
-def _unpack(source: BuilderSource, builder: DockerBuilder, conda: CondaPackages, folder: str) -> None:
+def _unpack(
+    source: BuilderSource, builder: DockerBuilder, conda: CondaPackages, folder: str, *, keep: bool = True
+) -> None:
     name = posixpath.relpath(folder, builder.store)
-    with conda_layer(source.store, source.platform(), conda, PREFIX, name) as layer:
+    with conda_layer(source.store, source.platform(), conda, PREFIX, name, keep=keep) as layer:
         require_room(free_space(builder), "where packages are installed", layer.tell())
         builder.unpack(layer)
 
 
-def use_shared_python(source: BuilderSource, builder: DockerBuilder, conda: CondaPackages) -> None:
-    """Give the builder these conda packages. They stay in the volume, for every builder that needs them."""
+def use_shared_python(
+    source: BuilderSource, builder: DockerBuilder, conda: CondaPackages, *, keep: bool = True
+) -> None:
+    """Give the builder these conda packages. They stay in the volume, for every builder that needs them.
+
+    Unless `keep`, they do not stay in the store's own folder too, where large ones would double the disk.
+    """
     folder = f"{builder.store}/conda/{content_key(source.platform(), conda)}"
     use = ["sh", "-c", USE_PYTHON, folder]
     with source.store.exclusive(folder):
@@ -96,7 +103,7 @@ def use_shared_python(source: BuilderSource, builder: DockerBuilder, conda: Cond
                 source.store.monitor.step(f"install Python {conda['python'].version}"),
                 _published(source.store, builder, folder) as draft,
             ):
-                _unpack(source, builder, conda, draft)
+                _unpack(source, builder, conda, draft, keep=keep)
             builder.run(use).require("link a Python")
 
 
@@ -113,7 +120,7 @@ def _fill(
         _unpack(source, builder, lock.conda, folder)
         builder.run(["sh", "-c", f'{SWEEP}; touch "$0" && {USE_PYTHON}', folder]).require("link a Python")
     else:
-        use_shared_python(source, builder, lock.conda)
+        use_shared_python(source, builder, lock.conda, keep=not environment.conda)
         builder.run(["sh", "-c", f"{SWEEP}; {LINK_PYTHON}", folder]).require("link a Python")
     # A package can hook or overwrite the Python that it is installed in, whose files other folders share.
     # So the packages are installed apart, and then take the place of any file of the same name.
