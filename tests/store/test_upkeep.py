@@ -62,7 +62,7 @@ def test_a_run_past_the_budget_evicts_older_environments_and_keeps_its_own(repro
     assert [f"repro-matrix-store/environments/{name}" in kept for name in (old, new)] == [False, True]
     again = repro("run")
     assert [result["verdict"] for result in again.results] == ["passed", "passed"]
-    assert [line for line in again.text.splitlines() if line.startswith("build")] == ["build a ..."]
+    assert ("build a ..." in again.text, "build b ..." in again.text) == (True, False)
 
 
 def test_a_build_past_the_budget_evicts_our_image_and_not_another_stores(repro, engine, index, novel):

@@ -19,7 +19,7 @@ from repro_matrix.system.owners import VARIABLE, Owner, marked, status_of
 
 logger = logging.getLogger(__name__)
 Listener = Callable[[bytes], None]
-"""It is given what a program writes to standard error, while that runs."""
+"""It is given each line of a program's standard error, while that runs."""
 
 
 @dataclass(frozen=True)

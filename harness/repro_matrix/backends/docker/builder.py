@@ -87,7 +87,7 @@ class DockerBuilder:
     ) -> Completed:
         self.send_files()
         engine = self.engine
-        stdout, stderr = bytearray(), bytearray()
+        stdout, stderr, heard = bytearray(), bytearray(), 0
         logger.debug("run in %s: %s", self.container, shlex.join(command))
         with engine.monitor.stoppable(lambda: engine.kill(self.container)), asking("run a build step"):
             variables = {"TMPDIR": self.scratch, **env}
@@ -98,8 +98,9 @@ class DockerBuilder:
                 for out, err in frames:
                     stdout += out or b""
                     stderr += err or b""
-                    if err and listener:
-                        listener(err)
+                    while listener and (end := stderr.find(b"\n", heard) + 1):
+                        listener(bytes(stderr[heard:end]))
+                        heard = end
             status = engine.api.exec_inspect(handle)["ExitCode"]
         # No status means that the stream was cut while the command still ran.
         return Completed(
