@@ -49,6 +49,12 @@ def test_a_version_that_is_read_from_another_module_does_not_stop_it(edit):
     assert edit({"src/mine/core.py": b"A = 2\n"}, {"pyproject.toml": DYNAMIC})
 
 
+def test_a_version_that_is_read_from_outside_the_package_is_built(edit):
+    assert (
+        edit({"meta.py": b"VERSION = '2'"}, {"pyproject.toml": DYNAMIC, "meta.py": b"VERSION = '1'"}) is None
+    )
+
+
 @pytest.mark.parametrize(
     ("edits", "files", "installed"),
     [

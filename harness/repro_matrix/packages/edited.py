@@ -78,6 +78,9 @@ def copy_with_edits(project: Checkout, built: Path, built_from: Mapping[str, str
     times_seen = Counter(built_from.values())
     if any(not name.endswith(".py") or times_seen[built_from[name]] > 1 for name in edited):
         return False
+    # The version may come from a file that is not installed.
+    if any(_may_give_metadata(project, name, (project.root / name).read_bytes()) for name in edited):
+        return False
     sources = {built_from[name]: name for name in edited}
     replaced: dict[Path, tuple[bytes, bytes]] = {}
     for path in files_below(built):
@@ -85,10 +88,9 @@ def copy_with_edits(project: Checkout, built: Path, built_from: Mapping[str, str
             continue
         digest = _digest(old := path.read_bytes())
         if name := sources.get(digest):
-            new = (project.root / name).read_bytes()
-            if _may_give_metadata(project, name, old + new):
+            if _may_give_metadata(project, name, old):
                 return False
-            replaced[path.relative_to(built)] = old, new
+            replaced[path.relative_to(built)] = old, (project.root / name).read_bytes()
         elif digest not in times_seen and any(Path(name).name == path.name for name in edited):
             return False  # it was changed on the way, as a script's first line is
     shutil.copytree(built, into)
