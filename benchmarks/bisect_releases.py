@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from pairs import REPRO, parser, print_table, race, row, run
-from peers import CASE, PACKAGE, PIP, PLAIN, Peers, locks_in, remove, set_up_peers
+from peers import CASE, PACKAGE, PIP, PLAIN, Peers, container_of, locks_in, remove, set_up_peers
 from uv import find_uv_bin
 
 from repro_matrix.backends.docker.builder import STORE_VOLUME
@@ -96,15 +96,7 @@ def by_pip(peers: Peers, probes: Sequence[Probe], images: list[str]) -> None:
     case = peers.folder / "case"
     for probe in probes:
         images.append(peers.install(probe.image, f"{PIP} --no-compile", probe.requirements))
-        container = (
-            "docker",
-            "run",
-            "--rm",
-            "--network=none",
-            f"--volume={case}:/case:ro",
-            "--workdir=/case",
-        )
-        probe.check(*container, images[-1], "python", *PYTEST, cwd=case)
+        probe.check(*container_of(images[-1], case), "python", *PYTEST, cwd=case)
 
 
 def make_venv(peers: Peers, probe: Probe) -> Path:

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from pairs import REPRO, parser, print_table, race, row, run
-from peers import PACKAGE, PLAIN, UV, Peers, locked, locks_in, remove, set_up_peers
+from peers import PACKAGE, PLAIN, UV, Peers, container_of, locked, locks_in, remove, set_up_peers
 
 from repro_matrix.backends.docker.volume import ENVIRONMENTS
 from repro_matrix.monitor import Monitor
@@ -40,15 +40,7 @@ def compare(peers: Peers, version: str, rounds: int) -> list[str]:
 
     def theirs(installer: str) -> None:
         images.append(peers.install(with_uv, installer, requirements))
-        container = (
-            "docker",
-            "run",
-            "--rm",
-            "--network=none",
-            f"--volume={case}:/case:ro",
-            "--workdir=/case",
-        )
-        run(*container, images[-1], "python", "-m", "pytest", "-q", "-p", "no:cacheprovider")
+        run(*container_of(images[-1], case), "python", "-m", "pytest", "-q", "-p", "no:cacheprovider")
 
     def forget(_: str) -> None:
         remove(images)

@@ -143,6 +143,11 @@ class Peers:
         ).split()
 
 
+def container_of(image: str, case: Path) -> list[str]:
+    """The start of a command that runs in this image, in the case's folder, with no network."""
+    return ["docker", "run", "--rm", "--network=none", f"--volume={case}:/case:ro", "--workdir=/case", image]
+
+
 def remove(images: list[str]) -> None:
     if images:
         run("docker", "rmi", *images)
