@@ -30,6 +30,12 @@ def test_a_wide_matrix_is_split_to_fit_and_quiet_rows_are_folded(repro):
     assert "(39 checks passed wherever they ran)" in text
 
 
+def test_an_unexpected_timeout_says_where_to_raise_the_deadline(repro):
+    repro.write("matrix.yaml", "environments: {e: {limits: {timeout: 0.5}}}")
+    repro.write("cases/slow/repro.py", "import time; time.sleep(60)")
+    assert "under the environment's `limits`" in repro("run", *HOST, "--repeat", "1").text
+
+
 def test_a_checks_words_are_no_commands_to_githubs_runner(repro):
     repro.write("bug.py", "raise ValueError('first\\n::error::second ##[group]')")
     text = repro("try", "bug.py", *HOST, env={"GITHUB_ACTIONS": "true"}).text

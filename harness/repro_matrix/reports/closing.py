@@ -122,6 +122,10 @@ def _is_plain(runtime: str) -> bool:
     return runtime in BACKENDS and not backend_class(runtime).features.is_container
 
 
+def _timed_out(result: CheckResult) -> bool:
+    return result.failure is not None and result.failure.kind == "timeout"
+
+
 def _notes(report: RunResult) -> Iterator[str]:
     results = report.results
     skips = map_reduce(
@@ -139,6 +143,11 @@ def _notes(report: RunResult) -> Iterator[str]:
     )
     for said, cells in caveats.items():
         yield f"on {_listed(cells, 2)}: {printable('; '.join(said))}"
+    if late := [r.cell for r in results if r.verdict is Verdict.REGRESSED and _timed_out(r)]:
+        yield (
+            f"a check ran past its deadline on {_listed(late, 2)}. If it is slow and does not hang, "
+            "raise `timeout` in its case.yaml or under the environment's `limits`, or pass --timeout to `try`"
+        )
     if idle := [name for result in results for name in result.values if name not in result.tolerances]:
         yield f"recorded, but not compared, as no `tolerances` entry names them: {_listed(idle)}"
     if report.unsuited and not report.shard:

@@ -90,9 +90,16 @@ PROJECTS = {
     "a setup.py that must not be run": (
         {
             "setup.py": "exit(1)\nNEEDS = ['numpy>=1.1']\nsetup(install_requires=NEEDS + ['alpha'])",
-            "requirements/test.txt": "mock",
+            "requirements/test.txt": "mock",  # pytest takes a file of this name for doctests
         },
-        {"numpy": {"project": ".", "requirements": "requirements/test.txt", "packages": {"numpy": SPREAD}}},
+        {
+            "numpy": {
+                "project": ".",
+                "requirements": "requirements/test.txt",
+                "limits": {"timeout": "30m"},
+                "packages": {"numpy": SPREAD},
+            }
+        },
     ),
     "a setup.py that reads its requirements": (
         {"setup.py": "setup(install_requires=open('x').readlines())", "requirements.txt": "numpy>=1.1"},
@@ -159,6 +166,12 @@ def test_the_matrix_follows_the_project(drafted, files, environments):
 def test_a_flag_names_the_dependency(drafted):
     environments = drafted({"requirements.txt": "numpy"}, "--package", "alpha>=1.3")
     assert environments["alpha"]["packages"] == {"alpha": ["1.3", "1.4", "latest"]}
+
+
+def test_a_projects_own_tests_may_be_slow(repro, drafted):
+    drafted({"requirements.txt": "numpy", "test/test_simulation.py": "def test_long(): assert True"})
+    cells = read_matrix(repro.folder / "matrix.yaml").cells
+    assert {cell.environment.limits.timeout for cell in cells} == {30 * 60}
 
 
 def test_what_a_matrix_cannot_hold_is_named_and_not_copied(repro, served):

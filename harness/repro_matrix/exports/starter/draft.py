@@ -34,6 +34,7 @@ class Draft:
     declared: Declared
     needs: Needs
     sources: list[str]
+    has_suite: bool
     environments: dict[str, Axes] = field(default_factory=dict)
     """The packages that vary, in each."""
     pythons: list[str] = field(default_factory=list)
@@ -205,9 +206,8 @@ def _add_what_tests_use(draft: Draft, project: Checkout) -> None:
 
 def draft_matrix(folder: Path, project: Checkout | None, package: str | None, index: Index) -> Draft:
     """`project` is the folder as `project: .` would read it, if it would."""
-    declared = (
-        declared_by(project, has_suite=bool(suite_files(project))) if project else read_declared(folder)
-    )
+    has_suite = bool(project and suite_files(project))
+    declared = declared_by(project, has_suite=has_suite) if project else read_declared(folder)
     tox_file, envs = read_tox(folder) or (None, [])
     allowed = [
         None,
@@ -225,7 +225,7 @@ def draft_matrix(folder: Path, project: Checkout | None, package: str | None, in
             f"{folder.absolute()}: has no pyproject.toml, setup.py, requirements.txt or tox configuration. "
             "Run this in a project's folder, or name a dependency with --package."
         )
-    draft = Draft(declared, needs, sources)
+    draft = Draft(declared, needs, sources, has_suite)
     draft.notes += [
         f"{tox_file}: Python 3.{minor} is left out, as it has no release yet." for minor in unreleased
     ]
