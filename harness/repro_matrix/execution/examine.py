@@ -1,9 +1,12 @@
 """One cell's part of a run: observe it, judge it, and repeat what surprised."""
 
+import operator
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from repro_matrix.errors import ReproError
 from repro_matrix.execution.judge import Judged, judge_cell
@@ -73,9 +76,24 @@ def on_this_machine(jobs: int) -> Executor:
         by_cell = {task.cell.id: task for task in tasks}
         ordered = [by_cell[cell.id] for cell in spread([task.cell for task in tasks])]
         turn = threading.Semaphore(jobs)
-        in_parallel(lambda task: done(examine(session, task, turn)), ordered, threads, session.monitor)
+
+        def finish(task: Task) -> None:
+            done(examine(session, task, turn))
+
+        work = [partial(_build_emulator_ahead, session, tasks), *(partial(finish, task) for task in ordered)]
+        in_parallel(operator.call, work, threads, session.monitor)
 
     return execute
+
+
+def _build_emulator_ahead(session: Session, tasks: Sequence[Task]) -> None:
+    """Build it beside the environments, if a cell may need it. That cell will meet any error again."""
+    with suppress(ReproError, OSError):
+        for task in (task for task in tasks if task.cell.device.emulated):
+            if any(case.applies(session.facts(task.cell)) is not False for case in task.cases):
+                session.backend.require_device(task.cell.device)
+                session.emulator()
+                return
 
 
 def spread(cells: Sequence[Cell]) -> list[Cell]:

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -18,13 +19,15 @@ class Holds(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._held: dict[Hashable, Any] = {}
+        self._gates: dict[Hashable, threading.Lock] = {}
 
     def once(self, key: Hashable, hold: Callable[[], AbstractContextManager[T]]) -> T:
         """Enter `hold()`, unless this key is held already, and return what it yielded."""
-        if key not in self._held:
-            self._held[key] = self.enter_context(hold())
-            self.callback(self._held.pop, key, None)
-        return cast(T, self._held[key])
+        with self._gates.setdefault(key, threading.Lock()):
+            if key not in self._held:
+                self._held[key] = self.enter_context(hold())
+                self.callback(self._held.pop, key, None)
+            return cast(T, self._held[key])
 
 
 def _shared_lock(path: Path) -> ExitStack:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO
 
@@ -116,8 +116,9 @@ class DockerBuilder:
     def unpack(self, archive: IO[bytes]) -> None:
         """A tar whose entries are named from the top of the store."""
         archive.seek(0)
+        pieces = iter(partial(archive.read, 2**20), b"")  # a file would be sent 8 KiB at a time
         with asking("copy files into the store"):
-            self.engine.api.put_archive(self.container, self.store, archive)
+            self.engine.api.put_archive(self.container, self.store, pieces)
 
     def export(self, folder: str, into: IO[bytes]) -> None:
         self.send_files()
