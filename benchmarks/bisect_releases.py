@@ -1,28 +1,30 @@
 """Times a bisect of TensorFlow, beside the same probes made by hand.
 
-The peers stop at the boundary. We also run both of its sides twice more, and find which package is to blame.
+A bisect finds the boundary, runs both of its sides twice more, and swaps packages to find the one to blame.
+The peers do the same, from our locks. One row stops both clocks at the boundary.
 """
 
-import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from pairs import REPRO, parser, print_table, race, row, run
-from peers import CASE, PACKAGE, PIP, PLAIN, Peers, container_of, locks_in, remove, set_up_peers
+from peers import CASE, PACKAGE, PIP, PLAIN, Peers, container_of, remove, set_up_peers
+from pydantic import TypeAdapter
 from uv import find_uv_bin
 
 from repro_matrix.backends.docker.builder import STORE_VOLUME
 from repro_matrix.monitor import Monitor
 from repro_matrix.packages.conda import Conda
-from repro_matrix.packages.lockfile import Lock
+from repro_matrix.search import probes as search
 from repro_matrix.store.store import Store
 from repro_matrix.system.machine import host_platform
 
@@ -34,7 +36,8 @@ BY_PIP, BY_UV = "a Dockerfile + pip per probe", "a bare uv venv per probe"
 @dataclass(frozen=True)
 class Probe:
     version: str
-    outcome: str
+    fails: bool
+    runs: int
     requirements: str
     image: str
     """Python and pip."""
@@ -42,40 +45,38 @@ class Probe:
     """The same Python, on this machine."""
 
     def check(self, *command: str | Path, cwd: Path) -> None:
-        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
-        if {0: "good", 1: "bad"}.get(done.returncode, "unknown") != self.outcome:
-            sys.exit(f"{self.version} is {self.outcome} for us, and not by hand:\n{done.stdout}{done.stderr}")
+        for _ in range(self.runs):
+            done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+            if done.returncode != int(self.fails):
+                sys.exit(f"{self.version} ends another way by hand:\n{done.stdout}{done.stderr}")
 
 
-def ours(peers: Peers, good: str, bad: str) -> list[dict[str, Any]]:
-    flags = (
-        "--check",
-        CHECK,
-        "--package",
-        PACKAGE,
-        "--good",
-        good,
-        "--bad",
-        bad,
-        "--runtime=docker",
-        "--json=-",
-    )
-    env = os.environ | {"REPRO_HOME": str(peers.store.root)}
-    found = json.loads(run(*REPRO, "bisect", "case", *flags, cwd=peers.folder, env=env))
-    (boundary,) = found["boundaries"]
-    if not boundary["confirmed"]:
-        sys.exit(found["markdown"])
-    print(f"{boundary['before']} to {boundary['after']}, in {len(found['probes'])} probes", file=sys.stderr)
-    return list(found["probes"])
+def ours(peers: Peers, good: str, bad: str, *flags: str) -> float:
+    """Bisect, and return the seconds until it began to confirm the boundary."""
+    asked = (f"--check={CHECK}", f"--package={PACKAGE}", f"--good={good}", f"--bad={bad}", "--runtime=docker")
+    start, moments, said = time.perf_counter(), [], ""
+    with subprocess.Popen(
+        [*REPRO, "bisect", "case", *asked, *flags],
+        cwd=peers.folder,
+        env=os.environ | {"REPRO_HOME": str(peers.store.root)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        for line in process.stdout:
+            said += line
+            if line.startswith("confirm "):
+                moments.append(time.perf_counter() - start)
+    if process.returncode or "The cause is in" not in said:
+        sys.exit(said)
+    return moments[0]
 
 
-def prepare(peers: Peers, made: Sequence[dict[str, Any]]) -> list[Probe]:
-    """What the peers need to make our probes, from the locks that we resolved for them."""
-    files = peers.store.folder("locks").glob("*.lock")
-    locks = {
-        (lock.packages[PACKAGE].version, lock.python): lock for f in files for lock in locks_in(f).values()
-    }
-    conda = {python: lock.conda for (_, python), lock in locks.items()}
+def prepare(peers: Peers) -> list[Probe]:
+    """What the peers need to make the probes that our store has a record of, in the same order."""
+    records = sorted(peers.store.folder("probes").glob("*.json"), key=os.path.getmtime)
+    made = [TypeAdapter(search.Probe).validate_json(record.read_bytes()) for record in records]
+    conda = {each.lock.python: each.lock.conda for each in made}
 
     @cache
     def interpreters(python: str) -> tuple[str, Path]:
@@ -83,12 +84,12 @@ def prepare(peers: Peers, made: Sequence[dict[str, Any]]) -> list[Probe]:
         image = peers.backend.images.python(PLAIN, conda[python])
         return peers.with_pip(image.tag), peers.folder / python / "bin/python"
 
-    def probe(lock: Lock, outcome: str) -> Probe:
-        return Probe(
-            lock.packages[PACKAGE].version, outcome, peers.requirements(lock), *interpreters(lock.python)
-        )
+    def probe(ran: search.Probe) -> Probe:
+        lock, fails = ran.lock, ran.runs[0][0].failure is not None
+        version, requirements = lock.packages[PACKAGE].version, peers.requirements(lock)
+        return Probe(version, fails, len(ran.runs), requirements, *interpreters(lock.python))
 
-    return [probe(locks[each["version"], each["python"]], each["outcome"]) for each in made]
+    return list(map(probe, made))
 
 
 def by_pip(peers: Peers, probes: Sequence[Probe], images: list[str]) -> None:
@@ -106,14 +107,22 @@ def make_venv(peers: Peers, probe: Probe) -> Path:
     return venv / "bin/python"
 
 
-def by_uv(peers: Peers, probes: Sequence[Probe]) -> None:
+def by_uv(peers: Peers, probes: Sequence[Probe]) -> float:
+    """Make the probes, and return the seconds until the first that confirms."""
+    start, moments = time.perf_counter(), []
     for probe in probes:
+        if probe.runs > 1:
+            moments.append(time.perf_counter() - start)
         probe.check(make_venv(peers, probe), *PYTEST, cwd=peers.folder / "case")
+    return moments[0]
 
 
 def compare(peers: Peers, good: str, bad: str, rounds: int, with_pip: bool) -> list[str]:
     shutil.copytree(CASE, peers.folder / "case")
-    probes = prepare(peers, ours(peers, good, bad))
+    ours(peers, good, bad, "--jobs=1")  # with one job it makes no probe on a guess
+    probes = prepare(peers)
+    shutil.rmtree(peers.store.folder("probes"))
+    ours(peers, good, bad)  # locks the releases that it guesses at
     for probe in probes:
         make_venv(peers, probe)  # warms uv's cache
     images: list[str] = []
@@ -125,11 +134,18 @@ def compare(peers: Peers, good: str, bad: str, rounds: int, with_pip: bool) -> l
         run("docker", "run", "--rm", *store, probes[0].image, "rm", "-rf", "/store/uv-probes/bytecode")
         remove(images)
 
-    contenders = {"repro": lambda: ours(peers, good, bad), BY_UV: lambda: by_uv(peers, probes)}
+    to_boundary: dict[str, list[float]] = {"repro": [], BY_UV: []}
+    contenders = {
+        "repro": lambda: to_boundary["repro"].append(ours(peers, good, bad)),
+        BY_UV: lambda: to_boundary[BY_UV].append(by_uv(peers, probes)),
+    }
     times = race(contenders, rounds, forget)
     if with_pip:
         times |= race({BY_PIP: lambda: by_pip(peers, probes, images)}, 1, forget)
-    return [row(f"Bisect TensorFlow {good} to {bad}", times, peer) for peer in times if peer != "repro"]
+    work = f"Bisect TensorFlow {good} to {bad}, in {len(probes)} probes"
+    medians = {name: statistics.median(each) for name, each in to_boundary.items()}
+    whole = [row(work, times, peer) for peer in times if peer != "repro"]
+    return [*whole, row("The same, as far as the boundary", medians, BY_UV)]
 
 
 def main() -> None:

@@ -38,6 +38,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--framework", choices=TESTS, default="tensorflow")
     options.add_argument("--lock", type=Path, help="a matrix.lock to start from, or to keep if it is missing")
+    options.add_argument("--shared-only", action="store_true", help="leave out the slow, isolated turns")
     arguments = options.parse_args()
     with project(arguments.framework, AXIS, CELLS, arguments.lock) as (folder, result):
         exported = json.loads(run(*REPRO, "export", "tox", "-o", "locks.ini", "--json", "-", cwd=folder))
@@ -55,11 +56,14 @@ def main() -> None:
 
         tox()
         ours = partial(checked, folder, CELLS)
-        contenders = {"repro": ours, PEER: tox, SHARED: ours, FORKED: partial(tox, "--", "--forked")}
+        contenders = {PEER: tox, SHARED: ours}
+        if not arguments.shared_only:
+            contenders |= {FORKED: partial(tox, "--", "--forked"), "repro": ours}
         medians = race(contenders, arguments.rounds, isolate)
     work = f"A warm matrix of {CELLS} cells, {CHECKS} {arguments.framework} checks each"
     shared = row(f"{work}, with `isolation: file`", medians, PEER, SHARED)
-    print_table([row(work, medians, PEER), row(work, medians, FORKED), shared])
+    isolated = [] if arguments.shared_only else [row(work, medians, peer) for peer in (PEER, FORKED)]
+    print_table([shared, *isolated])
 
 
 if __name__ == "__main__":

@@ -57,6 +57,7 @@ def project(
         (folder / "matrix.yaml").write_text(json.dumps({"environments": {"e": environment}}))
         (folder / FILE).parent.mkdir(parents=True)
         (folder / FILE).write_text(TESTS[framework])
+        (folder / FILE).with_name("case.yaml").write_text("isolation: file")
         if lock and lock.exists():
             shutil.copy(lock, folder / "matrix.lock")
         results = checked(folder, cells)
