@@ -41,7 +41,7 @@ def installed(prefix: str, folders: Iterable[str]) -> Dict[str, Any]:
             package = json.load(file)
         conda[package["name"]] = package["version"]
         for owned in package.get("files", ()):
-            found = re.search(r"site-packages/([^/]+\.(dist|egg)-info)", owned)
+            found = "-info" in owned and re.search(r"site-packages/([^/]+\.(dist|egg)-info)", owned)
             if found:
                 owners[found.group(1)] = package["name"]
 

@@ -39,7 +39,7 @@ def news_document(news: News) -> dict[str, Any]:
     }
 
 
-class _Pointer(BaseModel):
+class _Pointer(BaseModel, defer_build=True):
     cell: str
     case: str
     check: str
@@ -67,7 +67,7 @@ class _Release(Move):
     cells: list[str]
 
 
-class StoredNews(BaseModel):
+class StoredNews(BaseModel, defer_build=True):
     """The news as a results file or the history holds it."""
 
     since: str | None
