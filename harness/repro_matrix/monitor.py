@@ -24,6 +24,9 @@ class Monitor:
     def advance(self, summary: str) -> None:
         """One of them is finished."""
 
+    def checked(self, cell: str, done: int, left: int) -> None:
+        """One more of a cell's checks has ended. `left` counts only those that have been collected."""
+
     def note(self, text: str) -> None:
         """Something that the user should know."""
 

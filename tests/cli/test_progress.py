@@ -1,10 +1,16 @@
 """Long work says how large its downloads are, and how long the rest should take."""
 
+import io
 import os
 
 import pytest
+from rich.console import Console
 
-from repro_matrix.cli.progress import time_left
+from repro_matrix.cli import progress
+from repro_matrix.cli.progress import Lines, time_left
+from repro_matrix.spec.selection import Filters
+from repro_matrix.workflows.options import Options
+from repro_matrix.workflows.run import RunOptions, run
 from support.cli import DOCKER, LOCAL
 from support.faults import DATE
 
@@ -12,6 +18,17 @@ from support.faults import DATE
 def test_the_time_left_follows_the_pace_so_far_and_is_left_out_when_short():
     assert time_left(since_first=120, done=3, total=9) == " (about 6 min left)"
     assert time_left(since_first=0, done=1, total=4) == time_left(since_first=900, done=8, total=8) == ""
+
+
+def test_a_long_cell_says_how_many_of_its_checks_have_run(repro, monkeypatch, tmp_path):
+    monkeypatch.setattr(progress, "QUIET_CELL", 0)
+    monkeypatch.setenv("REPRO_HOME", str(tmp_path / "store"))
+    matrix = repro.write("matrix.yaml", "environments: {e: {}}")
+    repro.write("cases/c/test_a.py", "".join(f"def test_{name}(): assert True\n" for name in "abc"))
+    said = io.StringIO()
+    run(matrix, Filters(), RunOptions(), Options(Lines(Console(file=said)), "host"))
+    told = [line.strip() for line in said.getvalue().splitlines() if "so far" in line]
+    assert told == [f"e/cpu: {done} of the 3 checks found so far" for done in (2, 3)]
 
 
 @pytest.mark.parametrize("runtime", [pytest.param(DOCKER, marks=pytest.mark.docker), LOCAL])

@@ -172,7 +172,8 @@ class CaseRunner:
         """All that the worker's process did counts: an earlier test may have kept a value."""
         return dict(outcome, emulation=emulation.read_journal(self._journal)) if self._journal else outcome
 
-    def report(self, check: str, outcome: Event) -> None:
+    def report(self, check: str, outcome: Event, left: int = 0) -> None:
+        """`left` is how many collected tests are still to run."""
         self.reported += 1
         if outcome.get("forked"):  # its folder is about to be put back for the next test
             self._send_artifacts()
@@ -180,4 +181,4 @@ class CaseRunner:
         has_failed = outcome.get("failure") or outcome.get("missing") or outcome.get("unwanted")
         if has_failed and (self._was_full or _is_full(self.job["scratch"])):
             outcome.update(failure=None, problem="the disk was full while it ran. Free some space.")
-        emit("observation", case=self.case["id"], check=check, outcome=self.with_journal(outcome))
+        emit("observation", case=self.case["id"], check=check, outcome=self.with_journal(outcome), left=left)

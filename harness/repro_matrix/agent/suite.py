@@ -206,7 +206,8 @@ class Suite:
 
     def _resolve(self, check: str, outcome: Event) -> None:
         self._pending.remove(check)
-        self._runner.report(check, dict(self._worker.excuse(outcome), forked=isinstance(self._worker, Fork)))
+        outcome = dict(self._worker.excuse(outcome), forked=isinstance(self._worker, Fork))
+        self._runner.report(check, outcome, left=len(self._pending))
 
     def _release(self) -> None:
         if self._finished:

@@ -13,6 +13,8 @@ from repro_matrix.reports.terminal import inert, printable
 
 WORTH_TELLING = 10.0
 """Seconds. A shorter step gets no closing line."""
+QUIET_CELL = 60.0
+"""Seconds that a cell's checks may run before it is said how far they are."""
 
 
 def time_left(since_first: float, done: int, total: int) -> str:
@@ -31,6 +33,8 @@ class Lines(Monitor):
         self._total = self._done = 0
         self._unit = ""
         self._first_done = 0.0
+        self._first_check: dict[str, float] = {}
+        self._last_told: dict[str, float] = {}
 
     def begin(self, total: int, unit: str) -> None:
         self._total, self._unit = total, unit
@@ -42,6 +46,15 @@ class Lines(Monitor):
             self._first_done = self._first_done or time.monotonic()
             left = time_left(time.monotonic() - self._first_done, self._done, self._total)
         self.note(f"{position} {summary}{left}")
+
+    def checked(self, cell: str, done: int, left: int) -> None:
+        now = time.monotonic()
+        if done == 1:
+            self._first_check[cell] = self._last_told[cell] = now
+        elif now - self._last_told[cell] >= QUIET_CELL:
+            self._last_told[cell] = now
+            wait = time_left(now - self._first_check[cell], done, done + left)
+            self.detail(f"{cell}: {done} of the {done + left} checks found so far{wait}")
 
     def detail(self, text: str) -> None:
         self.note(f"  {text}")

@@ -182,6 +182,7 @@ def take_event(session: Session, observed: CellObservation, event: Event) -> Non
             seen = observation_from(event["case"], event["check"], event["outcome"])
             observed.observations.append(_unless_left_out(seen, observed.installed))
             observed.imported.update(event["outcome"].get("imported", ()))
+            session.monitor.checked(observed.cell.id, len(observed.observations), event.get("left", 0))
             if event["case"] in observed.artifacts:
                 observed.artifacts[event["case"]].credit(observed.observations[-1].check)
         case "artifact":
