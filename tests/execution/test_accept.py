@@ -39,6 +39,13 @@ def surprises(run):
     return {r.check.split("::")[-1]: r.verdict for r in run.results if r.is_surprise}
 
 
+def test_an_accepted_script_is_not_said_to_have_tests(repro):
+    repro.matrix(e="")
+    repro.write("cases/c/repro.py", "raise ValueError('known')")
+    run_here(repro)
+    assert "repro.py  on e/cpu: ValueError: known\n" in repro("accept").text
+
+
 def test_accepted_failures_are_green_until_something_changes(repro):
     repro.matrix(e="")
     repro.write("cases/c/case.yaml", "isolation: case")

@@ -1,5 +1,6 @@
 """`repro accept`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +38,10 @@ def _subject(key: Key) -> str:
 
 
 def _accepted(result: CheckResult) -> str:
-    is_whole_file = "::" not in result.check and "pytest" in result.packages and result.check.endswith(".py")
+    # A file's tests are not counted if its process crashed, or if a conftest.py failed first.
+    is_whole_file = result.uncollected or re.fullmatch(
+        r"([^:]*/)?(test_[^:/]*|[^:/]*_test)\.py", result.check
+    )
     warning = " (none of this file's tests run)" if is_whole_file else ""
     return f"{_subject(result.key)}: {headline(str(result.failure))[:160]}{warning}"
 
