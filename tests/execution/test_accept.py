@@ -87,6 +87,25 @@ def test_accepted_failures_are_green_until_something_changes(repro):
     assert run_here(repro, reuse="changed").exit_status == 0
 
 
+def test_an_accepted_assertion_whose_numbers_move_far_has_changed(repro):
+    suite = """
+import random
+near, far, noisy = {near}, {far}, random.random() / 10 ** random.randint(20, 200)
+def test_near(): assert near == 0.5
+def test_far(): assert far == 0.5
+def test_noisy(): assert noisy == 0.5
+"""
+    repro.matrix(e="")
+    repro.write("cases/c/test_a.py", suite.format(near=0.5001, far=0.5001))
+    run_here(repro)
+    accepted = read_accepted(accept(repro.folder, None).path)
+    numbers = {check.split("::")[1]: fails[0].numbers for (_, _, check), fails in accepted.items()}
+    assert numbers == {"test_near": (0.5001, 0.5), "test_far": (0.5001, 0.5), "test_noisy": None}
+
+    repro.write("cases/c/test_a.py", suite.format(near=0.1 + 0.2, far=937.25))
+    assert surprises(run_here(repro)) == {"test_far": "changed"}
+
+
 def accepted_from(repro, run):
     repro.matrix(e="", f="")
     return accept(repro.folder, repro.write("run.json", dumps(run_document(run))))
@@ -140,6 +159,7 @@ def error(message, kind="ValueError", **fields):
     ("one", "other"),
     [
         ("<A object at 0x7f3a2b1c9d90>", "<A object at 0x55d0c0ffee00>"),
+        ("off by 0.30000000000000004", "off by 1.2345678901234567e-05"),
         ("off by 0.5312 after 1.5s", "off by -1e-05 after 12.25s"),
         (
             "in /opt/python/lib/python3.11/site-packages/a/b.py:12",
@@ -168,6 +188,21 @@ def test_what_differs_between_two_runs_is_no_other_failure(one, other):
         (error("no /api/v1/users"), error("no /api/v2/users")),
         (error("1 error\nname: missing"), error("1 error\nage: missing")),
         (error("got 0.5"), error("got nan")),
+        *(
+            (error(message % one, "AssertionError"), error(message % other, "AssertionError"))
+            for message, one, other in [
+                ("assert %s == 10000", 10001, 99999999),
+                ("assert %s > 0.9", 0.89, 0.1),
+                ("assert %s > 0.9", 0.5, -0.5),
+                ("Not equal to tolerance\n\nMax absolute difference among violations: %s", "1.e-04", "3."),
+                (
+                    "Tensor-likes are not close!\n\nGreatest absolute difference: %s at index (1,)",
+                    0.01,
+                    "nan",
+                ),
+                ("Scalars are not close!\n\nAbsolute difference: %s (up to 1e-05 allowed)", 0.01, 1.0),
+            ]
+        ),
         (
             error("", "AssertionError", assertion="t.py: assert a"),
             error("", "AssertionError", assertion="t.py: assert b"),
@@ -209,6 +244,18 @@ def test_doctests_and_groups_of_exceptions_are_told_apart_by_what_is_in_them():
     failures = [Failure(**exception_report(error, "/case")["failure"]) for error in errors]
     for failure in failures:
         assert list(filter(AcceptedFailure.of(failure).matches, failures)) == [failure]
+
+
+def test_versions_hashes_times_and_ports_are_not_an_assertions_numbers():
+    message = "assert 2.5 < 1e-05 in 1.26.4 at 03:04:05.25, port 54321, 0123456789012345, a.py:12345"
+    assert AcceptedFailure.of(error(message, "AssertionError")).numbers == (2.5, 1e-05)
+
+
+def test_an_entry_with_no_numbers_and_half_a_fraction_still_matches(tmp_path):
+    fails = "{kind: exception, type: AssertionError, message: assert 0.<number> == <number>}"
+    (tmp_path / "a.yaml").write_text(f"accepted:\n- {{case: c, check: t, cells: e, fails: {fails}}}")
+    (signature,) = read_accepted(tmp_path / "a.yaml")["e", "c", "t"]
+    assert signature.matches(error("assert 0.30000000000000004 == 0.3", "AssertionError"))
 
 
 def test_a_user_may_loosen_an_entry_but_not_leave_out_its_class(tmp_path):

@@ -5,6 +5,7 @@ import re
 from repro_matrix.reports import digest
 from repro_matrix.reports.summary import summary
 from repro_matrix.results.accepted import AcceptedFailure
+from repro_matrix.results.check_result import CheckResult
 from repro_matrix.results.run_result import RunResult
 from repro_matrix.store.store import content_key
 
@@ -14,15 +15,17 @@ MARK = re.compile(r"<!-- repro-matrix: (\w+) -->")
 GREEN = "green"
 
 
+def _signatures(result: CheckResult) -> list[str]:
+    failures = filter(None, (result.failure, *result.later_failures))
+    return [repr(AcceptedFailure.of(failure, with_numbers=False)) for failure in failures]
+
+
 def state_of(run: RunResult) -> str:
     """A word that stays the same from night to night while the run goes wrong in the same way."""
     if not run.exit_status:
         return GREEN
     surprises = [
-        (result.key, result.verdict, [repr(AcceptedFailure.of(each)) for each in failures if each])
-        for result in run.results
-        if result.is_surprise
-        for failures in [(result.failure, *result.later_failures)]
+        (result.key, result.verdict, _signatures(result)) for result in run.results if result.is_surprise
     ]
     return content_key(sorted(surprises), bool(digest.problem(run)))
 

@@ -1,6 +1,8 @@
 """The signature of a failure that `repro accept` recorded: all of it but what differs between two runs."""
 
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from repro_matrix.results.likeness import headline
@@ -30,6 +32,15 @@ MASKS = [
     ]
 ]
 """Small whole numbers stay, since they are sizes, indexes and status codes that tell failures apart."""
+LONG_FRACTION = re.compile(rf"(?<![\w.])-?\d+\.{NUMBER}(?:[-+]\d+)?")
+"""What the masks leave of a fraction whose digits look like a hash."""
+QUANTITY = re.compile(r"(?<![\w.])-?(?:\d++\.\d++(?:e[-+]?\d++)?+(?!\.\d)|\d++e[-+]\d++|\d{5,11}\b)")
+"""A masked number that is not a version or a hash."""
+DIFFERENCE = re.compile(r"(?im)^(?:max |greatest )?absolute difference[a-z ]*: (\d+\.?\d*(?:e[-+]\d+)?)")
+"""NumPy and torch print it below the first line."""
+MAX_NUMBERS = 20
+SAME_FAILURE, STEADY = 2.0, 1.1
+"""The factors by which an assertion's numbers may move: since it was accepted, and within one run."""
 
 
 def steady_message(failure: Failure) -> str:
@@ -40,15 +51,34 @@ def steady_message(failure: Failure) -> str:
     text = headline(failure.message) if failure.type == "AssertionError" else failure.message
     for pattern, mask in MASKS:
         text = pattern.sub(mask, text)
-    text = " ".join(text.split())
+    text = LONG_FRACTION.sub(NUMBER, " ".join(text.split()))
     if len(text) > 2 * KEPT_AT_EACH_END:
         return f"{text[:KEPT_AT_EACH_END]} [...] {text[-KEPT_AT_EACH_END:]}"
     return text
 
 
+def asserted_numbers(failure: Failure | None) -> tuple[float, ...]:
+    """The quantities in a failed assertion, which say how wrong the result was."""
+    if failure is None or failure.type != "AssertionError":
+        return ()
+    text = headline(failure.message)
+    for pattern, mask in MASKS:
+        if mask != NUMBER:
+            text = pattern.sub(mask, text)
+    found = [*DIFFERENCE.findall(failure.message), *QUANTITY.findall(text)]
+    return tuple(map(float, found[:MAX_NUMBERS]))
+
+
+def are_near(some: Sequence[float], others: Sequence[float], factor: float) -> bool:
+    """Whether each number is within this factor of its counterpart."""
+    if len(some) != len(others):
+        return False
+    return all(math.isclose(a, b, rel_tol=1 - 1 / factor) for a, b in zip(some, others, strict=True))
+
+
 def _says_the_same(accepted: str, seen: str) -> bool:
     """A placeholder for a number, which a user may also type, stands for a small one too."""
-    parts = map(re.escape, " ".join(accepted.split()).split(NUMBER))
+    parts = map(re.escape, LONG_FRACTION.sub(NUMBER, " ".join(accepted.split())).split(NUMBER))
     return re.fullmatch(rf"(?:{NUMBER}|-?\d++)".join(parts), seen) is not None
 
 
@@ -58,9 +88,11 @@ class AcceptedFailure(Signature):
 
     status: int | None = None
     assertion: str | None = None
+    numbers: tuple[float, ...] | None = None
 
     @classmethod
-    def of(cls, failure: Failure) -> "AcceptedFailure":
+    def of(cls, failure: Failure, *, with_numbers: bool = True) -> "AcceptedFailure":
+        numbers = asserted_numbers(failure) if with_numbers else ()
         package = (failure.module or "builtins").split(".")[0]
         name = failure.type if package == "builtins" else f"{package}.{failure.type}"
         return cls(
@@ -70,6 +102,7 @@ class AcceptedFailure(Signature):
             signal=failure.signal,
             status=failure.status,
             assertion=failure.assertion,
+            numbers=numbers or None,
         )
 
     def matches(self, failure: Failure, output: str = "") -> bool:
@@ -79,8 +112,11 @@ class AcceptedFailure(Signature):
             == (seen.kind, seen.type, seen.signal, seen.status)
             and self.assertion in (None, seen.assertion)
             and (self.message is None or _says_the_same(self.message, seen.message or ""))
+            and (self.numbers is None or are_near(self.numbers, seen.numbers or (), SAME_FAILURE))
         )
 
     def __str__(self) -> str:
-        words = f" with '{self.message[:200]}'" if self.message else ""
+        words = f" with `{self.message[:200]}`" if self.message else ""
+        if self.numbers:
+            words += f" and `numbers` near {list(self.numbers)}"
         return f"the accepted {self.type or self.signal or self.kind}{words}"

@@ -30,6 +30,7 @@ class FailureModel(Model):
     status: int | None = None
     assertion: str | None = None
     message: str | None = None
+    numbers: tuple[float, ...] | None = None
 
     @model_validator(mode="after")
     def _is_named(self) -> Self:

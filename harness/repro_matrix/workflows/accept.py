@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from repro_matrix.errors import ConfigError
@@ -65,9 +66,10 @@ def _usable_run(source: Path, matrix: Path, cells: Collection[str]) -> RunResult
 
 def _signatures(result: CheckResult, earlier: Sequence[AcceptedFailure]) -> tuple[AcceptedFailure, ...]:
     assert result.failure
+    signature = partial(AcceptedFailure.of, with_numbers=not result.numbers_vary)
     # Where the first failure was expected, the result shows a later one in its place.
-    first = earlier[:1] if result.failure in result.later_failures else [AcceptedFailure.of(result.failure)]
-    return tuple(dict.fromkeys([*first, *map(AcceptedFailure.of, result.later_failures)]))
+    first = earlier[:1] if result.failure in result.later_failures else [signature(result.failure)]
+    return tuple(dict.fromkeys([*first, *map(signature, result.later_failures)]))
 
 
 def _gone(accepted: Accepted, run: RunResult) -> Iterator[Key]:
