@@ -5,9 +5,10 @@ import os
 
 import pytest
 from rich.console import Console
+from rich.progress import Progress
 
 from repro_matrix.cli import progress
-from repro_matrix.cli.progress import Lines, time_left
+from repro_matrix.cli.progress import Bars, Lines, time_left
 from repro_matrix.spec.selection import Filters
 from repro_matrix.workflows.options import Options
 from repro_matrix.workflows.run import RunOptions, run
@@ -27,8 +28,17 @@ def test_a_long_cell_says_how_many_of_its_checks_have_run(repro, monkeypatch, tm
     repro.write("cases/c/test_a.py", "".join(f"def test_{name}(): assert True\n" for name in "abc"))
     said = io.StringIO()
     run(matrix, Filters(), RunOptions(), Options(Lines(Console(file=said)), "host"))
-    told = [line.strip() for line in said.getvalue().splitlines() if "so far" in line]
-    assert told == [f"e/cpu: {done} of the 3 checks found so far" for done in (2, 3)]
+    told = [line.strip() for line in said.getvalue().splitlines() if " done" in line]
+    assert told == ["e/cpu: 2 done, at least 1 to go", "e/cpu: 3 done"]
+
+
+def test_a_terminal_counts_each_check_as_it_ends():
+    display = Progress(disable=True)
+    bars = Bars(display)
+    with bars.running("e/cpu"):
+        bars.checked("e/cpu", 1, 8)
+        assert [task.description for task in display.tasks] == ["run e/cpu: 1 done, at least 8 to go"]
+    assert not display.tasks
 
 
 @pytest.mark.parametrize("runtime", [pytest.param(DOCKER, marks=pytest.mark.docker), LOCAL])

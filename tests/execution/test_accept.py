@@ -58,7 +58,8 @@ def test_accepted_failures_are_green_until_something_changes(repro):
     assert (first.status, len(first.data["accepted"])) == (0, 8)
     assert {"cell": "e/cpu", "case": "c", "check": "test_b.py"} in first.data["accepted"]
     assert "none of this file's tests run" in first.text
-    assert run_here(repro).exit_status == 0
+    green = run_here(repro)
+    assert (green.exit_status, list(green.news.recoveries)) == (0, [])
 
     edited = "\n\n" + SUITE
     for old, new in {
@@ -104,6 +105,7 @@ def test_noisy(): assert noisy == 0.5
 
     repro.write("cases/c/test_a.py", suite.format(near=0.1 + 0.2, far=937.25))
     assert surprises(run_here(repro)) == {"test_far": "changed"}
+    assert "type `repro accept` again" in repro("report").text
 
 
 def accepted_from(repro, run):

@@ -26,6 +26,11 @@ def time_left(since_first: float, done: int, total: int) -> str:
     return f" (about {minutes:.0f} min left)" if minutes >= 1 else ""
 
 
+def checks_run(done: int, left: int) -> str:
+    """`left` is a lower bound, since later files may not have been collected yet."""
+    return f"{done} done" + (f", at least {left} to go" if left else "")
+
+
 class Lines(Monitor):
     def __init__(self, console: Console) -> None:
         super().__init__()
@@ -54,7 +59,7 @@ class Lines(Monitor):
         elif now - self._last_told[cell] >= QUIET_CELL:
             self._last_told[cell] = now
             wait = time_left(now - self._first_check[cell], done, done + left)
-            self.detail(f"{cell}: {done} of the {done + left} checks found so far{wait}")
+            self.detail(f"{cell}: {checks_run(done, left)}{wait}")
 
     def detail(self, text: str) -> None:
         self.note(f"  {text}")
@@ -87,6 +92,7 @@ class Bars(Lines):
         super().__init__(progress.console)
         self._progress = progress
         self._overall: TaskID | None = None
+        self._cells: dict[str, TaskID] = {}
 
     def begin(self, total: int, unit: str) -> None:
         super().begin(total, unit)
@@ -104,12 +110,32 @@ class Bars(Lines):
                 self._overall, advance=1, description=f"{self._done}/{self._total} {self._unit}"
             )
 
+    def checked(self, cell: str, done: int, left: int) -> None:
+        super().checked(cell, done, left)
+        if cell in self._cells:
+            text = printable(f"run {cell}: {checks_run(done, left)}")
+            self._progress.update(self._cells[cell], description=text)
+
     @contextmanager
     def step(self, text: str) -> Iterator[None]:
+        with self._bar(text):
+            yield
+
+    @contextmanager
+    def running(self, cell: str) -> Iterator[None]:
+        with self._bar(f"run {cell}") as task:
+            self._cells[cell] = task
+            try:
+                yield
+            finally:
+                self._cells.pop(cell, None)
+
+    @contextmanager
+    def _bar(self, text: str) -> Iterator[TaskID]:
         with Monitor.step(self, text):
             task = self._progress.add_task(printable(text), total=None)
             try:
-                yield
+                yield task
             finally:
                 self._progress.remove_task(task)
 

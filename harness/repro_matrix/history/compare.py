@@ -229,7 +229,7 @@ def compare(
                 known.append(replace(change, since=since))
             else:
                 failures.append(change)
-        elif failing and result.verdict not in NOT_CONCLUSIVE:
+        elif failing and result.verdict not in NOT_CONCLUSIVE and not result.accepted:
             before = past.versions.get(result.key[:2], {})
             recoveries.append(Change(result, failing, None, moved(before, versions_of(result))))
         if result.values and is_comparable(result):

@@ -146,8 +146,11 @@ def _notes(report: RunResult) -> Iterator[str]:
     if late := [r.cell for r in results if r.verdict is Verdict.REGRESSED and _timed_out(r)]:
         yield (
             f"a check ran past its deadline on {_listed(late, 2)}. If it is slow and does not hang, "
-            "raise `timeout` in its case.yaml or under the environment's `limits`, or pass --timeout to `try`"
+            "raise `timeout` under the environment's `limits` in the matrix, or in its case.yaml. "
+            "`try` takes --timeout"
         )
+    if any(r.accepted and r.verdict in (Verdict.FIXED, Verdict.CHANGED) for r in results):
+        yield "an accepted failure is gone or has changed. If that is right, type `repro accept` again"
     if idle := [name for result in results for name in result.values if name not in result.tolerances]:
         yield f"recorded, but not compared, as no `tolerances` entry names them: {_listed(idle)}"
     if report.unsuited and not report.shard:
