@@ -63,6 +63,9 @@ def git(folder, *words):
 @pytest.mark.tool
 def test_our_workflows_and_a_users_pass_actionlint(repro, runner):
     git(repro.folder, "init")
+    guide = (ROOT / "docs/how-to/nightly.md").read_text()
+    for_pull_requests = guide.partition("#### Pull requests")[2].partition("```yaml")[2].partition("```")[0]
+    repro.write(".github/workflows/repro-tests.yml", for_pull_requests)
     for root in (ROOT, repro.folder):
         workflows = list(root.glob(".github/workflows/*.yml"))
         assert len(workflows) >= 2
