@@ -13,6 +13,7 @@ from repro_matrix.results.observation import Failure
 from repro_matrix.results.run_result import Scope, unfinished
 from repro_matrix.spec.accepted import accepted_text, read_accepted
 from repro_matrix.workflows.accept import accept
+from support.cli import HOST
 from support.in_process import run_here
 from support.runs import failed, record, report
 
@@ -90,15 +91,15 @@ def test_accepted_failures_are_green_until_something_changes(repro):
 
 def test_an_accepted_assertion_whose_numbers_move_far_has_changed(repro):
     suite = """
-import random
-near, far, noisy = {near}, {far}, random.random() / 10 ** random.randint(20, 200)
+import time
+near, far, noisy = {near}, {far}, time.monotonic()
 def test_near(): assert near == 0.5
 def test_far(): assert far == 0.5
 def test_noisy(): assert noisy == 0.5
 """
     repro.matrix(e="")
     repro.write("cases/c/test_a.py", suite.format(near=0.5001, far=0.5001))
-    run_here(repro)
+    repro("run", *HOST)
     accepted = read_accepted(accept(repro.folder, None).path)
     numbers = {check.split("::")[1]: fails[0].numbers for (_, _, check), fails in accepted.items()}
     assert numbers == {"test_near": (0.5001, 0.5), "test_far": (0.5001, 0.5), "test_noisy": None}
@@ -196,6 +197,9 @@ def test_what_differs_between_two_runs_is_no_other_failure(one, other):
                 ("assert %s == 10000", 10001, 99999999),
                 ("assert %s > 0.9", 0.89, 0.1),
                 ("assert %s > 0.9", 0.5, -0.5),
+                ("too large\nassert %s < 1e-06", 0.01, 7.5),
+                ("Arrays are not almost equal to 7 decimals\n ACTUAL: %s\n DESIRED: 1.0", 1.01, 8.5),
+                ("assert a == approx(b)\n  comparison failed.\n  Max absolute difference: %s", 0.01, 7.5),
                 ("Not equal to tolerance\n\nMax absolute difference among violations: %s", "1.e-04", "3."),
                 (
                     "Tensor-likes are not close!\n\nGreatest absolute difference: %s at index (1,)",

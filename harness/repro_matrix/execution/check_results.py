@@ -47,7 +47,7 @@ def log_results(
             values=seen.values,
             tolerances=_tolerances(judged, by_id[seen.case]),
             needs_company=judged.needs_company,
-            numbers_vary=judged.numbers_vary,
+            steady_numbers=judged.steady_numbers,
             missing_imports=seen.missing_imports,
             uncollected=seen.uncollected,
             accepted=(cell, seen.check) in by_id[seen.case].accepted,

@@ -31,7 +31,7 @@ class Judged:
     """How many of its runs were one, where it was repeated."""
     needs_company: bool = False
     """It ends so only beside the other tests of its case."""
-    numbers_vary: bool = False
+    steady_numbers: bool = False
 
     @property
     def is_surprise(self) -> bool:

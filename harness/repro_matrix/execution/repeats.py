@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from repro_matrix.execution.judge import Judged
-from repro_matrix.results.accepted import STEADY, are_near, asserted_numbers
+from repro_matrix.results.accepted import asserted_numbers
 from repro_matrix.results.check_result import standing_for
 from repro_matrix.results.verdict import NOT_CONCLUSIVE, Verdict
 from repro_matrix.spec.case import Case
@@ -62,13 +62,18 @@ def _numbers(result: Judged) -> list[float]:
     return [number for failure in failures for number in asserted_numbers(failure)]
 
 
+def _has_steady_numbers(runs: Sequence[Judged]) -> bool:
+    first, *repeats = map(_numbers, runs)
+    return bool(first and repeats) and all(numbers == first for numbers in repeats)
+
+
 def _judged(first: Judged, repeats: Sequence[Judged]) -> Judged:
     runs = [first, *_conclusive(repeats)]
     surprises = sum(run.is_surprise for run in runs)
     if len(_verdicts(runs)) == 1:
         cold = next((run for run in runs if not run.seen.forked), first)
-        vary = not all(are_near(_numbers(first), _numbers(run), STEADY) for run in runs)
-        return replace(first, seen=cold.seen, runs=len(runs), surprises=surprises, numbers_vary=vary)
+        steady = _has_steady_numbers(runs)
+        return replace(first, seen=cold.seen, runs=len(runs), surprises=surprises, steady_numbers=steady)
     counts = ", ".join(f"{n} {verdict}" for verdict, n in Counter(run.verdict for run in runs).items())
     reason = f"not as expected in {surprises} of {len(runs)} runs ({counts})"
     return replace(first, verdict=Verdict.FLAKY, reason=reason, runs=len(runs), surprises=surprises)

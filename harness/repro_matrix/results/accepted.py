@@ -36,11 +36,11 @@ LONG_FRACTION = re.compile(rf"(?<![\w.])-?\d+\.{NUMBER}(?:[-+]\d+)?")
 """What the masks leave of a fraction whose digits look like a hash."""
 QUANTITY = re.compile(r"(?<![\w.])-?(?:\d++\.\d++(?:e[-+]?\d++)?+(?!\.\d)|\d++e[-+]\d++|\d{5,11}\b)")
 """A masked number that is not a version or a hash."""
-DIFFERENCE = re.compile(r"(?im)^(?:max |greatest )?absolute difference[a-z ]*: (\d+\.?\d*(?:e[-+]\d+)?)")
-"""NumPy and torch print it below the first line."""
+DIFFERENCE = re.compile(
+    r"(?im)^ *(?:(?:max |greatest )?absolute difference[a-z ]*|actual): (-?\d+\.?\d*(?:e[-+]\d+)?)"
+)
+"""What NumPy, torch and `pytest.approx` print below the first line."""
 MAX_NUMBERS = 20
-SAME_FAILURE, STEADY = 2.0, 1.1
-"""The factors by which an assertion's numbers may move: since it was accepted, and within one run."""
 
 
 def steady_message(failure: Failure) -> str:
@@ -61,7 +61,8 @@ def asserted_numbers(failure: Failure | None) -> tuple[float, ...]:
     """The quantities in a failed assertion, which say how wrong the result was."""
     if failure is None or failure.type != "AssertionError":
         return ()
-    text = headline(failure.message)
+    compared = [line for line in failure.message.splitlines()[1:] if line.startswith("assert ")]
+    text = " ".join([headline(failure.message), *compared[:1]])  # the first line may be the test's own words
     for pattern, mask in MASKS:
         if mask != NUMBER:
             text = pattern.sub(mask, text)
@@ -69,11 +70,11 @@ def asserted_numbers(failure: Failure | None) -> tuple[float, ...]:
     return tuple(map(float, found[:MAX_NUMBERS]))
 
 
-def are_near(some: Sequence[float], others: Sequence[float], factor: float) -> bool:
-    """Whether each number is within this factor of its counterpart."""
+def _are_near(some: Sequence[float], others: Sequence[float]) -> bool:
+    """Whether each number is within a factor of two of its counterpart."""
     if len(some) != len(others):
         return False
-    return all(math.isclose(a, b, rel_tol=1 - 1 / factor) for a, b in zip(some, others, strict=True))
+    return all(math.isclose(a, b, rel_tol=0.5) for a, b in zip(some, others, strict=True))
 
 
 def _says_the_same(accepted: str, seen: str) -> bool:
@@ -112,7 +113,7 @@ class AcceptedFailure(Signature):
             == (seen.kind, seen.type, seen.signal, seen.status)
             and self.assertion in (None, seen.assertion)
             and (self.message is None or _says_the_same(self.message, seen.message or ""))
-            and (self.numbers is None or are_near(self.numbers, seen.numbers or (), SAME_FAILURE))
+            and (self.numbers is None or _are_near(self.numbers, seen.numbers or ()))
         )
 
     def __str__(self) -> str:

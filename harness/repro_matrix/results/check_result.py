@@ -85,8 +85,8 @@ class CheckResult:
     """How many test functions it stands for, if pytest never collected them."""
     accepted: bool = False
     """It was judged against a failure that `repro accept` had recorded."""
-    numbers_vary: bool = False
-    """Its repeats failed an assertion with other numbers, so `repro accept` does not record those."""
+    steady_numbers: bool = False
+    """It was repeated, and failed an assertion with the same numbers each time."""
     caveats: tuple[str, ...] = ()
     """What its runtime could not guarantee, as in "the network is not blocked"."""
     left_out: tuple[str, ...] = ()

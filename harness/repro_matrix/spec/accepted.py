@@ -9,7 +9,7 @@ from typing import Annotated, Self
 
 import yaml
 from more_itertools import map_reduce
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from repro_matrix.results.accepted import AcceptedFailure
 from repro_matrix.results.check_result import Key
@@ -30,7 +30,7 @@ class FailureModel(Model):
     status: int | None = None
     assertion: str | None = None
     message: str | None = None
-    numbers: tuple[float, ...] | None = None
+    numbers: Annotated[Many[float], AfterValidator(tuple)] | None = None
 
     @model_validator(mode="after")
     def _is_named(self) -> Self:
@@ -63,7 +63,7 @@ def read_accepted(path: Path) -> Accepted:
     document = Document.read(path)
     found: dict[Key, tuple[AcceptedFailure, ...]] = {}
     for number, entry in enumerate(document.validate(AcceptedModel).accepted):
-        failures = tuple(AcceptedFailure(**fails.model_dump()) for fails in entry.fails)
+        failures = tuple(AcceptedFailure(**dict(fails)) for fails in entry.fails)
         for cell in entry.cells:
             if found.setdefault((cell, entry.case, entry.check), failures) != failures:
                 message = f"an earlier entry accepts another failure of this check in {cell}. Keep one."

@@ -66,7 +66,7 @@ def _usable_run(source: Path, matrix: Path, cells: Collection[str]) -> RunResult
 
 def _signatures(result: CheckResult, earlier: Sequence[AcceptedFailure]) -> tuple[AcceptedFailure, ...]:
     assert result.failure
-    signature = partial(AcceptedFailure.of, with_numbers=not result.numbers_vary)
+    signature = partial(AcceptedFailure.of, with_numbers=result.steady_numbers)
     # Where the first failure was expected, the result shows a later one in its place.
     first = earlier[:1] if result.failure in result.later_failures else [signature(result.failure)]
     return tuple(dict.fromkeys([*first, *map(signature, result.later_failures)]))
