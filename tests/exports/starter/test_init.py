@@ -96,7 +96,7 @@ PROJECTS = {
             "numpy": {
                 "project": ".",
                 "requirements": "requirements/test.txt",
-                "limits": {"timeout": "30m"},
+                "limits": {"timeout": "30m", "memory": "16GiB"},
                 "packages": {"numpy": SPREAD},
             }
         },

@@ -11,8 +11,8 @@ from repro_matrix.frameworks import family_of, frameworks_among
 
 SCHEMAS = ".repro-schemas"
 MAX_LINES = 15
-SUITE_TIMEOUT = "30m"
-"""For each test of a project's own suite. pytest sets no deadline, so a suite may have very slow tests."""
+SUITE_LIMITS = {"timeout": "30m", "memory": "16GiB"}
+"""A project's own suite was written with no limits but its CI's. A hosted GitHub runner has this memory."""
 EXAMPLE_CASE = f"""\
 # yaml-language-server: $schema=../../{SCHEMAS}/case.schema.json
 title: An example, to replace with a bug of your own
@@ -52,7 +52,7 @@ def _settings(draft: Draft) -> dict[str, str]:
         "python": draft.pythons and _value(draft.pythons),
         "force": draft.forced and _value(draft.forced, as_list=True),
         "requirements": draft.needs.file and _scalar(draft.needs.file),
-        "limits": draft.has_suite and _flow({"timeout": SUITE_TIMEOUT}),
+        "limits": draft.has_suite and _flow(SUITE_LIMITS),
     }
     return {key: value for key, value in fields.items() if value}
 
