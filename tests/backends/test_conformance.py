@@ -71,6 +71,9 @@ def test_no_files(): assert not os.path.exists(os.environ["OUTSIDE"])
 def test_other_user(): assert os.getuid() == 10001
 def test_no_capabilities(): assert "CapEff:\\t0000000000000000" in open("/proc/self/status").read()
 def test_own_name(): assert socket.gethostbyname(socket.gethostname()) == "127.0.0.1"
+def test_loopback():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        socket.create_connection(("localhost", server.getsockname()[1])).close()
 def test_open_files():
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     assert soft == hard <= 65536
@@ -83,7 +86,13 @@ def test_read_only():
             open(folder + "/new", "w")
 """
 ALWAYS = ["test_variables", "test_own_folders", "test_shared_memory", "test_data[open]", "test_data[private]"]
-IN_A_CONTAINER = ["test_no_capabilities", "test_own_name", "test_open_files", "test_read_only"]
+IN_A_CONTAINER = [
+    "test_no_capabilities",
+    "test_own_name",
+    "test_loopback",
+    "test_open_files",
+    "test_read_only",
+]
 
 
 @pytest.fixture(scope="module", params=sites())

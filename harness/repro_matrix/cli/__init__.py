@@ -56,7 +56,10 @@ def _json_target(arguments: list[str]) -> str | None:
 def _dispatch(arguments: list[str], output: Output) -> int:
     known: list[list[str]] = []
     try:
+        gc.disable()  # importing makes many objects and little garbage
         known = _register(arguments[0] if arguments else "")
+        gc.freeze()
+        gc.enable()
         output.require_writable([part for word in arguments for part in word.split("=", 1)])
         return int(app(arguments or ["--help"], prog_name="repro", standalone_mode=False, obj=output) or 0)
     except typer.TyperException as error:

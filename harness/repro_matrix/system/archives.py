@@ -30,8 +30,9 @@ def packed(files: Files, owner: int = 0, modes: Mapping[str, int] | None = None)
     `modes` adds folders that belong to root, each with its mode.
     """
     parents = sorted({parent for name in files for parent in PurePosixPath(name).parents[:-1]})
-    folders = [_entry(name, mode, 0) for name, mode in (modes or {}).items()]
-    folders += [_entry(str(parent), 0o755, owner) for parent in parents]
+    modes = modes or {}
+    folders = [_entry(name, mode, 0) for name, mode in modes.items()]
+    folders += [_entry(str(parent), 0o755, owner) for parent in parents if str(parent) not in modes]
     with tempfile.TemporaryFile() as spool:
         with tarfile.open(fileobj=spool, mode="w") as archive:
             for entry in folders:

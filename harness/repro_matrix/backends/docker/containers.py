@@ -25,6 +25,7 @@ from repro_matrix.system.processes import Completed, watched_lines
 
 PROJECT = f"{ROOT}/project"
 MAX_PROCESSES = 4096
+HOSTS = b"127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 WITHOUT_GROUP_RIGHTS = {"/": 0o705, "opt": 0o705, "tmp": 0o1707}
 """Linux asks fuse-overlayfs for a folder's access list on every path through it, unless the folder's group
 has no rights. That made TensorFlow import 2.5 times slower. Only a GPU can put a check in root's group."""
@@ -106,12 +107,16 @@ class ContainerEnvironment(PreparedEnvironment):
             first_on_path = ["sh", "-c", 'PATH="$0:$PATH" exec "$@"', f"/{PROJECT}/bin"]
             config["command"] = [*first_on_path, *config["command"]]
         config["command"] = [*WITH_OPEN_FILES, *config["command"]]
+        on_fuse = self.engine.info["Driver"] == "fuse-overlayfs"
+        modes = dict(WITHOUT_GROUP_RIGHTS) if on_fuse and not launch.gpus.groups else {}
         if not launch.network:  # MPI and torchrun look up the machine's own name, and only this one resolves
             config["hostname"] = "localhost"
+            if self.engine.starts_networks_slowly:
+                # It still has a loopback of its own, but the engine writes no hosts file.
+                config["network_disabled"] = True
+                files["etc/hosts"], modes["etc"] = HOSTS, 0o755
         user = f"{USER}:{USER}"  # by number: a bundle's image could give the name to root
         with self.engine.container(self.image, host, user=user, environment=env, **config) as container:
-            on_fuse = self.engine.info["Driver"] == "fuse-overlayfs"
-            modes = WITHOUT_GROUP_RIGHTS if on_fuse and not launch.gpus.groups else None
             with packed(files, owner, modes) as archive, asking("copy the cases in"):
                 self.engine.api.put_archive(container, "/", archive)
             yield container

@@ -135,6 +135,11 @@ class Engine:
     def is_rootless(self) -> bool:
         return "name=rootless" in (self.info.get("SecurityOptions") or ())
 
+    @property
+    def starts_networks_slowly(self) -> bool:
+        """Before Docker 28, it starts a second copy of its program for each network, even for `none`."""
+        return not self.is_podman and version_lt(self.version["ApiVersion"], "1.48")
+
     def enforces(self, controller: Literal["memory", "cpu", "pids"]) -> bool:
         """An engine has a limit only if it has that cgroup, and a rootless one has none under cgroup v1."""
         if self.is_rootless and str(self.info.get("CgroupVersion")) == "1":
