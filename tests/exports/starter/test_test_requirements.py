@@ -91,7 +91,8 @@ def test_the_matrix_holds_what_the_tests_need(repro, served, monkeypatch, files,
     started = init(repro.folder, None, None, Monitor())
 
     matrix = yaml.safe_load(started.matrix)
-    assert (list(matrix["environments"].values()), matrix.get("cases")) == ([environment], None)
+    expected = environment | {"limits": {"timeout": "30m", "memory": "16GiB"}}
+    assert (list(matrix["environments"].values()), matrix.get("cases")) == ([expected], None)
     assert any("also use torch" in note for note in started.notes) == (
         "torch" in files.get("tests/test_a.py", "")
     )
